@@ -1,0 +1,64 @@
+#include "correlate/histogram.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FIRST_OCTAVE 5
+
+unsigned int histogram_bucket(uint64_t ns)
+{
+	if (ns < (1U << FIRST_OCTAVE))
+		return 0;
+
+	const unsigned int octave = 63 - (unsigned int)__builtin_clzll(ns);
+	const unsigned int upper_half = (ns >> (octave - 1)) & 1;
+	const unsigned int bucket = 2 * (octave - FIRST_OCTAVE) + upper_half;
+
+	return bucket < HISTOGRAM_BUCKETS ? bucket : HISTOGRAM_BUCKETS - 1;
+}
+
+uint64_t histogram_floor(unsigned int bucket)
+{
+	if (bucket == 0)
+		return 0;
+	return (uint64_t)(2 + bucket % 2) << (bucket / 2 + FIRST_OCTAVE - 1);
+}
+
+void histogram_to_json(const struct histogram *histogram, char json[HISTOGRAM_JSON_SIZE])
+{
+	size_t length = 1;
+
+	json[0] = '[';
+	for (unsigned int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+		if (!histogram->counts[bucket])
+			continue;
+		length += (size_t)snprintf(json + length, HISTOGRAM_JSON_SIZE - length,
+					   "%s[%" PRIu64 ",%" PRIu64 "]", length > 1 ? "," : "",
+					   histogram_floor(bucket), histogram->counts[bucket]);
+	}
+	json[length] = ']';
+	json[length + 1] = '\0';
+}
+
+bool histogram_add_json(struct histogram *histogram, const char *json, double weight)
+{
+	if (*json++ != '[')
+		return false;
+	while (*json == '[') {
+		char *end;
+		const uint64_t floor_ns = strtoull(json + 1, &end, 10);
+
+		if (*end != ',')
+			return false;
+
+		const uint64_t count = strtoull(end + 1, &end, 10);
+
+		if (*end != ']' || count > INT64_MAX)
+			return false;
+		histogram->counts[histogram_bucket(floor_ns)] +=
+			(uint64_t)((double)count * weight + 0.5);
+		json = end[1] == ',' ? end + 2 : end + 1;
+	}
+	return json[0] == ']' && json[1] == '\0';
+}

@@ -1,0 +1,371 @@
+/*
+ * Neutral records: what a recorder or an importer tells the correlator, free of kernel, CUPTI and
+ * foreign file layouts. The spool stores them and the timeline writer consumes them.
+ *
+ * Times are ns on the kernel's monotonic clock, except where a field says "GPU clock". Threads and
+ * processes are named by keys, which are never reused within a recording; key 0 is nobody. Strings
+ * are NUL-terminated bytes, not always UTF-8, may be NULL, and are borrowed for the call only.
+ *
+ * Every value and the order of fields are on disk: enums and structs only grow, at the end, and a
+ * new field must mean "unknown" when it is zero. record_layout.c lists the fields.
+ */
+#ifndef CORRELATE_RECORDS_H
+#define CORRELATE_RECORDS_H
+
+#include <stdint.h>
+
+#include "correlate/histogram.h"
+
+/* Longer strings are cut when they are stored. */
+#define RECORD_STRING_MAX 16383
+
+enum record_kind {
+	RECORD_START = 1,
+	RECORD_STOP = 2,
+	RECORD_WATERMARK = 3,
+	RECORD_META = 4,
+	RECORD_DIAGNOSTIC = 5,
+	RECORD_THREAD = 6,
+	RECORD_RENAME = 7,
+	RECORD_EXEC = 8,
+	RECORD_EXIT = 9,
+	RECORD_SWITCH = 10,
+	RECORD_WAKE = 11,
+	RECORD_STATE = 12,
+	RECORD_SYSCALL = 13,
+	RECORD_SYSCALL_TOTALS = 14,
+	RECORD_GPU_CLIENT = 15,
+	RECORD_GPU_CLIENT_END = 16,
+	RECORD_GPU_CLOCK = 17,
+	RECORD_GPU_FLUSHED = 18,
+	RECORD_GPU_DEVICE = 19,
+	RECORD_CUDA_CALL = 20,
+	RECORD_GPU_OP = 21,
+	RECORD_NVTX_PUSH = 22,
+	RECORD_NVTX_POP = 23,
+	RECORD_KIND_LIMIT,
+};
+
+/* The recording */
+
+/* Comes first. Its time is the timeline's zero. */
+struct record_start {
+	uint64_t time;
+	uint64_t wall_time; /* ns since 1970 at the same instant */
+};
+
+enum stop_reason {
+	STOP_JOB_EXITED = 1,
+	STOP_DURATION = 2,
+	STOP_SIGNAL = 3,
+	STOP_TARGETS_EXITED = 4,
+	STOP_ERROR = 5,
+};
+
+/* Comes last. A recording without it was cut short, or is still going on. */
+struct record_stop {
+	uint64_t time;
+	uint64_t reason;
+};
+
+/* Every scheduler record up to this time has been sent. Between watermarks, order is free. */
+struct record_watermark {
+	uint64_t time;
+};
+
+struct record_meta {
+	const char *key;
+	const char *text; /* NULL if the value is the number */
+	int64_t number;
+};
+
+enum severity {
+	SEVERITY_INFO = 0,
+	SEVERITY_WARNING = 1,
+	SEVERITY_ERROR = 2,
+};
+
+/* Reports add up the counts of equal messages, so a message holds no count of its own. */
+struct record_diagnostic {
+	uint64_t severity;
+	const char *code;
+	const char *message; /* one line: the cause, then the remedy */
+	uint64_t client;     /* the GPU client that it concerns, or 0 */
+	uint64_t start;      /* 0 if it concerns no particular time */
+	uint64_t end;
+	uint64_t count; /* 0 if there is nothing to count */
+};
+
+/* Threads */
+
+enum thread_state {
+	STATE_UNKNOWN = 0,
+	STATE_RUNNING = 1,
+	STATE_RUNNABLE = 2,
+	STATE_SLEEPING = 3,
+	STATE_BLOCKED = 4,
+	STATE_STOPPED = 5,
+	STATE_DEAD = 6,
+};
+
+enum thread_origin {
+	ORIGIN_BYSTANDER = 0,  /* not traced: it only woke or displaced a traced thread */
+	ORIGIN_FORKED = 1,     /* created at this time, and runnable */
+	ORIGIN_LAUNCHED = 2,   /* the job, running its first instruction on `cpu` */
+	ORIGIN_EXISTING = 3,   /* older than the recording; its first record tells its state */
+	ORIGIN_FOUND_LATE = 4, /* in an unknown state from this time to its first record */
+};
+
+/* Introduces a thread. It may follow the thread's first records, and may be repeated. */
+struct record_thread {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t process;
+	uint64_t origin;
+	uint64_t pid; /* as the recorder sees it; 0 outside its PID namespace */
+	uint64_t tid;
+	uint64_t ppid;
+	uint64_t own_tid; /* as the thread sees it */
+	uint64_t cpu;
+	const char *comm;
+	const char *process_comm;
+};
+
+struct record_rename {
+	uint64_t time;
+	uint64_t thread;
+	const char *comm;
+};
+
+/* The ids are those after the exec: a thread that is not the leader takes the leader's. */
+struct record_exec {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t tid;
+	uint64_t own_tid;
+	const char *comm;
+};
+
+/* The thread began to exit. It lives on until a switch leaves it dead. */
+struct record_exit {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t ends_process;
+	uint64_t status; /* of the process, as a shell gives it */
+};
+
+/* How much a scheduler record tells about one of its threads. */
+enum coverage {
+	COVERAGE_NONE = 0, /* idle or a bystander */
+	COVERAGE_FULL = 1,
+	COVERAGE_AFTER_GAP = 2, /* records of this thread were lost since its previous one */
+};
+
+struct record_switch {
+	uint64_t time;
+	uint64_t cpu;
+	uint64_t prev;
+	uint64_t prev_coverage;
+	uint64_t prev_state;
+	uint64_t next;
+	uint64_t next_coverage;
+};
+
+enum wake_source {
+	WAKE_UNKNOWN = 0,
+	WAKE_TASK = 1,
+	WAKE_SOFTIRQ = 2,
+	WAKE_HARDIRQ = 3,
+};
+
+struct record_wake {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t coverage;
+	uint64_t from_state;
+	uint64_t waker;
+	uint64_t source;
+};
+
+/* A state that was looked up, for a thread that has had no scheduler record or has lost some. */
+struct record_state {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t coverage;
+	uint64_t state;
+	uint64_t cpu;
+};
+
+/* Syscalls. A call is in a record of its own or in totals, never in both. */
+
+enum syscall_flag {
+	SYSCALL_OPEN_AT_END = 1,   /* in progress so far; a later record may finish it */
+	SYSCALL_OPEN_AT_START = 2, /* entered before `start` */
+	SYSCALL_FAILED = 4,
+	SYSCALL_NO_RESULT = 8, /* never returns, or is about to be restarted */
+};
+
+struct record_syscall {
+	uint64_t start;
+	uint64_t duration;
+	uint64_t thread;
+	const char *name;
+	int64_t result;
+	uint64_t flags;
+};
+
+struct record_syscall_totals {
+	uint64_t start; /* of the first call */
+	uint64_t end;   /* of the last */
+	uint64_t thread;
+	const char *name;
+	uint64_t count;
+	uint64_t errors;
+	uint64_t total;
+	uint64_t min;
+	uint64_t max;
+	double sum_squares;
+	const struct histogram *histogram;
+};
+
+/*
+ * GPU. A client is one process image that loaded the injection; its number is above 0 and never
+ * reused. Thread, device, context, stream and correlation ids are the client's own.
+ */
+
+/* Comes before the client's other records. */
+struct record_gpu_client {
+	uint64_t time; /* any instant at which the process was alive */
+	uint64_t client;
+	uint64_t pid; /* as the recorder sees it */
+	const char *comm;
+};
+
+struct record_gpu_client_end {
+	uint64_t time;
+	uint64_t client;
+	uint64_t complete; /* CUPTI was flushed for the last time, or was never in use */
+};
+
+/*
+ * One reading of the GPU clock, bracketed by two of the monotonic clock. A batch of calls and
+ * operations follows a reading taken after all of them had ended. A client that sends no reading
+ * gives its times on the monotonic clock.
+ */
+struct record_gpu_clock {
+	uint64_t before;
+	uint64_t after;
+	uint64_t client;
+	uint64_t gpu_time;
+	uint64_t batch_opened; /* no call in the batch that follows ended earlier; 0 if unknown */
+};
+
+/* CUPTI was asked at this time for all that had finished, and its answer has been sent. */
+struct record_gpu_flushed {
+	uint64_t time;
+	uint64_t client;
+};
+
+struct record_gpu_device {
+	uint64_t client;
+	uint64_t device;
+	const char *uuid; /* "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx" */
+	const char *name;
+};
+
+enum cuda_api {
+	CUDA_API_RUNTIME = 0,
+	CUDA_API_DRIVER = 1,
+};
+
+struct record_cuda_call {
+	uint64_t start; /* GPU clock, as CUPTI gave it: the correlator counts the bad ones */
+	uint64_t end;
+	uint64_t client;
+	uint64_t own_tid;
+	uint64_t correlation;
+	uint64_t api;
+	const char *name; /* without CUPTI's version suffix, such as _v7000 */
+	uint64_t result;
+};
+
+enum gpu_op_kind {
+	GPU_OP_KERNEL = 0,
+	GPU_OP_MEMCPY = 1,
+	GPU_OP_MEMSET = 2,
+	GPU_OP_GRAPH = 3,
+};
+
+struct record_gpu_op {
+	uint64_t start; /* GPU clock, as for calls */
+	uint64_t end;
+	uint64_t client;
+	uint64_t kind;
+	uint64_t device;
+	uint64_t context;
+	uint64_t stream;
+	uint64_t correlation; /* 0 if unknown */
+	const char *name;     /* a kernel's may be mangled; "memcpy Host-to-Device"; "memset" */
+	uint64_t bytes;
+};
+
+/* The depth lets pushes and pops find each other again after some were lost. */
+struct record_nvtx_push {
+	uint64_t time; /* may be before the recording's start */
+	uint64_t client;
+	uint64_t own_tid;
+	uint64_t depth;     /* 0 is outermost */
+	const char *domain; /* NULL is the default domain */
+	const char *name;
+};
+
+struct record_nvtx_pop {
+	uint64_t time;
+	uint64_t client;
+	uint64_t own_tid;
+	uint64_t depth;
+	const char *domain;
+	uint64_t after_gap; /* this thread lost records since the push that `depth` points to */
+};
+
+struct record {
+	enum record_kind kind;
+	union {
+		struct record_start start;
+		struct record_stop stop;
+		struct record_watermark watermark;
+		struct record_meta meta;
+		struct record_diagnostic diagnostic;
+		struct record_thread thread;
+		struct record_rename rename;
+		struct record_exec exec;
+		struct record_exit exit;
+		struct record_switch context_switch;
+		struct record_wake wake;
+		struct record_state state;
+		struct record_syscall syscall;
+		struct record_syscall_totals syscall_totals;
+		struct record_gpu_client gpu_client;
+		struct record_gpu_client_end gpu_client_end;
+		struct record_gpu_clock gpu_clock;
+		struct record_gpu_flushed gpu_flushed;
+		struct record_gpu_device gpu_device;
+		struct record_cuda_call cuda_call;
+		struct record_gpu_op gpu_op;
+		struct record_nvtx_push nvtx_push;
+		struct record_nvtx_pop nvtx_pop;
+	};
+};
+
+/* Where records go. put() returns 0 or a negative errno, after which the producer stops. */
+struct record_sink {
+	int (*put)(void *context, const struct record *record);
+	void *context;
+};
+
+static inline int record_put(const struct record_sink *sink, const struct record *record)
+{
+	return sink->put(sink->context, record);
+}
+
+#endif

@@ -1,0 +1,174 @@
+-- The timeline. The views, named in the plural, are the public interface and docs/schema.md
+-- describes them. The tables are private: they hold durations and small codes to stay compact.
+-- The codes are those of records.h.
+
+CREATE TABLE property (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+CREATE TABLE string (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
+
+CREATE TABLE process (
+	id INTEGER PRIMARY KEY, pid INTEGER, ppid INTEGER, comm TEXT,
+	start_ns INTEGER, end_ns INTEGER, unfinished INTEGER, exit_status INTEGER,
+	host TEXT, rank INTEGER, traced INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE thread (
+	id INTEGER PRIMARY KEY, process_id INTEGER, tid INTEGER, own_tid INTEGER, comm TEXT,
+	start_ns INTEGER, end_ns INTEGER, unfinished INTEGER, traced INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE thread_total (
+	thread_id INTEGER PRIMARY KEY, unknown_ns INTEGER, running_ns INTEGER, runnable_ns INTEGER,
+	sleeping_ns INTEGER, blocked_ns INTEGER, stopped_ns INTEGER,
+	switches INTEGER, max_runnable_ns INTEGER
+);
+
+CREATE TABLE thread_event (thread_id INTEGER, time_ns INTEGER, event TEXT, comm TEXT);
+
+CREATE TABLE thread_state (
+	thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, state INTEGER, cpu INTEGER,
+	waker_id INTEGER, wake_source INTEGER, preempted_by_id INTEGER, stack_id INTEGER,
+	unfinished INTEGER,
+	PRIMARY KEY (thread_id, start_ns)
+) WITHOUT ROWID;
+
+-- `tie` orders calls that a coarse clock gives the same start.
+CREATE TABLE syscall (
+	thread_id INTEGER, start_ns INTEGER, tie INTEGER, duration_ns INTEGER, name_id INTEGER,
+	function_id INTEGER, ret INTEGER, failed INTEGER, path_id INTEGER, stack_id INTEGER,
+	unfinished INTEGER,
+	PRIMARY KEY (thread_id, start_ns, tie)
+) WITHOUT ROWID;
+
+CREATE TABLE syscall_total (
+	thread_id INTEGER, name_id INTEGER, start_ns INTEGER, duration_ns INTEGER, kept INTEGER,
+	count INTEGER, errors INTEGER, unfinished INTEGER, total_ns INTEGER, min_ns INTEGER,
+	max_ns INTEGER, sum_squares REAL, histogram TEXT
+);
+
+CREATE TABLE sample (thread_id INTEGER, time_ns INTEGER, cpu INTEGER, stack_id INTEGER);
+
+CREATE TABLE stack_frame (
+	stack_id INTEGER, depth INTEGER, kind INTEGER, function_id INTEGER, module_id INTEGER,
+	file_id INTEGER, line INTEGER,
+	PRIMARY KEY (stack_id, depth)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu (
+	id INTEGER PRIMARY KEY, host TEXT, uuid TEXT, name TEXT,
+	bracket_error_ns INTEGER, causality_error_ns INTEGER
+);
+
+CREATE TABLE cuda_call (
+	id INTEGER PRIMARY KEY, thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER,
+	name_id INTEGER, api INTEGER, correlation_id INTEGER, ret INTEGER, stack_id INTEGER
+);
+
+CREATE TABLE gpu_op (
+	process_id INTEGER, gpu_id INTEGER, context INTEGER, stream INTEGER, kind INTEGER,
+	name_id INTEGER, symbol_id INTEGER, start_ns INTEGER, duration_ns INTEGER, bytes INTEGER,
+	call_id INTEGER
+);
+
+CREATE TABLE nvtx_range (
+	thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, name_id INTEGER,
+	domain_id INTEGER, depth INTEGER, unfinished INTEGER
+);
+
+CREATE TABLE diagnostic (
+	severity INTEGER, code TEXT, process_id INTEGER, start_ns INTEGER, end_ns INTEGER,
+	count INTEGER, message TEXT
+);
+
+-- Joins are LEFT JOINs on a key, which SQLite skips when a query uses none of their columns.
+
+CREATE VIEW meta AS SELECT key, value FROM property;
+
+CREATE VIEW processes AS
+SELECT id AS process_id, pid, ppid, comm, start_ns, end_ns, exit_status, host, rank, traced,
+	unfinished
+FROM process;
+
+CREATE VIEW threads AS
+SELECT t.id AS thread_id, t.process_id, p.pid, t.tid, t.comm, t.start_ns, t.end_ns, t.traced,
+	t.unfinished
+FROM thread t LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW thread_totals AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.running_ns, x.runnable_ns, x.sleeping_ns,
+	x.blocked_ns, x.stopped_ns, x.unknown_ns, x.switches, x.max_runnable_ns
+FROM thread_total x
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW thread_events AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.time_ns, x.event, x.comm
+FROM thread_event x
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW thread_states AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.duration_ns AS end_ns,
+	CASE x.state WHEN 1 THEN 'running' WHEN 2 THEN 'runnable' WHEN 3 THEN 'sleeping'
+		WHEN 4 THEN 'blocked' WHEN 5 THEN 'stopped' ELSE 'unknown' END AS state,
+	x.cpu, x.waker_id AS waker_thread_id,
+	CASE x.wake_source WHEN 1 THEN 'task' WHEN 2 THEN 'softirq' WHEN 3 THEN 'hardirq' END
+		AS wake_source,
+	x.stack_id, x.preempted_by_id AS preempted_by_thread_id, x.unfinished
+FROM thread_state x
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW syscall_totals AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, n.text AS name, x.start_ns,
+	x.start_ns + x.duration_ns AS end_ns, x.count, x.errors, x.total_ns, x.min_ns, x.max_ns,
+	x.sum_squares, x.histogram, x.kept, x.unfinished AS unfinished_count
+FROM syscall_total x LEFT JOIN string n ON n.id = x.name_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW syscalls AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.duration_ns AS end_ns,
+	n.text AS name, f.text AS function, x.ret, h.text AS path, x.stack_id, x.unfinished, x.failed
+FROM syscall x LEFT JOIN string n ON n.id = x.name_id
+LEFT JOIN string f ON f.id = x.function_id LEFT JOIN string h ON h.id = x.path_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW samples AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.time_ns, x.cpu, x.stack_id
+FROM sample x
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW stack_frames AS
+SELECT x.stack_id, x.depth,
+	CASE x.kind WHEN 0 THEN 'native' WHEN 1 THEN 'kernel' WHEN 2 THEN 'python'
+		ELSE 'truncated' END AS kind,
+	f.text AS function, m.text AS module, s.text AS file, x.line
+FROM stack_frame x LEFT JOIN string f ON f.id = x.function_id
+LEFT JOIN string m ON m.id = x.module_id LEFT JOIN string s ON s.id = x.file_id;
+
+CREATE VIEW gpus AS
+SELECT id AS gpu_id, host, uuid, name, bracket_error_ns, causality_error_ns FROM gpu;
+
+CREATE VIEW cuda_calls AS
+SELECT x.id AS call_id, x.thread_id, t.process_id, p.pid, t.tid, x.start_ns,
+	x.start_ns + x.duration_ns AS end_ns, n.text AS name, x.correlation_id, x.stack_id,
+	CASE x.api WHEN 0 THEN 'runtime' ELSE 'driver' END AS api, x.ret
+FROM cuda_call x LEFT JOIN string n ON n.id = x.name_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW gpu_ops AS
+SELECT x.process_id, p.pid, x.gpu_id, x.context, x.stream,
+	CASE x.kind WHEN 0 THEN 'kernel' WHEN 1 THEN 'memcpy' WHEN 2 THEN 'memset' ELSE 'graph' END
+		AS kind,
+	n.text AS name, x.start_ns, x.start_ns + x.duration_ns AS end_ns, x.bytes, x.call_id,
+	s.text AS symbol
+FROM gpu_op x LEFT JOIN string n ON n.id = x.name_id LEFT JOIN string s ON s.id = x.symbol_id
+LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW nvtx_ranges AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.duration_ns AS end_ns,
+	n.text AS name, d.text AS domain, x.depth, x.unfinished
+FROM nvtx_range x LEFT JOIN string n ON n.id = x.name_id LEFT JOIN string d ON d.id = x.domain_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW diagnostics AS
+SELECT CASE x.severity WHEN 0 THEN 'info' WHEN 1 THEN 'warning' ELSE 'error' END AS severity,
+	x.code, x.process_id, p.pid, x.start_ns, x.end_ns, x.count, x.message
+FROM diagnostic x LEFT JOIN process p ON p.id = x.process_id;

@@ -1,0 +1,17 @@
+/* Turning bytes from a traced program into text. */
+#ifndef CORRELATE_UTF8_H
+#define CORRELATE_UTF8_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Decodes the character at `text`. Returns its length, or 0 if the bytes are not UTF-8. */
+size_t utf8_decode(const char *text, uint32_t *code_point);
+
+/* A copy to free(), with each invalid byte written as \xNN. NULL if memory ran out. */
+char *utf8_repair(const char *text);
+
+/* The same, and also escapes what would act on a terminal: controls and direction overrides. */
+char *utf8_printable(const char *text);
+
+#endif

@@ -1,0 +1,16 @@
+/* The verbs. Each takes its own name as argv[0] and returns the exit status. */
+#ifndef USERSPACE_COMMANDS_COMMANDS_H
+#define USERSPACE_COMMANDS_COMMANDS_H
+
+#define GTRACE_VERSION "0.1.0"
+#define DEFAULT_TRACE  "gtrace.sqlite"
+
+/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+#define EXIT_USAGE 2
+
+int command_record(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_script(int argc, char **argv);
+int command_import(int argc, char **argv);
+
+#endif

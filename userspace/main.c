@@ -1,0 +1,81 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "correlate/macros.h"
+#include "userspace/commands/commands.h"
+#include "userspace/message.h"
+
+struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+};
+
+static const struct command commands[] = {
+	{ "record", command_record, "record a command, running processes or the whole system" },
+	{ "report", command_report, "summarise a trace" },
+	{ "script", command_script, "list a trace's events in time order" },
+	{ "import", command_import, "turn the spool of an interrupted recording into a trace" },
+};
+
+/* Write errors on stdout are caught once, in main(). */
+static void print_usage(void)
+{
+	printf("usage: gtrace VERB [FLAGS]\n\n");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		printf("  %-8s %s\n", commands[i].name, commands[i].summary);
+	printf("\n'gtrace VERB --help' lists a verb's flags.\n");
+}
+
+/* Without this, a trace could be opened as descriptor 2 and have messages written into it. */
+static int occupy_closed_stdio(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+			return -errno;
+	}
+	return 0;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 2) {
+		message_error("no verb given; see 'gtrace --help'");
+		return EXIT_USAGE;
+	}
+
+	const char *const verb = argv[1];
+
+	if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0 || strcmp(verb, "help") == 0) {
+		print_usage();
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(verb, "--version") == 0) {
+		printf("gtrace %s\n", GTRACE_VERSION);
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(verb, commands[i].name) == 0)
+			return commands[i].run(argc - 1, argv + 1);
+	}
+	message_error("unknown %s '%s'; see 'gtrace --help'", verb[0] == '-' ? "flag" : "verb",
+		      verb);
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	if (occupy_closed_stdio())
+		return EXIT_FAILURE;
+
+	const int status = dispatch(argc, argv);
+
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return status;
+	message_error("cannot write the output: %s; check where it is redirected", strerror(errno));
+	return status ? status : EXIT_FAILURE;
+}

@@ -1,0 +1,45 @@
+/*
+ * The recorder's end of the injection: it accepts jobs at the rendezvous, reads their shared memory
+ * and turns what it finds into neutral records. Nothing that a job sends is trusted.
+ *
+ * Call order: open; export, in the job's process; poll often, before and after begin; finish;
+ * close. All calls come from one thread, and only finish waits. They return 0 or a negative errno.
+ */
+#ifndef USERSPACE_RECORD_GPU_COLLECTOR_H
+#define USERSPACE_RECORD_GPU_COLLECTOR_H
+
+#include <sys/types.h>
+
+#include "correlate/records.h"
+
+struct gpu_collector;
+
+/*
+ * `job_uid` is the user that the job runs as. Only a lack of memory fails: any other obstacle, such
+ * as a missing injection library, becomes a diagnostic, and the job runs without the injection.
+ */
+int gpu_collector_open(const struct record_sink *sink, uid_t job_uid,
+		       struct gpu_collector **collector);
+
+/* Sets the variables that load the injection. Call it between fork and exec. */
+int gpu_collector_export(const struct gpu_collector *collector);
+
+/* Readable when a poll is due earlier than the regular one, every 100 ms. May be -1. */
+int gpu_collector_fd(const struct gpu_collector *collector);
+
+/* Does a bounded amount of work. Fails only if the sink does. */
+int gpu_collector_poll(struct gpu_collector *collector);
+
+/*
+ * Starts the recording. Until now nothing has reached the sink: activity was dropped, and what
+ * still matters (clients, devices, open NVTX ranges, diagnostics) was held back and is sent now.
+ */
+int gpu_collector_begin(struct gpu_collector *collector);
+
+/* Asks the jobs still running for what CUPTI holds, waits a second at most, and lets them go. */
+int gpu_collector_finish(struct gpu_collector *collector);
+
+/* Accepts NULL. */
+void gpu_collector_close(struct gpu_collector *collector);
+
+#endif
