@@ -1,5 +1,5 @@
 # `make` builds and installs nothing else. `make demo`, `make check` and `make check-full` install
-# the packages they lack; their rules are in tests/tests.mk.
+# the packages they lack; their rules are in tests/check.mk.
 
 BUILD ?= build
 CLANG ?= clang
@@ -71,3 +71,4 @@ clean:
 
 -include $(GTRACE_OBJECTS:.o=.d) $(INJECTION_OBJECTS:.o=.d)
 include tests/tests.mk
+include tests/check.mk

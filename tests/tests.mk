@@ -1,4 +1,4 @@
-# Building and running the tests.
+# Building the test programs.
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
