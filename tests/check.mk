@@ -1,6 +1,29 @@
-# The goals that set a machine up before they do their work.
+# The goals that install the packages they lack before they do their work.
 
-.PHONY: lint generated
+SUDO ?= $(if $(filter 0,$(shell id -u)),,sudo)
+# Passed to pytest, as in: make check TESTS='-k sched -x'
+TESTS ?=
+
+# The building is left to a second make, which sees what has just been installed.
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# Shows a command that the user may want to type again, and runs it.
+show = printf '\n$$ %s\n' '$(strip $(1))' && $(1)
+
+.PHONY: demo check check-full lint generated
+demo:
+	scripts/install-packages build demo
+	$(MAKE) $(SUBMAKE_FLAGS) all
+	$(call show,$(SUDO) $(BUILD)/gtrace record -- /usr/bin/python3 examples/log_archiver.py)
+	$(call show,$(BUILD)/gtrace report)
+
+check: SELECTION := -m 'not slow'
+check check-full:
+	scripts/install-packages build test
+	scripts/find-cupti --fetch >/dev/null || echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
+	$(MAKE) $(SUBMAKE_FLAGS) test-programs
+	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(TESTS)
+
 lint:
 	scripts/install-packages build test lint
 	+scripts/lint

@@ -1,6 +1,7 @@
-"""Fixtures for every test. The helpers that they hand out are in harness.py."""
+"""Fixtures for every test, and the lines that end a run. Plain functions are in harness.py."""
 
 import os
+from collections import Counter
 
 import pytest
 
@@ -20,3 +21,21 @@ def own_directory(tmp_path, monkeypatch):
 def bpf():
     """For tests that record."""
     harness.require(harness.can_record(), "recording needs CAP_BPF, CAP_PERFMON and kernel BTF")
+
+
+def pytest_unconfigure(config):
+    """Follows pytest's own summary with what was skipped and why, and then the tally."""
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal is None or not terminal.stats:
+        return
+    passed, failed, errors, skipped = (
+        terminal.stats.get(outcome, []) for outcome in ("passed", "failed", "error", "skipped")
+    )
+    if skipped:
+        terminal.write_sep("!", f"{len(skipped)} TESTS WERE SKIPPED", yellow=True, bold=True)
+    groups = Counter((test.location[0], test.longrepr[2]) for test in skipped)
+    for (path, reason), count in groups.items():
+        terminal.write_line(f"{count:4} in {path}: {reason.removeprefix('Skipped: ')}", yellow=True)
+    terminal.write_line(
+        f"{len(passed)} passed, {len(failed) + len(errors)} failed, {len(skipped)} skipped"
+    )
