@@ -1,0 +1,121 @@
+"""Runs shell scripts under a chosen kernel in QEMU, and brings back what they printed and wrote.
+
+The guest has two emulated CPUs, no network but loopback, busybox, gtrace and tests/workloads on its
+PATH, and cgroup v2 mounted. Scripts run one after another as root under `sh -e`, each in an empty
+directory and a mount namespace of its own. One that changes anything else must change it back.
+"""
+
+import platform
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BUILD, GTRACE, Trace, require, run
+
+BOOT_TIMEOUT_S = 120
+SCRIPT_TIMEOUT_S = 120
+DISK_BYTES = 1 << 30
+TOOLS = ("qemu-system-x86_64", "busybox", "cpio")
+# These stop the guest before it can write its results, so that no kernel bug goes unseen.
+KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 oops=panic panic_on_warn=1"
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    directory: Path  # a copy of the script's working directory
+
+    def trace(self, name="gtrace.sqlite"):
+        """A trace that the script wrote, which must have succeeded."""
+        assert self.status == 0, self.stderr
+        return Trace(self.directory / name)
+
+
+def add_file(root, guest_path, source):
+    """Copies a file into the guest, along with the shared libraries that it needs."""
+    libraries = re.findall(r"(/\S+) \(0x", run("ldd", source, status=None).stdout)
+    for path, origin in [(guest_path, source), *zip(libraries, libraries)]:
+        target = root / path.lstrip("/")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(origin, target)
+
+
+def build_initramfs(path, scripts, files):
+    root = path.with_name("root")
+    programs = [GTRACE, BUILD / "libgtrace-inject.so", *(BUILD / "tests" / "workloads").iterdir()]
+    standard_files = {
+        "/init": Path(__file__).with_name("init"),
+        "/bin/busybox": shutil.which("busybox"),
+        **{f"/usr/local/bin/{program.name}": program for program in programs},
+    }
+    for guest_path, source in {**standard_files, **files}.items():
+        add_file(root, guest_path, source)
+    (root / "bin" / "sh").symlink_to("busybox")
+    (root / "scripts").mkdir()
+    for number, script in enumerate(scripts):
+        (root / "scripts" / f"{number:03}").write_text(script)
+
+    run("chmod", "-R", "a+rX", root)  # whatever our umask, for scripts that drop root
+    names = "".join(f"{entry.relative_to(root)}\n" for entry in sorted(root.rglob("*")))
+    run("cpio", "--create", "--format=newc", "--owner=0:0", "-O", path, input=names, cwd=root)
+    shutil.rmtree(root)
+
+
+def boot(kernel, initramfs, disk, timeout_s):
+    """Runs the guest until it powers off, and returns what its console showed."""
+    # NVMe is the one disk driver that the cloud kernels have built in.
+    command = [
+        "qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1G",
+        "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+        "-kernel", kernel, "-initrd", initramfs,
+        "-append", f"{KERNEL_ARGUMENTS} SCRIPT_TIMEOUT_S={SCRIPT_TIMEOUT_S}",
+        "-drive", f"file={disk.name},format=raw,if=none,id=results",
+        "-device", "nvme,drive=results,serial=results",
+    ]
+    try:
+        console = subprocess.run(
+            command,
+            cwd=disk.parent,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=timeout_s,
+        ).stdout
+    except subprocess.TimeoutExpired as expired:
+        console = (expired.stdout or b"") + b"\n[stopped: the guest did not power off]"
+    return console.decode(errors="replace")
+
+
+def read_result(directory):
+    status, stdout, stderr = (
+        (directory / name).read_text(errors="backslashreplace")
+        for name in ("status", "stdout", "stderr")
+    )
+    return Result(int(status), stdout, stderr, directory / "work")
+
+
+def run_scripts(kernel, scripts, directory, files=None):
+    """Boots once and returns a Result for each script, with its files under `directory`.
+
+    `files` maps further paths in the guest to files here.
+    """
+    require(platform.machine() == "x86_64", "the test VM runs only x86-64 builds")
+    for tool in TOOLS:
+        require(shutil.which(tool), f"the test VM needs {tool}")
+
+    initramfs = directory / "initramfs"
+    disk = directory / "disk"
+    build_initramfs(initramfs, scripts, files or {})
+    with disk.open("wb") as file:
+        file.truncate(DISK_BYTES)
+
+    console = boot(kernel, initramfs, disk, BOOT_TIMEOUT_S + SCRIPT_TIMEOUT_S * len(scripts))
+    assert "results written" in console, f"the guest failed:\n{console}"
+    run("tar", "--extract", "--no-same-owner", "--file", disk, cwd=directory)
+    initramfs.unlink()
+    disk.unlink()
+    return [read_result(path) for path in sorted((directory / "results").iterdir())]
