@@ -1,6 +1,5 @@
 #include "correlate/utf8.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,7 +31,7 @@ size_t utf8_decode(const char *text, uint32_t *code_point)
 	return length;
 }
 
-static bool acts_on_terminal(uint32_t code_point)
+bool utf8_acts_on_terminal(uint32_t code_point)
 {
 	return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||
 	       (code_point >= 0x2028 && code_point <= 0x202e) ||
@@ -51,7 +50,7 @@ static char *escape(const char *text, bool for_terminal)
 		uint32_t code_point;
 		const size_t length = utf8_decode(text, &code_point);
 
-		if (length && !(for_terminal && acts_on_terminal(code_point))) {
+		if (length && !(for_terminal && utf8_acts_on_terminal(code_point))) {
 			out = mempcpy(out, text, length);
 			text += length;
 			continue;
