@@ -1,0 +1,244 @@
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "correlate/macros.h"
+#include "userspace/arguments.h"
+#include "userspace/commands/commands.h"
+#include "userspace/message.h"
+#include "userspace/report/diagnostics.h"
+#include "userspace/report/overview.h"
+#include "userspace/report/render.h"
+#include "userspace/report/sort.h"
+
+struct format {
+	const char *name;
+	int (*render)(struct output *output, struct table *const *tables);
+	bool is_for_people;
+};
+
+static const struct format formats[] = {
+	{ "text", render_text, true },
+	{ "csv", render_csv, false },
+	{ "json", render_json, false },
+};
+
+struct request {
+	const char *path;
+	const struct report *named[REPORTS_MAX]; /* ends with NULL */
+	const struct format *format;
+	struct filter filter;
+	struct table_options table;
+	bool wants_help;
+};
+
+enum flag {
+	FLAG_PER_THREAD = FILTER_FLAG_LIMIT,
+	FLAG_NAMES,
+	FLAG_PERCENT_LIMIT,
+	FLAG_FORMAT,
+};
+
+/* clang-format off */
+static const char flags_help[] =
+	"  -i, --input FILE    the trace (default " DEFAULT_TRACE ")\n"
+	FILTER_HELP
+	"  --per-thread        a row for each thread and name\n"
+	"  --names full|base   base joins kernels that differ only in scope or types\n"
+	"  -s, --sort KEY,..   sort by these columns; KEY:asc and KEY:desc set the order\n"
+	"  --percent-limit N   leave out rows with less than N% of the report's total\n"
+	"  --format FORMAT     text, csv or json\n"
+	"\n"
+	"Examples:\n"
+	"  gtrace report                               start here\n"
+	"  gtrace report syscalls --comm cc1 -s count  the compiler's commonest calls\n"
+	"  gtrace report sched -s runnable             who waited longest for a CPU\n"
+	"  gtrace report kernels nvtx --time 10s,      leave out the warm-up\n"
+	"  gtrace report --format json > run.json      every report, for a script\n";
+/* clang-format on */
+
+static void print_help(void)
+{
+	printf("usage: gtrace report [REPORT..] [FLAGS]\n\n"
+	       "Summarises a trace. With no REPORT, text is an overview, and CSV and JSON hold\n"
+	       "every report.\n\n");
+	for (const struct report *const *report = reports; *report; report++)
+		printf("  %-19s %s\n", (*report)->name, (*report)->title);
+	printf("\n%s", flags_help);
+}
+
+static int parse_names(struct request *request, const char *value)
+{
+	request->table.base_names = strcmp(value, "base") == 0;
+	if (request->table.base_names || strcmp(value, "full") == 0)
+		return 0;
+	message_error("--names: unknown style '%s'; use full or base", value);
+	return -EINVAL;
+}
+
+static int parse_percent_limit(struct request *request, const char *value)
+{
+	char *end;
+	const double limit = strtod(value, &end);
+
+	if (end > value && (!*end || strcmp(end, "%") == 0) && limit >= 0 && limit <= 100) {
+		request->table.percent_limit = limit;
+		return 0;
+	}
+	message_error("--percent-limit: '%s' is not a percentage; give a number from 0 to 100",
+		      value);
+	return -EINVAL;
+}
+
+static int parse_format(struct request *request, const char *value)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (strcmp(value, formats[i].name) == 0) {
+			request->format = &formats[i];
+			return 0;
+		}
+	}
+	message_error("--format: unknown format '%s'; use text, csv or json", value);
+	return -EINVAL;
+}
+
+static int parse_flag(struct request *request, int flag, const char *value)
+{
+	switch (flag) {
+	case 'i':
+		request->path = value;
+		return 0;
+	case 'h':
+		request->wants_help = true;
+		return 0;
+	case 's':
+		request->table.sort = value;
+		return 0;
+	case FLAG_PER_THREAD:
+		request->table.per_thread = true;
+		return 0;
+	case FLAG_NAMES:
+		return parse_names(request, value);
+	case FLAG_PERCENT_LIMIT:
+		return parse_percent_limit(request, value);
+	case FLAG_FORMAT:
+		return parse_format(request, value);
+	default:
+		return filter_parse(&request->filter, flag, value);
+	}
+}
+
+static int parse_report_name(struct request *request, const char *name)
+{
+	const struct report *const report = report_find(name);
+	const struct report **slot = request->named;
+
+	if (!report) {
+		message_error("unknown report '%s'; %s", name,
+			      access(name, F_OK) == 0 ? "give a trace as -i FILE"
+						      : "'gtrace report --help' lists them");
+		return -EINVAL;
+	}
+	while (*slot && *slot != report)
+		slot++;
+	*slot = report;
+	return 0;
+}
+
+static bool wants_overview(const struct request *request)
+{
+	return !request->named[0] && request->format->is_for_people;
+}
+
+static const struct report *const *chosen_reports(const struct request *request)
+{
+	if (wants_overview(request))
+		return overview_reports;
+	return request->named[0] ? request->named : reports;
+}
+
+static int parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "input", required_argument, NULL, 'i' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "sort", required_argument, NULL, 's' },
+		{ "per-thread", no_argument, NULL, FLAG_PER_THREAD },
+		{ "names", required_argument, NULL, FLAG_NAMES },
+		{ "percent-limit", required_argument, NULL, FLAG_PERCENT_LIMIT },
+		{ "format", required_argument, NULL, FLAG_FORMAT },
+		FILTER_OPTIONS,
+		{ 0 },
+	};
+	int err = 0;
+
+	for (int flag; !err && (flag = arguments_next(argc, argv, ":i:hs:", options)) != -1;)
+		err = parse_flag(request, flag, optarg);
+	for (int i = optind; !err && i < argc; i++)
+		err = parse_report_name(request, argv[i]);
+	if (err)
+		return err;
+	if (wants_overview(request) && (request->table.sort || request->table.per_thread)) {
+		message_error(
+			"%s does not apply to the overview; name a report, as in 'gtrace report syscalls'",
+			request->table.sort ? "--sort" : "--per-thread");
+		return -EINVAL;
+	}
+	return sort_check(request->table.sort, chosen_reports(request));
+}
+
+static int print_reports(struct reader *reader, struct output *output, const struct format *format,
+			 struct table *const *tables)
+{
+	int err = diagnostics_warn(reader, NULL);
+
+	for (struct table *const *table = tables; !err && *table; table++)
+		err = diagnostics_explain_empty(reader, *table);
+	return err ? err : format->render(output, tables);
+}
+
+static int print(const struct request *request, struct reader *reader, struct table *const *tables)
+{
+	struct output output = output_open(request->format->is_for_people);
+	const int err = wants_overview(request)
+				? overview_print(reader, &output, tables)
+				: print_reports(reader, &output, request->format, tables);
+
+	output_close(&output);
+	return err;
+}
+
+static int run(const struct request *request)
+{
+	const struct report *const *const chosen = chosen_reports(request);
+	struct reader *const reader = reader_open(request->path, &request->filter);
+	struct table *tables[REPORTS_MAX] = { 0 };
+	bool ok = reader;
+
+	for (size_t i = 0; ok && chosen[i]; i++) {
+		tables[i] = table_open(reader, chosen[i], &request->table);
+		ok = tables[i];
+	}
+	ok = ok && print(request, reader, tables) == 0;
+	for (size_t i = 0; tables[i]; i++)
+		table_close(tables[i]);
+	reader_close(reader);
+	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_report(int argc, char **argv)
+{
+	struct request request = { .path = DEFAULT_TRACE, .format = &formats[0] };
+	int status = EXIT_SUCCESS;
+
+	if (parse(argc, argv, &request))
+		status = EXIT_USAGE;
+	else if (request.wants_help)
+		print_help();
+	else
+		status = run(&request);
+	filter_release(&request.filter);
+	return status;
+}

@@ -1,0 +1,24 @@
+#include "userspace/report/common.h"
+
+const struct column column_process_id = { "process_id", .type = COLUMN_ID, .grain = GRAIN_PROCESS };
+const struct column column_pid = { "pid", "PID", COLUMN_ID, .grain = GRAIN_PROCESS };
+const struct column column_thread_id = { "thread_id", .type = COLUMN_ID, .grain = GRAIN_THREAD };
+const struct column column_tid = { "tid", "TID", COLUMN_ID, .grain = GRAIN_THREAD };
+const struct column column_comm = { "comm", "Command", COLUMN_TEXT, .grain = GRAIN_PROCESS,
+				    .expendable = 1 };
+
+const struct column column_percent = { "percent", "Share", COLUMN_PERCENT, .expendable = 5 };
+const struct column column_total = { "total_ns", "Total", COLUMN_NS, .cut_if = "unfinished_count" };
+const struct column column_calls = { "count", "Calls", .type = COLUMN_COUNT };
+const struct column column_count = { "count", "Count", .type = COLUMN_COUNT };
+const struct column column_errors = { "errors", "Errors", COLUMN_COUNT, .expendable = 2 };
+
+const struct column column_avg = { "avg_ns", "Avg", COLUMN_FRACTIONAL_NS, .expendable = 6 };
+const struct column column_median = { "median_ns", "Median", COLUMN_FRACTIONAL_NS, .expendable = 3,
+				      .estimated_if = "median_estimated" };
+const struct column column_min = { "min_ns", "Min", COLUMN_NS, .expendable = 7 };
+const struct column column_max = { "max_ns", "Max", COLUMN_NS, .expendable = 4 };
+const struct column column_stddev = { "stddev_ns", "StdDev", COLUMN_FRACTIONAL_NS,
+				      .expendable = 8 };
+const struct column column_unfinished = { "unfinished_count", "Unfinished", COLUMN_COUNT,
+					  .expendable = 9, .sparse = true };

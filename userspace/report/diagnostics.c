@@ -1,0 +1,98 @@
+#include "userspace/report/diagnostics.h"
+
+#include <errno.h>
+
+#include "correlate/macros.h"
+#include "userspace/message.h"
+
+/* clang-format off */
+
+/* A job of many ranks repeats a warning in each, so more than a few processes share a line. */
+static const char warnings_sql[] =
+	"WITH warning AS (SELECT * FROM diagnostics WHERE severity <> 'info'),"
+	"crowd AS ("
+	"  SELECT code, message FROM warning GROUP BY code, message HAVING count(DISTINCT pid) > 3"
+	")"
+	"SELECT max(severity = 'error'),"
+	"  CASE count(DISTINCT pid) WHEN 0 THEN '' WHEN 1 THEN printf('pid %d: ', max(pid))"
+	"    ELSE printf('%d processes: ', count(DISTINCT pid)) END"
+	"  || printf('%s [%s%s]', message, code,"
+	"    iif(sum(count) IS NULL, '', printf(': %,d', sum(count))))"
+	"FROM warning GROUP BY code, message, iif((code, message) IN crowd, NULL, pid) "
+	"ORDER BY 1 DESC, max(pid), code, message";
+
+static const char cuda_absence_sql[] =
+	"SELECT message FROM diagnostics "
+	"WHERE code IN ('no-cuda', 'cuda-off', 'cuda-not-injected')"
+	"  OR (severity = 'info' AND (code LIKE '%cuda%' OR code LIKE '%cupti%'))"
+	"ORDER BY code = 'no-cuda', code, message LIMIT 1";
+
+/* clang-format on */
+
+static int print_warning(struct output *output, bool is_error, const char *text)
+{
+	if (output)
+		return output_paragraph(output, is_error ? STYLE_ERROR : STYLE_WARNING, "%s: %s",
+					is_error ? "Error" : "Warning", text);
+	message_warning("%s", text);
+	return 0;
+}
+
+int diagnostics_warn(struct reader *reader, struct output *output)
+{
+	sqlite3_stmt *const rows = reader_prepare(reader, "%s", warnings_sql);
+	int result = rows ? reader_step(reader, rows) : -EINVAL;
+
+	while (result > 0) {
+		const int err =
+			print_warning(output, sqlite3_column_int(rows, 0), reader_text(rows, 1));
+
+		result = err ? err : reader_step(reader, rows);
+	}
+	sqlite3_finalize(rows);
+	return result;
+}
+
+int diagnostics_cuda_absence(struct reader *reader, char **reason)
+{
+	sqlite3_stmt *const rows = reader_prepare(reader, "%s", cuda_absence_sql);
+	const int result = rows ? reader_step(reader, rows) : -EINVAL;
+
+	/* Without memory for the reason, the caller still says what is absent. */
+	*reason = result > 0 ? sqlite3_mprintf("%s", reader_text(rows, 0)) : NULL;
+	sqlite3_finalize(rows);
+	return MIN(result, 0);
+}
+
+static int explain_absence(struct reader *reader, const struct report *report)
+{
+	char *reason = NULL;
+	const int err = report->needs_cuda ? diagnostics_cuda_absence(reader, &reason) : 0;
+
+	if (!err)
+		message_info("%s: the trace has no %s%s%s", report->name, report->events,
+			     reason ? ": " : "", reason ? reason : "");
+	sqlite3_free(reason);
+	return err;
+}
+
+int diagnostics_explain_empty(struct reader *reader, const struct table *table)
+{
+	const struct report *const report = table_report(table);
+
+	if (table_row_count(table))
+		return 0;
+	if (table_rows_left_out(table)) {
+		message_info("%s: no row reaches --percent-limit; lower it", report->name);
+		return 0;
+	}
+
+	const int has_events =
+		reader_run(reader, reader_prepare(reader, "SELECT 1 FROM %s", report->events_from));
+
+	if (has_events <= 0)
+		return has_events ? has_events : explain_absence(reader, report);
+	message_info("%s: no %s match the filter; widen %s", report->name, report->events,
+		     filter_flags_given(reader_filter(reader)));
+	return 0;
+}

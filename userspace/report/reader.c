@@ -1,0 +1,160 @@
+#include "userspace/report/reader.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "userspace/message.h"
+#include "userspace/report/names.h"
+#include "userspace/report/statistics.h"
+#include "userspace/trace_input.h"
+
+struct reader {
+	sqlite3 *db;
+	const char *path;
+	const struct filter *filter;
+};
+
+/* clang-format off */
+static const char setup_sql[] =
+	/* Sorting is most of a report's work, and can be shared out. */
+	"PRAGMA threads = 4;"
+	"CREATE TEMP TABLE chosen_threads (thread_id INTEGER PRIMARY KEY);"
+	"INSERT INTO chosen_threads"
+	"  SELECT thread_id FROM threads AS t LEFT JOIN processes AS p USING (process_id)"
+	"  WHERE is_chosen(t.pid, t.tid, t.comm, p.comm);"
+	"CREATE TEMP TABLE chosen_processes (process_id INTEGER PRIMARY KEY);"
+	"INSERT INTO chosen_processes"
+	"  SELECT process_id FROM processes WHERE is_chosen(pid, NULL, NULL, comm);";
+/* clang-format on */
+
+static int complain(const struct reader *reader, int code)
+{
+	const char *const cause = sqlite3_errmsg(reader->db);
+
+	switch (code & 0xff) {
+	case SQLITE_NOMEM:
+		message_error("out of memory; narrow the query with --pid or --time");
+		return -ENOMEM;
+	case SQLITE_FULL:
+	case SQLITE_CANTOPEN:
+	case SQLITE_IOERR:
+		message_error(
+			"cannot query %s: %s; check its disk, and that TMPDIR has room for sorting",
+			reader->path, cause);
+		return -EIO;
+	case SQLITE_BUSY:
+		message_error("cannot query %s: %s; close the program that is writing to it",
+			      reader->path, cause);
+		return -EBUSY;
+	default:
+		message_error("%s is damaged: %s; copy it again from its source, or record again",
+			      reader->path, cause);
+		return -EBADMSG;
+	}
+}
+
+struct reader *reader_open(const char *path, const struct filter *filter)
+{
+	struct reader *const reader = malloc(sizeof(*reader));
+
+	if (!reader) {
+		message_error("out of memory");
+		return NULL;
+	}
+	*reader = (struct reader){ trace_input_open(path), path, filter };
+	if (!reader->db) {
+		free(reader);
+		return NULL;
+	}
+
+	int code = filter_register(filter, reader->db);
+
+	if (!code)
+		code = names_register(reader->db);
+	if (!code)
+		code = statistics_register(reader->db);
+	if (!code)
+		code = sqlite3_exec(reader->db, setup_sql, NULL, NULL, NULL);
+	if (!code)
+		return reader;
+	complain(reader, code);
+	reader_close(reader);
+	return NULL;
+}
+
+void reader_close(struct reader *reader)
+{
+	if (!reader)
+		return;
+	sqlite3_close(reader->db);
+	free(reader);
+}
+
+const char *reader_path(const struct reader *reader)
+{
+	return reader->path;
+}
+
+const struct filter *reader_filter(const struct reader *reader)
+{
+	return reader->filter;
+}
+
+sqlite3_stmt *reader_prepare(struct reader *reader, const char *format, ...)
+{
+	sqlite3_stmt *statement = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	char *const sql = sqlite3_vmprintf(format, arguments);
+	const int code =
+		sql ? sqlite3_prepare_v2(reader->db, sql, -1, &statement, NULL) : SQLITE_NOMEM;
+
+	va_end(arguments);
+	sqlite3_free(sql);
+	if (code) {
+		complain(reader, code);
+		return NULL;
+	}
+	if (reader_bind(reader, statement, ":all_threads",
+			filter_has_all_threads(reader->filter)) ||
+	    reader_bind(reader, statement, ":all_time", filter_has_all_time(reader->filter))) {
+		sqlite3_finalize(statement);
+		return NULL;
+	}
+	return statement;
+}
+
+int reader_bind(struct reader *reader, sqlite3_stmt *statement, const char *name, int64_t value)
+{
+	const int index = sqlite3_bind_parameter_index(statement, name);
+	const int code = index ? sqlite3_bind_int64(statement, index, value) : SQLITE_OK;
+
+	return code ? complain(reader, code) : 0;
+}
+
+int reader_step(struct reader *reader, sqlite3_stmt *statement)
+{
+	const int code = sqlite3_step(statement);
+
+	if (code == SQLITE_ROW || code == SQLITE_DONE)
+		return code == SQLITE_ROW;
+	return complain(reader, code);
+}
+
+int reader_run(struct reader *reader, sqlite3_stmt *statement)
+{
+	const int result = statement ? reader_step(reader, statement) : -EINVAL;
+
+	sqlite3_finalize(statement);
+	return result;
+}
+
+const char *reader_text(sqlite3_stmt *statement, int column)
+{
+	const unsigned char *const text = sqlite3_column_text(statement, column);
+
+	return text ? (const char *)text : "";
+}

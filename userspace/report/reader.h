@@ -1,0 +1,44 @@
+/*
+ * A trace opened for queries. Beside the public views, they can use:
+ *
+ *   chosen_threads     the thread_id of each thread that the filter chooses
+ *   chosen_processes   the process_id of each process that it chooses as a whole
+ *   :all_threads       true if there is no --pid, --tid or --comm
+ *   :all_time          true if there is no --time
+ *   the functions of filter.h, names.h and statistics.h
+ *
+ * A function that fails has printed one line, and returns NULL or a negative errno.
+ */
+#ifndef USERSPACE_REPORT_READER_H
+#define USERSPACE_REPORT_READER_H
+
+#include <sqlite3.h>
+
+#include "userspace/report/filter.h"
+
+struct reader;
+
+/* Borrows both arguments. */
+struct reader *reader_open(const char *path, const struct filter *filter);
+void reader_close(struct reader *reader);
+
+const char *reader_path(const struct reader *reader);
+const struct filter *reader_filter(const struct reader *reader);
+
+/* `format` is as for sqlite3_mprintf(), and joins pieces of SQL. Values are bound instead. */
+__attribute__((format(printf, 2, 3))) sqlite3_stmt *reader_prepare(struct reader *reader,
+								   const char *format, ...);
+
+/* A parameter that the statement does not have is ignored. */
+int reader_bind(struct reader *reader, sqlite3_stmt *statement, const char *name, int64_t value);
+
+/* 1 for a row and 0 at the end. */
+int reader_step(struct reader *reader, sqlite3_stmt *statement);
+
+/* Steps once, as reader_step() does, and finalizes. Takes the NULL of a failed reader_prepare(). */
+int reader_run(struct reader *reader, sqlite3_stmt *statement);
+
+/* A column of the current row, or "" for NULL. */
+const char *reader_text(sqlite3_stmt *statement, int column);
+
+#endif

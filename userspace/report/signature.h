@@ -1,0 +1,16 @@
+/* Shorter names for demangled C++ functions. Text that is not such a name is left whole. */
+#ifndef USERSPACE_REPORT_SIGNATURE_H
+#define USERSPACE_REPORT_SIGNATURE_H
+
+#include <stddef.h>
+
+/* Finds the "fill" in "void ops::fill<ops::Zero>(float*)". */
+const char *signature_base(const char *signature, size_t *length);
+
+/* Leaves "ops::fill<ops::Zero>" of it, in place. */
+void signature_drop_types(char *signature);
+
+/* Then leaves "fill<Zero>". */
+void signature_drop_scopes(char *signature);
+
+#endif

@@ -1,0 +1,103 @@
+#include "userspace/report/sort.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "userspace/message.h"
+
+struct key {
+	const char *text;
+	size_t name_length;
+	size_t length; /* with the direction */
+};
+
+/* Takes the first key off the list, which becomes NULL after the last. */
+static struct key take_key(const char **keys)
+{
+	const struct key key = { *keys, strcspn(*keys, ":,"), strcspn(*keys, ",") };
+
+	*keys = key.text[key.length] ? key.text + key.length + 1 : NULL;
+	return key;
+}
+
+static bool has_direction(struct key key, const char *direction)
+{
+	return key.length - key.name_length == strlen(direction) &&
+	       strncmp(key.text + key.name_length, direction, strlen(direction)) == 0;
+}
+
+static bool is_named(struct key key, const char *name)
+{
+	return name && strncasecmp(key.text, name, key.name_length) == 0 &&
+	       (!name[key.name_length] || strcmp(name + key.name_length, "_ns") == 0);
+}
+
+static const struct column *find_column(struct key key, const struct report *report)
+{
+	for (const struct column *const *column = report->columns; *column; column++) {
+		if (is_named(key, (*column)->key) || is_named(key, (*column)->heading))
+			return *column;
+	}
+	return NULL;
+}
+
+static void complain(struct key key, const struct report *report)
+{
+	sqlite3_str *const known = sqlite3_str_new(NULL);
+
+	for (const struct column *const *column = report->columns; *column; column++) {
+		const char *const name = (*column)->key;
+		const char *const unit = strstr(name, "_ns");
+
+		if ((*column)->heading)
+			sqlite3_str_appendf(known, " %.*s",
+					    (int)(unit ? (size_t)(unit - name) : strlen(name)),
+					    name);
+	}
+
+	char *const list = sqlite3_str_finish(known);
+
+	message_error("--sort: unknown key '%.*s'; %s has%s", (int)key.name_length, key.text,
+		      report->name, list ? list : " others");
+	sqlite3_free(list);
+}
+
+int sort_check(const char *keys, const struct report *const *chosen)
+{
+	while (keys) {
+		const struct key key = take_key(&keys);
+		const struct report *const *report = chosen;
+
+		while (*report && !find_column(key, *report))
+			report++;
+		if (!*report) {
+			complain(key, chosen[0]);
+			return -EINVAL;
+		}
+		if (key.length > key.name_length && !has_direction(key, ":asc") &&
+		    !has_direction(key, ":desc")) {
+			message_error("--sort: unknown direction in '%.*s'; use :asc or :desc",
+				      (int)key.length, key.text);
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
+void sort_append_terms(sqlite3_str *sql, const char *keys, const struct report *report)
+{
+	while (keys) {
+		const struct key key = take_key(&keys);
+		const struct column *const column = find_column(key, report);
+
+		if (!column)
+			continue;
+
+		const bool is_figure = column->type != COLUMN_ID && !column_is_text(column);
+		const bool descends =
+			is_figure ? !has_direction(key, ":asc") : has_direction(key, ":desc");
+
+		sqlite3_str_appendf(sql, "%s %s, ", column->key, descends ? "DESC" : "ASC");
+	}
+}

@@ -1,0 +1,18 @@
+/*
+ * --sort KEY[:asc|:desc],.. A key is a column's JSON key, with or without "_ns", or its heading.
+ * Figures go largest first unless told otherwise, and names and ids smallest first.
+ */
+#ifndef USERSPACE_REPORT_SORT_H
+#define USERSPACE_REPORT_SORT_H
+
+#include <sqlite3.h>
+
+#include "userspace/report/report.h"
+
+/* Checks that each key is in one of the reports. If not, prints one line and returns -EINVAL. */
+int sort_check(const char *keys, const struct report *const *chosen);
+
+/* Appends "column direction, " for each key that the report has. `keys` may be NULL. */
+void sort_append_terms(sqlite3_str *sql, const char *keys, const struct report *report);
+
+#endif
