@@ -1,0 +1,45 @@
+/*
+ * This process's link to the recorder: the shared memory, and who may write which of its rings.
+ * Every call is safe from any thread, and none waits for the recorder.
+ */
+#ifndef INJECTION_CHANNEL_H
+#define INJECTION_CHANNEL_H
+
+#include "injection/ring.h"
+
+/* Hidden visibility is the default. This marks what the CUDA driver and NVTX look up. */
+#define ENTRY_POINT __attribute__((visibility("default")))
+
+struct channel;
+
+/*
+ * Joins the recorder on the first call in each process, forked children included. Returns NULL if
+ * nobody reads what this process writes. A channel is never freed.
+ */
+struct channel *channel_get(void);
+
+/* Above 0, and different from that of any channel the process had before it was forked. */
+unsigned int channel_generation(const struct channel *channel);
+
+struct protocol_memory *channel_memory(const struct channel *channel);
+
+/* Takes a ring for one thread. Returns its index, or -ENOSPC. */
+int channel_claim_ring(struct channel *channel);
+
+/* What the ring holds stays there to be read. Does nothing for a ring claimed before a fork. */
+void channel_release_ring(unsigned int generation, unsigned int index);
+
+/* For threads without a ring. Counts the message if it does not fit, and returns false. */
+bool channel_write_common(struct channel *channel, const struct message *message);
+
+/* Counts an NVTX event that could not be written at all. Safe in a signal handler. */
+void channel_count_drop(void);
+
+/* Tells the recorder why something is missing. */
+__attribute__((format(printf, 3, 4))) void
+channel_notify(struct channel *channel, enum protocol_problem problem, const char *format, ...);
+
+/* Orders silence if the recorder has died. Call it regularly, always from the same thread. */
+void channel_watch_recorder(struct channel *channel);
+
+#endif

@@ -1,0 +1,155 @@
+#include "injection/rendezvous.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "injection/process.h"
+
+static int read_variable(unsigned int *slot, char token[PROTOCOL_TOKEN_LENGTH])
+{
+	const char *next = secure_getenv(PROTOCOL_VARIABLE);
+	int64_t number;
+
+	if (!next)
+		return -ENOENT;
+	number = process_parse_number(&next);
+	if (number < 0 || number >= PROTOCOL_SLOTS || *next != ':' ||
+	    strlen(next + 1) != PROTOCOL_TOKEN_LENGTH)
+		return -EINVAL;
+	*slot = (unsigned int)number;
+	memcpy(token, next + 1, PROTOCOL_TOKEN_LENGTH);
+	return 0;
+}
+
+/* Returns the connection. Anybody may bind an abstract name, so the listener is checked. */
+static int connect_to(unsigned int slot, pid_t *recorder)
+{
+	struct sockaddr_un address;
+	const socklen_t address_size = protocol_address(slot, &address);
+	const int fd = socket(AF_UNIX, PROTOCOL_SOCKET_TYPE, 0);
+	struct ucred peer = { 0 };
+	socklen_t peer_size = sizeof(peer);
+	int err = 0;
+
+	if (fd < 0)
+		return -errno;
+	if (connect(fd, (const struct sockaddr *)&address, address_size) ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size))
+		err = -errno;
+	else if (peer.uid != 0 && peer.uid != geteuid())
+		err = -ECONNREFUSED;
+	if (err) {
+		close(fd);
+		return err;
+	}
+	*recorder = peer.pid;
+	return fd;
+}
+
+static int size_and_map(int fd, struct protocol_memory **mapped)
+{
+	const size_t size = sizeof(**mapped);
+	struct rlimit limit;
+	void *memory;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit))
+		return -errno;
+	/* Growing a file beyond the limit would kill the job with SIGXFSZ. */
+	if (limit.rlim_cur < size)
+		return -EFBIG;
+	if (ftruncate(fd, (off_t)size) ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
+	    flock(fd, LOCK_EX | LOCK_NB))
+		return -errno;
+
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED)
+		return -errno;
+	if (madvise(memory, size, MADV_DONTFORK) || madvise(memory, size, MADV_DONTDUMP)) {
+		const int err = -errno;
+
+		munmap(memory, size);
+		return err;
+	}
+	*mapped = memory;
+	return 0;
+}
+
+/* Returns the memfd. */
+static int create_memory(struct protocol_memory **memory)
+{
+	const int fd = memfd_create("gtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int err;
+
+	if (fd < 0)
+		return -errno;
+	err = size_and_map(fd, memory);
+	if (err) {
+		close(fd);
+		return err;
+	}
+	return fd;
+}
+
+/* A negative `memfd` is the error to report in its place. */
+static int send_hello(int connection, struct protocol_hello *hello, int memfd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(memfd))] = { 0 };
+	struct iovec data = { hello, sizeof(*hello) };
+	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
+
+	hello->time = process_now();
+	process_comm(hello->comm, sizeof(hello->comm));
+	if (memfd < 0) {
+		hello->error = (uint32_t)-memfd;
+	} else {
+		struct cmsghdr *const rights = (struct cmsghdr *)control;
+
+		rights->cmsg_level = SOL_SOCKET;
+		rights->cmsg_type = SCM_RIGHTS;
+		rights->cmsg_len = CMSG_LEN(sizeof(memfd));
+		memcpy(CMSG_DATA(rights), &memfd, sizeof(memfd));
+		message.msg_control = control;
+		message.msg_controllen = sizeof(control);
+	}
+	return sendmsg(connection, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+struct protocol_memory *rendezvous_join(struct rendezvous *rendezvous)
+{
+	struct protocol_hello hello = { .version = PROTOCOL_VERSION };
+	struct protocol_memory *memory = NULL;
+	int connection, memfd;
+
+	if (read_variable(&rendezvous->slot, hello.token))
+		return NULL;
+	connection = connect_to(rendezvous->slot, &rendezvous->recorder);
+	if (connection < 0)
+		return NULL;
+
+	memfd = create_memory(&memory);
+	if (send_hello(connection, &hello, memfd) && memory) {
+		munmap(memory, sizeof(*memory));
+		memory = NULL;
+	}
+	if (memfd >= 0)
+		close(memfd);
+	close(connection);
+	return memory;
+}
+
+bool rendezvous_recorder_exists(const struct rendezvous *rendezvous)
+{
+	pid_t listener = 0;
+	const int connection = connect_to(rendezvous->slot, &listener);
+
+	if (connection < 0)
+		return connection != -ECONNREFUSED;
+	close(connection);
+	return listener == rendezvous->recorder;
+}

@@ -1,0 +1,24 @@
+/* The job's half of the rendezvous. No call waits, and none leaves a descriptor open. */
+#ifndef INJECTION_RENDEZVOUS_H
+#define INJECTION_RENDEZVOUS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "injection/protocol.h"
+
+struct rendezvous {
+	unsigned int slot;
+	pid_t recorder;
+};
+
+/*
+ * Hands fresh shared memory to the recorder that the environment names. Returns NULL if there is
+ * no such recorder, or no memory. A forked child does not inherit the mapping.
+ */
+struct protocol_memory *rendezvous_join(struct rendezvous *rendezvous);
+
+/* True also for a recorder that is stopped, and when in doubt. */
+bool rendezvous_recorder_exists(const struct rendezvous *rendezvous);
+
+#endif
