@@ -1,0 +1,307 @@
+#include "userspace/record/gpu_collector.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "userspace/record/clock.h"
+#include "userspace/record/gpu_backlog.h"
+#include "userspace/record/gpu_client.h"
+#include "userspace/record/gpu_diagnostics.h"
+#include "userspace/record/gpu_environment.h"
+
+/* Jobs keep no descriptor to wake the recorder with. A thread's ring lasts some 25,000 events. */
+#define POLL_PERIOD_NS     (10 * NS_PER_MS)
+#define BYTES_PER_POLL     (2 << 20)
+#define FINISH_PATIENCE_NS NS_PER_S
+
+struct gpu_collector {
+	struct record_sink sink;
+	struct gpu_backlog *backlog; /* NULL once begun */
+	struct gpu_environment environment;
+	struct gpu_rendezvous *rendezvous; /* NULL if jobs cannot join */
+	int epoll;
+	int timer;
+	uint64_t last_number;
+	struct gpu_client **clients;
+	size_t client_count;
+	size_t next_turn;
+	bool behind; /* the last poll ran out of budget */
+};
+
+/* Edge-triggered, so that a connection that cannot be accepted does not make the recorder spin. */
+static int watch(const struct gpu_collector *collector, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	return epoll_ctl(collector->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+static int start_listening(struct gpu_collector *collector, uid_t job_uid)
+{
+	int err;
+
+	collector->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (collector->epoll < 0)
+		return -errno;
+	collector->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (collector->timer < 0)
+		return -errno;
+	err = watch(collector, collector->timer);
+	if (!err)
+		err = gpu_rendezvous_open(job_uid, &collector->rendezvous);
+	return err ? err : watch(collector, gpu_rendezvous_fd(collector->rendezvous));
+}
+
+static void stop_listening(struct gpu_collector *collector)
+{
+	gpu_rendezvous_close(collector->rendezvous);
+	collector->rendezvous = NULL;
+}
+
+static int prepare(struct gpu_collector *collector, uid_t job_uid)
+{
+	const struct record_sink backlog = gpu_backlog_sink(collector->backlog);
+	const int err = start_listening(collector, job_uid);
+
+	if (!err)
+		return gpu_environment_prepare(&collector->environment, &backlog);
+	stop_listening(collector);
+	return gpu_diagnostics_put(&backlog, (struct gpu_diagnostic){
+						     .problem = GPU_RENDEZVOUS_FAILED,
+						     .detail = strerror(-err),
+					     });
+}
+
+int gpu_collector_open(const struct record_sink *sink, uid_t job_uid,
+		       struct gpu_collector **collector)
+{
+	struct gpu_collector *const created = calloc(1, sizeof(*created));
+	int err;
+
+	if (!created)
+		return -ENOMEM;
+	created->sink = *sink;
+	created->epoll = -1;
+	created->timer = -1;
+	created->backlog = gpu_backlog_new();
+	err = created->backlog ? prepare(created, job_uid) : -ENOMEM;
+	if (err) {
+		gpu_collector_close(created);
+		return err;
+	}
+	*collector = created;
+	return 0;
+}
+
+int gpu_collector_export(const struct gpu_collector *collector)
+{
+	int err;
+
+	if (!collector->rendezvous)
+		return 0;
+	err = gpu_rendezvous_export(collector->rendezvous);
+	return err ? err : gpu_environment_export(&collector->environment);
+}
+
+int gpu_collector_fd(const struct gpu_collector *collector)
+{
+	return collector->epoll;
+}
+
+/* Where the records go that belong to no client. */
+static struct record_sink own_sink(const struct gpu_collector *collector)
+{
+	return collector->backlog ? gpu_backlog_sink(collector->backlog) : collector->sink;
+}
+
+static bool add_client(struct gpu_collector *collector, struct gpu_client *client)
+{
+	struct gpu_client **const clients = reallocarray(
+		collector->clients, collector->client_count + 1, sizeof(struct gpu_client *));
+
+	if (!clients)
+		return false;
+	clients[collector->client_count++] = client;
+	collector->clients = clients;
+	return true;
+}
+
+static int admit(void *context, const struct gpu_arrival *arrival)
+{
+	struct gpu_collector *const collector = context;
+	struct gpu_client *const client = gpu_client_new(++collector->last_number, arrival);
+	const struct record_sink sink = own_sink(collector);
+
+	if (client && add_client(collector, client))
+		return collector->backlog ? 0 : gpu_client_begin(client, &sink, 0);
+	gpu_client_free(client);
+	return gpu_diagnostics_put(&sink, (struct gpu_diagnostic){
+						  .problem = GPU_CLIENT_FAILED,
+						  .detail = strerror(ENOMEM),
+					  });
+}
+
+static int accept_clients(struct gpu_collector *collector)
+{
+	return collector->rendezvous ? gpu_rendezvous_poll(collector->rendezvous, admit, collector)
+				     : 0;
+}
+
+static int end_client(struct gpu_collector *collector, size_t index)
+{
+	const struct record_sink orphans = own_sink(collector);
+	struct gpu_client *const client = collector->clients[index];
+	const int err = gpu_client_end(client, &orphans);
+
+	gpu_client_free(client);
+	collector->clients[index] = collector->clients[--collector->client_count];
+	return err;
+}
+
+/* Clients take turns at going first, so that a busy one cannot starve the rest. */
+static int read_clients(struct gpu_collector *collector)
+{
+	size_t budget = BYTES_PER_POLL;
+	int err = 0;
+
+	for (size_t turns = collector->client_count; !err && turns && budget; turns--) {
+		collector->next_turn %= collector->client_count;
+		err = gpu_client_poll(collector->clients[collector->next_turn++], &budget);
+	}
+	collector->behind = budget == 0;
+
+	for (size_t i = collector->client_count; !err && i > 0; i--)
+		if (gpu_client_is_over(collector->clients[i - 1]))
+			err = end_client(collector, i - 1);
+	return err;
+}
+
+/* If either of these fails, the caller's regular polls still come. */
+static void forget_wakeups(const struct gpu_collector *collector)
+{
+	struct epoll_event events[2];
+
+	(void)epoll_wait(collector->epoll, events, 2, 0);
+}
+
+static void schedule_poll(const struct gpu_collector *collector)
+{
+	struct itimerspec delay = { 0 };
+
+	if (collector->behind)
+		delay.it_value.tv_nsec = 1;
+	else if (collector->client_count || gpu_rendezvous_busy(collector->rendezvous))
+		delay.it_value.tv_nsec = POLL_PERIOD_NS;
+	(void)timerfd_settime(collector->timer, 0, &delay, NULL);
+}
+
+int gpu_collector_poll(struct gpu_collector *collector)
+{
+	int err;
+
+	forget_wakeups(collector);
+	if (!collector->rendezvous)
+		return 0;
+	err = accept_clients(collector);
+	if (!err)
+		err = read_clients(collector);
+	schedule_poll(collector);
+	return err;
+}
+
+int gpu_collector_begin(struct gpu_collector *collector)
+{
+	const uint64_t now = clock_now();
+	int err = gpu_backlog_replay(collector->backlog, &collector->sink);
+
+	gpu_backlog_free(collector->backlog);
+	collector->backlog = NULL;
+	for (size_t i = 0; !err && i < collector->client_count; i++)
+		err = gpu_client_begin(collector->clients[i], &collector->sink, now);
+	return err;
+}
+
+static void order_all(const struct gpu_collector *collector, enum protocol_order order)
+{
+	for (size_t i = 0; i < collector->client_count; i++)
+		gpu_client_order(collector->clients[i], order);
+}
+
+static bool any_tail_missing(const struct gpu_collector *collector)
+{
+	for (size_t i = 0; i < collector->client_count; i++)
+		if (gpu_client_tail_missing(collector->clients[i]))
+			return true;
+	return false;
+}
+
+/* Jobs that joined in the last moments may have their whole trace waiting in the queue. */
+static int accept_last_clients(struct gpu_collector *collector, uint64_t deadline)
+{
+	uint64_t known;
+	int err;
+
+	do {
+		known = collector->last_number;
+		err = accept_clients(collector);
+	} while (!err && collector->last_number != known && clock_now() < deadline);
+	stop_listening(collector);
+	return err;
+}
+
+static int await_last_flushes(struct gpu_collector *collector, uint64_t deadline)
+{
+	order_all(collector, PROTOCOL_ORDER_FINISH);
+	for (;;) {
+		const int err = read_clients(collector);
+
+		if (err || clock_now() >= deadline)
+			return err;
+		if (collector->behind)
+			continue;
+		if (!any_tail_missing(collector))
+			return 0;
+		/* A signal only brings the next look forward. */
+		(void)usleep(1000);
+	}
+}
+
+int gpu_collector_finish(struct gpu_collector *collector)
+{
+	const uint64_t deadline = clock_now() + FINISH_PATIENCE_NS;
+	int err = accept_last_clients(collector, deadline);
+
+	if (!err)
+		err = await_last_flushes(collector, deadline);
+	order_all(collector, PROTOCOL_ORDER_QUIET);
+
+	while (!err && collector->client_count) {
+		const size_t last = collector->client_count - 1;
+		/* One pass, which is no longer than the rings. */
+		size_t budget = SIZE_MAX;
+
+		err = gpu_client_poll(collector->clients[last], &budget);
+		if (!err)
+			err = end_client(collector, last);
+	}
+	return err;
+}
+
+void gpu_collector_close(struct gpu_collector *collector)
+{
+	if (!collector)
+		return;
+	for (size_t i = 0; i < collector->client_count; i++)
+		gpu_client_free(collector->clients[i]);
+	free(collector->clients);
+	stop_listening(collector);
+	if (collector->timer >= 0)
+		close(collector->timer);
+	if (collector->epoll >= 0)
+		close(collector->epoll);
+	gpu_backlog_free(collector->backlog);
+	free(collector);
+}

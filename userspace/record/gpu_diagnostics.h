@@ -1,0 +1,39 @@
+/* Every reason that the GPU collector can give for missing data. docs/gpu.md lists them too. */
+#ifndef USERSPACE_RECORD_GPU_DIAGNOSTICS_H
+#define USERSPACE_RECORD_GPU_DIAGNOSTICS_H
+
+#include "correlate/records.h"
+
+enum gpu_problem {
+	GPU_INJECTION_MISSING,
+	GPU_CUDA_INJECTION_TAKEN,
+	GPU_NVTX_INJECTION_TAKEN,
+	GPU_RENDEZVOUS_FAILED,
+	GPU_CLIENT_FAILED,
+	GPU_PROTOCOL_MISMATCH,
+	GPU_RING_CORRUPT,
+	GPU_CUPTI_MISSING,
+	GPU_CUPTI_FAILED,
+	GPU_CUPTI_TAKEN,
+	GPU_CUPTI_PARTIAL,
+	GPU_CUPTI_STOPPED,
+	GPU_CUPTI_UNTESTED,
+	GPU_CUPTI_INHERITED,
+	GPU_CUPTI_LOST,
+	GPU_CUDA_LOST,
+	GPU_NVTX_LOST,
+};
+
+/* All but the problem may be left zero. */
+struct gpu_diagnostic {
+	enum gpu_problem problem;
+	const char *detail; /* any bytes */
+	uint64_t client;
+	uint64_t start;
+	uint64_t end;
+	uint64_t count;
+};
+
+int gpu_diagnostics_put(const struct record_sink *sink, struct gpu_diagnostic diagnostic);
+
+#endif

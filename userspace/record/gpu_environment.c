@@ -1,0 +1,80 @@
+#include "userspace/record/gpu_environment.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "correlate/macros.h"
+#include "userspace/record/gpu_diagnostics.h"
+
+#define LIBRARY_NAME "libgtrace-inject.so"
+
+static const struct variable {
+	const char *name;
+	enum gpu_problem if_taken;
+} variables[] = {
+	{ "CUDA_INJECTION64_PATH", GPU_CUDA_INJECTION_TAKEN },
+	{ "NVTX_INJECTION64_PATH", GPU_NVTX_INJECTION_TAKEN },
+};
+
+static bool find_library(char library[PATH_MAX])
+{
+	static const char *const places[] = { ".", "../lib/gtrace" };
+	char directory[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", directory))
+		return false;
+	*strrchr(directory, '/') = '\0';
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		char path[PATH_MAX];
+		const int length =
+			snprintf(path, sizeof(path), "%s/%s/" LIBRARY_NAME, directory, places[i]);
+
+		if (length > 0 && length < PATH_MAX && realpath(path, library))
+			return true;
+	}
+	return false;
+}
+
+/* Another copy of our own library, as under a second gtrace, is simply replaced. */
+static const char *other_tool(const struct variable *variable)
+{
+	const char *const value = getenv(variable->name);
+
+	return value && *value && strcmp(basename(value), LIBRARY_NAME) != 0 ? value : NULL;
+}
+
+int gpu_environment_prepare(struct gpu_environment *environment, const struct record_sink *sink)
+{
+	int err = 0;
+
+	if (!find_library(environment->library)) {
+		environment->library[0] = '\0';
+		return gpu_diagnostics_put(
+			sink, (struct gpu_diagnostic){ .problem = GPU_INJECTION_MISSING });
+	}
+	for (size_t i = 0; !err && i < ARRAY_SIZE(variables); i++) {
+		const struct gpu_diagnostic clash = {
+			.problem = variables[i].if_taken,
+			.detail = other_tool(&variables[i]),
+		};
+
+		if (clash.detail)
+			err = gpu_diagnostics_put(sink, clash);
+	}
+	return err;
+}
+
+int gpu_environment_export(const struct gpu_environment *environment)
+{
+	if (!environment->library[0])
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+		if (!other_tool(&variables[i]) &&
+		    setenv(variables[i].name, environment->library, 1))
+			return -errno;
+	return 0;
+}

@@ -1,0 +1,19 @@
+/* The variables that make the CUDA driver and NVTX load the injection into a job. */
+#ifndef USERSPACE_RECORD_GPU_ENVIRONMENT_H
+#define USERSPACE_RECORD_GPU_ENVIRONMENT_H
+
+#include <limits.h>
+
+#include "correlate/records.h"
+
+struct gpu_environment {
+	char library[PATH_MAX]; /* "" if it was not found */
+};
+
+/* Finds the library, and reports what stands in its way. Fails only if the sink does. */
+int gpu_environment_prepare(struct gpu_environment *environment, const struct record_sink *sink);
+
+/* Sets the variables, except one that names another tool. */
+int gpu_environment_export(const struct gpu_environment *environment);
+
+#endif

@@ -1,0 +1,38 @@
+/* The recorder's half of the rendezvous. It lets in only jobs that know its token, and never waits.
+ */
+#ifndef USERSPACE_RECORD_GPU_RENDEZVOUS_H
+#define USERSPACE_RECORD_GPU_RENDEZVOUS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "injection/protocol.h"
+
+struct gpu_rendezvous;
+
+struct gpu_arrival {
+	pid_t pid;
+	struct protocol_hello hello; /* of another version, only the token and version count */
+	int memfd;                   /* the caller's to close, or a negative errno */
+};
+
+int gpu_rendezvous_open(uid_t job_uid, struct gpu_rendezvous **opened);
+
+/* Sets the variable that leads a job here. */
+int gpu_rendezvous_export(const struct gpu_rendezvous *rendezvous);
+
+/* Becomes readable when a job connects. */
+int gpu_rendezvous_fd(const struct gpu_rendezvous *rendezvous);
+
+/* Deals with a bounded number of connections. Returns the first error from `admit`, or 0. */
+int gpu_rendezvous_poll(struct gpu_rendezvous *rendezvous,
+			int (*admit)(void *context, const struct gpu_arrival *arrival),
+			void *context);
+
+/* Whether the last poll left connections to deal with. */
+bool gpu_rendezvous_busy(const struct gpu_rendezvous *rendezvous);
+
+/* Accepts NULL. */
+void gpu_rendezvous_close(struct gpu_rendezvous *rendezvous);
+
+#endif
