@@ -13,7 +13,8 @@ LIBS := -lbpf -lsqlite3 -lzstd -liberty -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_$(ARCH) -I. \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -Wall -Wextra -Werror
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -Wall -Wextra -Werror \
+	-Wno-unused-parameter
 
 GTRACE_SOURCES := $(wildcard correlate/*.c userspace/*.c userspace/*/*.c)
 GTRACE_OBJECTS := $(GTRACE_SOURCES:%.c=$(BUILD)/obj/%.o)

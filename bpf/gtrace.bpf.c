@@ -1,0 +1,12 @@
+/*
+ * The event sources, compiled as one object so that they share their maps. Linking them instead
+ * would need bpftool, which several distributions tie to the running kernel's version.
+ */
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "bpf/lifecycle.bpf.c"
+#include "bpf/scheduler.bpf.c"
+#include "bpf/sweep.bpf.c"
+#include "bpf/syscalls.bpf.c"
+// NOLINTEND(bugprone-suspicious-include)
+
+char bpf_license[] SEC("license") = "Dual MIT/GPL";

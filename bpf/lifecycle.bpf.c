@@ -1,0 +1,126 @@
+/* Fork, exec, rename and exit. They are followed through a delay, so that no descendant is missed.
+ */
+#include "bpf/arch.h"
+#include "bpf/threads.h"
+
+/* The caller submits the event, if there is one. */
+static __always_inline struct outgoing
+begin_change(enum event_kind kind, const struct task_struct *task, struct thread *thread)
+{
+	if (!thread || !control.recording)
+		return (struct outgoing){ 0 };
+	introduce(task, thread);
+
+	const struct outgoing out = reserve_vital(sizeof(struct lifecycle_event));
+
+	if (out.event)
+		describe(out.event, kind, task, thread->key);
+	else
+		count_loss(LOSS_LIFECYCLE, 1);
+	return out;
+}
+
+/* Unlike sched_process_fork, this also sees io_uring's workers. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_fork, struct task_struct *child)
+{
+	if (settings.all_tasks ? !is_selected(child) : !find_thread(bpf_get_current_task_btf()))
+		return 0;
+
+	struct thread *thread = adopt(child, EVENT_ORIGIN_FORKED);
+
+	if (thread && control.recording)
+		introduce(child, thread);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	struct thread *thread = find_thread(task);
+
+	/* The job is taken up here, so that none of the launcher's work is charged to it. */
+	if (!thread && control.job_pid && visible_id(task) == control.job_pid &&
+	    is_selected(task)) {
+		thread = adopt(task, EVENT_ORIGIN_LAUNCHED);
+		if (thread && thread->origin == EVENT_ORIGIN_LAUNCHED) {
+			thread->call_number = NR_EXECVE;
+			thread->call_start = thread->since;
+			thread->call_phase = CALL_INSIDE;
+		}
+	}
+
+	const struct outgoing out = begin_change(EVENT_EXEC, task, thread);
+
+	if (out.event)
+		submit(out);
+	return 0;
+}
+
+SEC("tp_btf/task_rename")
+int BPF_PROG(on_rename, struct task_struct *task, const char *comm)
+{
+	/* The exec event has the new name. */
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		return 0;
+
+	const struct outgoing out = begin_change(EVENT_RENAME, task, find_thread(task));
+	struct lifecycle_event *event = out.event;
+
+	if (!event)
+		return 0;
+	if (bpf_probe_read_kernel_str(event->comm, sizeof(event->comm), comm) < 0)
+		event->comm[0] = '\0';
+	submit(out);
+	return 0;
+}
+
+static __always_inline __u8 process_exit_status(const struct task_struct *task)
+{
+	const struct signal_struct *signal = task->signal;
+	const int code = signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code
+							   : task->group_leader->exit_code;
+
+	return code & 0x7f ? 128 + (code & 0x7f) : code >> 8;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+	struct thread *thread = find_thread(task);
+
+	if (!thread)
+		return 0;
+
+	const bool ends_process = task->signal->live.counter == 0;
+
+	if (ends_process && !settings.all_tasks) {
+		const __u32 pid = visible_pid(task);
+
+		/* Its pid may be reused. For most processes there is nothing to delete. */
+		(void)bpf_map_delete_elem(&targets, &pid);
+	}
+
+	const struct outgoing out = begin_change(EVENT_EXIT, task, thread);
+	struct lifecycle_event *event = out.event;
+
+	if (!event)
+		return 0;
+	event->ends_process = ends_process;
+	event->exit_status = process_exit_status(task);
+	submit(out);
+	return 0;
+}
+
+/* Tells the recorder whether a signal that it got has reached the job too. */
+SEC("tp_btf/signal_generate")
+int BPF_PROG(on_signal, int signal, void *info, struct task_struct *task)
+{
+	if ((signal != SIGTERM && signal != SIGHUP) || visible_pid(task) != control.job_pid)
+		return 0;
+	if (signal == SIGTERM)
+		control.job_got_term = bpf_ktime_get_ns();
+	else
+		control.job_got_hup = bpf_ktime_get_ns();
+	return 0;
+}

@@ -1,0 +1,84 @@
+/* The way out to the recorder: a ring for each CPU, and counts of what did not fit. */
+#ifndef BPF_OUTPUT_H
+#define BPF_OUTPUT_H
+
+#include "bpf/events.h"
+#include "bpf/kernel.h"
+
+/* The only variables, so that the recorder finds each at the start of its section. */
+const volatile struct capture_settings settings = { 0 };
+volatile struct capture_control control;
+
+struct ring {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16); /* the recorder chooses the real size */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1); /* becomes the number of possible CPUs */
+	__type(key, __u32);
+	__array(values, struct ring);
+} cpu_rings SEC(".maps");
+
+/* Kept free of the flood, for what must survive one: who a thread is, and its syscall counts. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 22);
+} reserve_ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, LOSS_COUNTERS);
+	__type(key, __u32);
+	__type(value, __u64);
+} losses SEC(".maps");
+
+static __always_inline void count_loss(enum loss_counter counter, __u64 count)
+{
+	const __u32 key = counter;
+	__u64 *lost = bpf_map_lookup_elem(&losses, &key);
+
+	if (lost)
+		__sync_fetch_and_add(lost, count);
+}
+
+/* An event being written. Read the clock after reserving: then no drain can overtake its time. */
+struct outgoing {
+	void *event;
+	__u64 wakeup;
+};
+
+static __always_inline struct outgoing reserve_in(void *ring, __u64 size)
+{
+	/* Waking the recorder for each event would cost more than all the rest of the tracing. */
+	const __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+	const bool at_mark = settings.wake_mark - used <= size + BPF_RINGBUF_HDR_SZ;
+
+	return (struct outgoing){
+		.event = bpf_ringbuf_reserve(ring, size, 0),
+		.wakeup = at_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP,
+	};
+}
+
+static __always_inline struct outgoing reserve(__u64 size)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	void *ring = bpf_map_lookup_elem(&cpu_rings, &cpu);
+
+	return ring ? reserve_in(ring, size) : (struct outgoing){ 0 };
+}
+
+static __always_inline struct outgoing reserve_vital(__u64 size)
+{
+	const struct outgoing out = reserve(size);
+
+	return out.event ? out : reserve_in(&reserve_ring, size);
+}
+
+static __always_inline void submit(struct outgoing out)
+{
+	bpf_ringbuf_submit(out.event, out.wakeup);
+}
+
+#endif
