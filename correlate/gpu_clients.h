@@ -1,0 +1,20 @@
+/*
+ * Puts GPU records on the timeline's clock and stages them in temporary tables, still under the ids
+ * that their process used. They arrive in no set order, so link_gpu.sql joins them at the end.
+ */
+#ifndef CORRELATE_GPU_CLIENTS_H
+#define CORRELATE_GPU_CLIENTS_H
+
+#include "correlate/ids.h"
+
+struct gpu_clients;
+
+struct gpu_clients *gpu_clients_new(struct store *store, struct ids *ids);
+void gpu_clients_free(struct gpu_clients *clients);
+
+/* Takes the RECORD_GPU_, RECORD_CUDA_ and RECORD_NVTX_ kinds. */
+void gpu_clients_put(struct gpu_clients *clients, const struct record *record);
+
+void gpu_clients_finish(struct gpu_clients *clients, int64_t end);
+
+#endif

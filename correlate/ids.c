@@ -1,0 +1,153 @@
+#include "correlate/ids.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "correlate/demangle.h"
+#include "correlate/hash.h"
+
+#define CACHED_KEYS             (1 << 15)
+#define CACHED_STRING_BYTES_MAX (16 << 20)
+
+struct cached_key {
+	uint64_t key;
+	int64_t id;
+};
+
+struct cached_string {
+	int64_t id;
+	int64_t demangled_id; /* 0 until asked for */
+	char text[];
+};
+
+struct key_table {
+	const char *find;
+	const char *create;
+	const char *remember;
+};
+
+struct ids {
+	struct store *store;
+	struct key_map strings; /* by hash; of two that collide, the later stays */
+	size_t string_bytes;
+	struct cached_key threads[CACHED_KEYS];
+	struct cached_key processes[CACHED_KEYS];
+	char demangled[RECORD_STRING_MAX + 1];
+};
+
+static const struct key_table thread_table = {
+	"SELECT id FROM thread_key WHERE key = ?",
+	"INSERT INTO thread DEFAULT VALUES",
+	"INSERT INTO thread_key VALUES (?, ?)",
+};
+
+static const struct key_table process_table = {
+	"SELECT id FROM process_key WHERE key = ?",
+	"INSERT INTO process DEFAULT VALUES",
+	"INSERT INTO process_key VALUES (?, ?)",
+};
+
+struct ids *ids_new(struct store *store)
+{
+	struct ids *const ids = calloc(1, sizeof(*ids));
+
+	if (ids)
+		ids->store = store;
+	return ids;
+}
+
+void ids_free(struct ids *ids)
+{
+	if (ids)
+		key_map_clear(&ids->strings, free);
+	free(ids);
+}
+
+static int64_t stored_string(struct store *store, const char *text)
+{
+	int64_t id =
+		store_query(store, "SELECT id FROM string_key WHERE key = ?", CELLS(BYTES(text)));
+
+	if (!id) {
+		id = store_insert(store, "INSERT INTO string (text) VALUES (?)", CELLS(TEXT(text)));
+		store_run(store, "INSERT INTO string_key VALUES (?, ?)",
+			  CELLS(BYTES(text), INTEGER(id)));
+	}
+	return id;
+}
+
+/* The entry is valid until the next call. */
+static struct cached_string *cached_string(struct ids *ids, const char *text)
+{
+	const size_t length = strlen(text);
+	const size_t size = sizeof(struct cached_string) + length + 1;
+	const uint64_t hash = hash_bytes(text, length);
+	struct cached_string *entry = key_map_get(&ids->strings, hash);
+
+	if (entry && strcmp(entry->text, text) == 0)
+		return entry;
+	key_map_remove(&ids->strings, hash);
+	free(entry);
+	if (ids->string_bytes > CACHED_STRING_BYTES_MAX) {
+		key_map_clear(&ids->strings, free);
+		ids->string_bytes = 0;
+	}
+	entry = key_map_put_new(&ids->strings, hash, size);
+	if (!entry) {
+		store_fail(ids->store, -ENOMEM);
+		return NULL;
+	}
+	ids->string_bytes += size;
+	memcpy(entry->text, text, length + 1);
+	entry->id = stored_string(ids->store, text);
+	return entry;
+}
+
+int64_t ids_string(struct ids *ids, const char *text)
+{
+	const struct cached_string *const entry = text ? cached_string(ids, text) : NULL;
+
+	return entry ? entry->id : 0;
+}
+
+int64_t ids_demangled(struct ids *ids, const char *symbol)
+{
+	struct cached_string *const entry = symbol ? cached_string(ids, symbol) : NULL;
+
+	if (!entry)
+		return 0;
+	if (!entry->demangled_id)
+		entry->demangled_id = demangle(symbol, ids->demangled, sizeof(ids->demangled))
+					      ? stored_string(ids->store, ids->demangled)
+					      : entry->id;
+	return entry->demangled_id;
+}
+
+static int64_t keyed_row(struct store *store, const struct key_table *table,
+			 struct cached_key *cache, uint64_t key)
+{
+	struct cached_key *const entry = &cache[hash_number(key) % CACHED_KEYS];
+
+	if (!key)
+		return 0;
+	if (entry->key == key)
+		return entry->id;
+	entry->key = key;
+	entry->id = store_query(store, table->find, CELLS(INTEGER(key)));
+	if (!entry->id) {
+		entry->id = store_insert(store, table->create, NULL, 0);
+		store_run(store, table->remember, CELLS(INTEGER(key), INTEGER(entry->id)));
+	}
+	return entry->id;
+}
+
+int64_t ids_thread(struct ids *ids, uint64_t key)
+{
+	return keyed_row(ids->store, &thread_table, ids->threads, key);
+}
+
+int64_t ids_process(struct ids *ids, uint64_t key)
+{
+	return keyed_row(ids->store, &process_table, ids->processes, key);
+}

@@ -1,0 +1,38 @@
+/*
+ * The spool: records in an append-only series of checksummed zstd frames, laid out in
+ * docs/spool.md. Each frame decodes on its own, so damage costs only the frames that it touches.
+ * Writer and reader use a few MB whatever the file's size. Errors are negative errno.
+ */
+#ifndef CORRELATE_SPOOL_H
+#define CORRELATE_SPOOL_H
+
+#include "correlate/records.h"
+
+struct spool_writer;
+
+/* Writes the file header to `fd`, which stays the caller's. */
+int spool_writer_open(int fd, struct spool_writer **writer);
+
+/* Records wait in memory until a frame is full or flushed. After one error, every call fails. */
+struct record_sink spool_writer_sink(struct spool_writer *writer);
+int spool_writer_flush(struct spool_writer *writer);
+
+/* Does not flush. Accepts NULL. */
+void spool_writer_close(struct spool_writer *writer);
+
+/* The format version, which may be newer than ours, or -EILSEQ if the file is not a spool. */
+int spool_version(int fd);
+
+/* Any of these may stop the reading by returning an error. */
+struct spool_visitor {
+	struct record_sink records;
+	/* Frames are missing here. A last frame that is merely cut off does not count. */
+	int (*damage)(void *context, uint64_t frames);
+	int (*progress)(void *context, uint64_t bytes_done, uint64_t bytes_total);
+	void *context;
+};
+
+/* Reads what the file holds when the call begins, without moving its offset. */
+int spool_read(int fd, const struct spool_visitor *visitor);
+
+#endif

@@ -1,0 +1,36 @@
+/* What the spool's writer and reader agree on. docs/spool.md is the specification. */
+#ifndef CORRELATE_SPOOL_FORMAT_H
+#define CORRELATE_SPOOL_FORMAT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "correlate/record_layout.h"
+
+/* A skippable zstd frame of 12 bytes: our name, then the version as 4 little-endian bytes. */
+#define SPOOL_MAGIC       "\x50\x2a\x4d\x18\x0c\x00\x00\x00GTRSPOOL"
+#define SPOOL_MAGIC_SIZE  16
+#define SPOOL_HEADER_SIZE 20
+
+/* Limits for one frame, before compression. */
+#define FRAME_SIZE_MAX       (1U << 20)
+#define FRAME_DICTIONARY_MAX 4096
+
+/* A key or string is a reference: none, spelled out here, or an earlier one of this frame. */
+enum reference {
+	REFERENCE_NONE,
+	REFERENCE_NEW,
+	REFERENCE_FIRST_KNOWN,
+};
+
+static inline uint64_t zigzag(uint64_t value)
+{
+	return value << 1 ^ -(value >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+	return value >> 1 ^ -(value & 1);
+}
+
+#endif

@@ -1,0 +1,264 @@
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "correlate/format.h"
+#include "correlate/hash.h"
+#include "correlate/spool.h"
+#include "correlate/spool_format.h"
+
+#define COMPRESSION_LEVEL 1
+#define VARINT_SIZE_MAX   10
+#define FIELD_SIZE_MAX    (RECORD_STRING_MAX + 1 + 2 * VARINT_SIZE_MAX)
+#define RECORD_SIZE_MAX   (2 + RECORD_FIELDS_MAX * FIELD_SIZE_MAX)
+#define DICTIONARY_SLOTS  (2 * FRAME_DICTIONARY_MAX)
+
+/* A key or string that this frame has spelled out. */
+struct spelling {
+	uint32_t offset; /* in the frame; 0 in a free slot */
+	uint16_t length;
+	uint16_t number;
+};
+
+struct dictionary {
+	struct spelling slots[DICTIONARY_SLOTS];
+	unsigned int count;
+};
+
+struct spool_writer {
+	int fd;
+	int error;
+	ZSTD_CCtx *zstd;
+	uint64_t frames_written;
+	uint64_t last_time;
+	uint64_t last_gpu_time;
+	struct dictionary keys;
+	struct dictionary strings;
+	size_t size;
+	unsigned char frame[FRAME_SIZE_MAX];
+	unsigned char compressed[ZSTD_COMPRESSBOUND(FRAME_SIZE_MAX)];
+};
+
+static int write_all(int fd, const unsigned char *bytes, size_t size)
+{
+	while (size) {
+		const ssize_t written = write(fd, bytes, size);
+
+		if (written < 0 && errno != EINTR)
+			return -errno;
+		if (written > 0) {
+			bytes += written;
+			size -= (size_t)written;
+		}
+	}
+	return 0;
+}
+
+/* The put functions never check for room: put_record() has made sure of it. */
+
+static void put_varint(struct spool_writer *writer, uint64_t value)
+{
+	unsigned char *out = writer->frame + writer->size;
+
+	for (; value >= 0x80; value >>= 7)
+		*out++ = (unsigned char)(value | 0x80);
+	*out++ = (unsigned char)value;
+	writer->size = (size_t)(out - writer->frame);
+}
+
+static void put_bytes(struct spool_writer *writer, const void *bytes, size_t length)
+{
+	memcpy(writer->frame + writer->size, bytes, length);
+	writer->size += length;
+}
+
+/* Refers to the bytes if the frame has them, and otherwise spells them out and returns true. */
+static bool put_reference(struct spool_writer *writer, struct dictionary *dictionary,
+			  const void *bytes, size_t length)
+{
+	size_t index = hash_bytes(bytes, length) % DICTIONARY_SLOTS;
+
+	for (; dictionary->slots[index].offset; index = (index + 1) % DICTIONARY_SLOTS) {
+		const struct spelling *const known = &dictionary->slots[index];
+
+		if (known->length == length &&
+		    memcmp(writer->frame + known->offset, bytes, length) == 0) {
+			put_varint(writer, REFERENCE_FIRST_KNOWN + known->number);
+			return false;
+		}
+	}
+	put_varint(writer, REFERENCE_NEW);
+	dictionary->slots[index] = (struct spelling){
+		.offset = (uint32_t)writer->size,
+		.length = (uint16_t)length,
+		.number = (uint16_t)dictionary->count++,
+	};
+	put_bytes(writer, bytes, length);
+	return true;
+}
+
+static void put_key(struct spool_writer *writer, uint64_t key)
+{
+	const uint64_t little_endian = htole64(key);
+
+	if (key)
+		(void)put_reference(writer, &writer->keys, &little_endian, sizeof(little_endian));
+	else
+		put_varint(writer, REFERENCE_NONE);
+}
+
+static void put_string(struct spool_writer *writer, const char *text)
+{
+	if (!text)
+		put_varint(writer, REFERENCE_NONE);
+	else if (put_reference(writer, &writer->strings, text, strnlen(text, RECORD_STRING_MAX)))
+		put_bytes(writer, "", 1);
+}
+
+static void put_time(struct spool_writer *writer, uint64_t *last, uint64_t time)
+{
+	put_varint(writer, zigzag(time - *last));
+	*last = time;
+}
+
+static void put_histogram(struct spool_writer *writer, const struct histogram *histogram)
+{
+	for (unsigned int bucket = 0; histogram && bucket < HISTOGRAM_BUCKETS; bucket++) {
+		if (histogram->counts[bucket]) {
+			put_varint(writer, bucket + 1);
+			put_varint(writer, histogram->counts[bucket]);
+		}
+	}
+	put_varint(writer, 0);
+}
+
+static void put_field(struct spool_writer *writer, enum field_type type, const void *field)
+{
+	uint64_t value;
+
+	memcpy(&value, field, sizeof(value));
+	switch (type) {
+	case FIELD_UNSIGNED:
+		put_varint(writer, value);
+		break;
+	case FIELD_SIGNED:
+		put_varint(writer, zigzag(value));
+		break;
+	case FIELD_TIME:
+		put_time(writer, &writer->last_time, value);
+		break;
+	case FIELD_GPU_TIME:
+		put_time(writer, &writer->last_gpu_time, value);
+		break;
+	case FIELD_KEY:
+		put_key(writer, value);
+		break;
+	case FIELD_STRING:
+		put_string(writer, *(const char *const *)field);
+		break;
+	case FIELD_DOUBLE:
+		value = htole64(value);
+		put_bytes(writer, &value, sizeof(value));
+		break;
+	case FIELD_HISTOGRAM:
+		put_histogram(writer, *(const struct histogram *const *)field);
+		break;
+	case FIELD_END:
+		break;
+	}
+}
+
+static bool has_room(const struct spool_writer *writer)
+{
+	return writer->size + RECORD_SIZE_MAX <= FRAME_SIZE_MAX &&
+	       writer->keys.count + RECORD_FIELDS_MAX <= FRAME_DICTIONARY_MAX &&
+	       writer->strings.count + RECORD_FIELDS_MAX <= FRAME_DICTIONARY_MAX;
+}
+
+static int put_record(void *context, const struct record *record)
+{
+	struct spool_writer *const writer = context;
+
+	if (writer->error || (!has_room(writer) && spool_writer_flush(writer)))
+		return writer->error;
+	if (!writer->size)
+		put_varint(writer, writer->frames_written);
+
+	const struct field *const fields = record_layouts[record->kind];
+	unsigned char *const header = writer->frame + writer->size;
+	unsigned char count = 0;
+
+	writer->size += 2;
+	for (; fields[count].type != FIELD_END; count++)
+		put_field(writer, fields[count].type, (const char *)record + fields[count].offset);
+	header[0] = (unsigned char)record->kind;
+	header[1] = count;
+	return 0;
+}
+
+struct record_sink spool_writer_sink(struct spool_writer *writer)
+{
+	return (struct record_sink){ put_record, writer };
+}
+
+int spool_writer_flush(struct spool_writer *writer)
+{
+	if (writer->error || !writer->size)
+		return writer->error;
+
+	const size_t size = ZSTD_compress2(writer->zstd, writer->compressed,
+					   sizeof(writer->compressed), writer->frame, writer->size);
+
+	writer->error =
+		ZSTD_isError(size) ? -ENOMEM : write_all(writer->fd, writer->compressed, size);
+	writer->frames_written++;
+	writer->size = 0;
+	writer->last_time = 0;
+	writer->last_gpu_time = 0;
+	memset(&writer->keys, 0, sizeof(writer->keys));
+	memset(&writer->strings, 0, sizeof(writer->strings));
+	return writer->error;
+}
+
+static int start(struct spool_writer *writer)
+{
+	const uint32_t version = htole32(SPOOL_VERSION);
+	unsigned char header[SPOOL_HEADER_SIZE + 1] = SPOOL_MAGIC;
+
+	writer->zstd = ZSTD_createCCtx();
+	if (!writer->zstd ||
+	    ZSTD_isError(ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel,
+						COMPRESSION_LEVEL)) ||
+	    ZSTD_isError(ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1)))
+		return -ENOMEM;
+	memcpy(header + SPOOL_MAGIC_SIZE, &version, sizeof(version));
+	return write_all(writer->fd, header, SPOOL_HEADER_SIZE);
+}
+
+int spool_writer_open(int fd, struct spool_writer **writer)
+{
+	struct spool_writer *const opened = calloc(1, sizeof(*opened));
+
+	if (!opened)
+		return -ENOMEM;
+	opened->fd = fd;
+
+	const int error = start(opened);
+
+	if (error)
+		spool_writer_close(opened);
+	else
+		*writer = opened;
+	return error;
+}
+
+void spool_writer_close(struct spool_writer *writer)
+{
+	if (!writer)
+		return;
+	ZSTD_freeCCtx(writer->zstd);
+	free(writer);
+}

@@ -1,0 +1,135 @@
+#include "correlate/store.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "correlate/utf8.h"
+
+void store_fail(struct store *store, int error)
+{
+	if (!store->error)
+		store->error = error;
+}
+
+static void fail_in_sqlite(struct store *store, int result)
+{
+	const int system_error = sqlite3_system_errno(store->db);
+
+	switch (result & 0xff) {
+	case SQLITE_NOMEM:
+		store_fail(store, -ENOMEM);
+		break;
+	case SQLITE_FULL:
+		store_fail(store, -ENOSPC);
+		break;
+	case SQLITE_INTERRUPT:
+		store_fail(store, -ECANCELED);
+		break;
+	case SQLITE_IOERR:
+	case SQLITE_CANTOPEN:
+		store_fail(store, system_error ? -system_error : -EIO);
+		break;
+	default:
+		store_fail(store, -EBADMSG);
+	}
+}
+
+static sqlite3_stmt *prepare(struct store *store, const char *sql)
+{
+	sqlite3_stmt *statement = key_map_get(&store->statements, (uintptr_t)sql);
+
+	if (statement)
+		return statement;
+
+	const int result =
+		sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL);
+
+	if (result != SQLITE_OK) {
+		fail_in_sqlite(store, result);
+		return NULL;
+	}
+	if (key_map_put(&store->statements, (uintptr_t)sql, statement)) {
+		(void)sqlite3_finalize(statement);
+		store_fail(store, -ENOMEM);
+		return NULL;
+	}
+	return statement;
+}
+
+static int bind(sqlite3_stmt *statement, int index, const struct cell *cell)
+{
+	if (cell->type == CELL_INTEGER)
+		return sqlite3_bind_int64(statement, index, cell->integer);
+	if (cell->type == CELL_REAL)
+		return sqlite3_bind_double(statement, index, cell->real);
+	if (cell->type == CELL_NULL || !cell->text)
+		return sqlite3_bind_null(statement, index);
+	if (cell->type == CELL_BYTES)
+		return sqlite3_bind_blob64(statement, index, cell->text, strlen(cell->text),
+					   SQLITE_STATIC);
+
+	char *const repaired = utf8_repair(cell->text);
+
+	return repaired ? sqlite3_bind_text(statement, index, repaired, -1, free) : SQLITE_NOMEM;
+}
+
+int64_t store_query(struct store *store, const char *sql, const struct cell *cells, size_t count)
+{
+	sqlite3_stmt *const statement = store->error ? NULL : prepare(store, sql);
+	int result = SQLITE_OK;
+	int64_t value = 0;
+
+	if (!statement)
+		return 0;
+	for (size_t i = 0; i < count && result == SQLITE_OK; i++)
+		result = bind(statement, (int)i + 1, &cells[i]);
+	if (result == SQLITE_OK)
+		result = sqlite3_step(statement);
+	if (result == SQLITE_ROW)
+		value = sqlite3_column_int64(statement, 0);
+	else if (result != SQLITE_DONE)
+		fail_in_sqlite(store, result);
+	/* This only repeats the step's result. */
+	(void)sqlite3_reset(statement);
+	return value;
+}
+
+void store_run(struct store *store, const char *sql, const struct cell *cells, size_t count)
+{
+	(void)store_query(store, sql, cells, count);
+}
+
+int64_t store_insert(struct store *store, const char *sql, const struct cell *cells, size_t count)
+{
+	store_run(store, sql, cells, count);
+	return !store->error && sqlite3_changes(store->db) ? sqlite3_last_insert_rowid(store->db)
+							   : 0;
+}
+
+void store_script(struct store *store, const char *sql)
+{
+	const int result =
+		store->error ? SQLITE_OK : sqlite3_exec(store->db, sql, NULL, NULL, NULL);
+
+	if (result != SQLITE_OK)
+		fail_in_sqlite(store, result);
+}
+
+void store_diagnostic(struct store *store, enum severity severity, const char *code, uint64_t count,
+		      const char *message)
+{
+	store_run(store,
+		  "INSERT INTO diagnostic (severity, code, count, message) VALUES (?, ?, ?, ?)",
+		  CELLS(INTEGER(severity), TEXT(code), NONZERO(count), TEXT(message)));
+}
+
+static void finalize(void *statement)
+{
+	(void)sqlite3_finalize(statement);
+}
+
+void store_release(struct store *store)
+{
+	key_map_clear(&store->statements, finalize);
+}

@@ -1,0 +1,90 @@
+/*
+ * What the parts of the timeline writer share: the database, the timeline's zero, and the first
+ * error. As with a stdio stream, a failure is remembered and later calls do nothing, so a caller
+ * checks `error` once after a piece of work.
+ */
+#ifndef CORRELATE_STORE_H
+#define CORRELATE_STORE_H
+
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "correlate/key_map.h"
+#include "correlate/macros.h"
+#include "correlate/records.h"
+
+/* Times are held within this, so that sums and differences of them cannot overflow. */
+#define STORE_TIME_MAX (INT64_MAX / 4)
+
+/* The bits of the views' `unfinished` column. */
+enum unfinished {
+	OPEN_AT_END = 1,
+	OPEN_AT_START = 2,
+};
+
+struct store {
+	sqlite3 *db;
+	int error; /* a negative errno */
+	uint64_t origin;
+	struct key_map statements;
+};
+
+/* One parameter of a statement. */
+struct cell {
+	enum {
+		CELL_NULL,
+		CELL_INTEGER,
+		CELL_REAL,
+		CELL_TEXT,
+		CELL_BYTES
+	} type;
+	union {
+		int64_t integer;
+		double real;
+		const char *text;
+	};
+};
+
+#define NO_VALUE       ((struct cell){ .type = CELL_NULL })
+#define INTEGER(value) ((struct cell){ .type = CELL_INTEGER, .integer = (int64_t)(value) })
+#define NONZERO(value) ((value) ? INTEGER(value) : NO_VALUE)
+#define REAL(value)    ((struct cell){ .type = CELL_REAL, .real = (value) })
+/* Invalid UTF-8 is repaired in TEXT and kept in BYTES. Either may be NULL. */
+#define TEXT(value)  ((struct cell){ .type = CELL_TEXT, .text = (value) })
+#define BYTES(value) ((struct cell){ .type = CELL_BYTES, .text = (value) })
+
+/* The last two arguments of the functions below. */
+#define CELLS(...) \
+	(const struct cell[]){ __VA_ARGS__ }, ARRAY_SIZE(((struct cell[]){ __VA_ARGS__ }))
+
+/* `sql` must be a constant: it is prepared once, and found again by its address. */
+void store_run(struct store *store, const char *sql, const struct cell *cells, size_t count);
+
+/* Runs an INSERT. Returns the new row's id, or 0 if none was added. */
+int64_t store_insert(struct store *store, const char *sql, const struct cell *cells, size_t count);
+
+/* The first value that a query returns, or 0. */
+int64_t store_query(struct store *store, const char *sql, const struct cell *cells, size_t count);
+
+/* Several statements with no parameters. */
+void store_script(struct store *store, const char *sql);
+
+void store_fail(struct store *store, int error);
+
+/* A finding of the correlator's own about the whole recording. A count of 0 is no count. */
+void store_diagnostic(struct store *store, enum severity severity, const char *code, uint64_t count,
+		      const char *message);
+
+/* Frees the statements. The database stays open. */
+void store_release(struct store *store);
+
+/* From the monotonic clock to the timeline. */
+static inline int64_t store_time(const struct store *store, uint64_t time)
+{
+	const int64_t relative = (int64_t)(time - store->origin);
+
+	return MAX(MIN(relative, STORE_TIME_MAX), -STORE_TIME_MAX);
+}
+
+#endif

@@ -1,0 +1,280 @@
+#include "correlate/syscall_rows.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define TOTALS_INTERVAL_NS 500000000
+
+struct call {
+	int64_t start;
+	int64_t end;
+	int64_t name_id;
+	int64_t result;
+	uint64_t flags;
+};
+
+struct totals {
+	struct totals *next;
+	int64_t name_id;
+	int64_t start;
+	int64_t end;
+	uint64_t count;
+	uint64_t errors;
+	uint64_t unfinished;
+	uint64_t total;
+	uint64_t min;
+	uint64_t max;
+	double sum_squares;
+	struct histogram histogram;
+};
+
+struct caller {
+	int64_t thread_id;
+	struct totals *kept; /* one for each name in the current interval */
+	int64_t finished_until;
+	int64_t last_start;
+	int64_t last_tie;
+	bool active; /* in the current interval */
+	bool has_open_call;
+	struct call open_call;
+};
+
+struct syscall_rows {
+	struct store *store;
+	struct ids *ids;
+	struct key_map callers;
+	int64_t watermark;
+	int64_t interval_start;
+};
+
+struct syscall_rows *syscall_rows_new(struct store *store, struct ids *ids)
+{
+	struct syscall_rows *const rows = calloc(1, sizeof(*rows));
+
+	if (rows)
+		*rows = (struct syscall_rows){ .store = store, .ids = ids };
+	return rows;
+}
+
+static void free_kept(struct caller *caller)
+{
+	while (caller->kept) {
+		struct totals *const next = caller->kept->next;
+
+		free(caller->kept);
+		caller->kept = next;
+	}
+}
+
+static void free_caller(void *caller)
+{
+	free_kept(caller);
+	free(caller);
+}
+
+void syscall_rows_free(struct syscall_rows *rows)
+{
+	if (rows)
+		key_map_clear(&rows->callers, free_caller);
+	free(rows);
+}
+
+static struct caller *find_caller(struct syscall_rows *rows, uint64_t thread)
+{
+	struct caller *caller = key_map_get(&rows->callers, thread);
+
+	if (!caller) {
+		caller = key_map_put_new(&rows->callers, thread, sizeof(*caller));
+		if (!caller) {
+			store_fail(rows->store, -ENOMEM);
+			return NULL;
+		}
+		caller->thread_id = ids_thread(rows->ids, thread);
+		caller->last_start = -1;
+	}
+	caller->active = true;
+	return caller;
+}
+
+static void write_totals(struct syscall_rows *rows, const struct caller *caller,
+			 const struct totals *totals, bool kept)
+{
+	char histogram[HISTOGRAM_JSON_SIZE];
+
+	histogram_to_json(&totals->histogram, histogram);
+	store_run(rows->store,
+		  "INSERT INTO syscall_total VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		  CELLS(INTEGER(caller->thread_id), NONZERO(totals->name_id),
+			INTEGER(totals->start), INTEGER(totals->end - totals->start), INTEGER(kept),
+			INTEGER(totals->count), INTEGER(totals->errors),
+			INTEGER(totals->unfinished), INTEGER(totals->total), INTEGER(totals->min),
+			INTEGER(totals->max), REAL(totals->sum_squares), TEXT(histogram)));
+}
+
+static void add_to_totals(struct syscall_rows *rows, struct caller *caller, const struct call *call)
+{
+	const uint64_t duration = (uint64_t)(call->end - call->start);
+	struct totals *totals = caller->kept;
+
+	while (totals && totals->name_id != call->name_id)
+		totals = totals->next;
+	if (!totals) {
+		totals = malloc(sizeof(*totals));
+		if (!totals) {
+			store_fail(rows->store, -ENOMEM);
+			return;
+		}
+		*totals = (struct totals){ .next = caller->kept,
+					   .name_id = call->name_id,
+					   .start = call->start,
+					   .min = duration };
+		caller->kept = totals;
+	}
+	totals->start = MIN(totals->start, call->start);
+	totals->end = MAX(totals->end, call->end);
+	totals->count++;
+	totals->errors += !!(call->flags & SYSCALL_FAILED);
+	totals->unfinished += !!(call->flags & (SYSCALL_OPEN_AT_START | SYSCALL_OPEN_AT_END));
+	totals->total += duration;
+	totals->min = MIN(totals->min, duration);
+	totals->max = MAX(totals->max, duration);
+	totals->sum_squares += (double)duration * (double)duration;
+	totals->histogram.counts[histogram_bucket(duration)]++;
+}
+
+static void write_call(struct syscall_rows *rows, struct caller *caller, const struct call *call)
+{
+	const int unfinished = (call->flags & SYSCALL_OPEN_AT_END ? OPEN_AT_END : 0) |
+			       (call->flags & SYSCALL_OPEN_AT_START ? OPEN_AT_START : 0);
+	int64_t tie = call->start == caller->last_start ? caller->last_tie : -1;
+
+	do {
+		tie++;
+		store_run(
+			rows->store,
+			"INSERT OR IGNORE INTO syscall VALUES (?, ?, ?, ?, ?, NULL, ?, ?, NULL, NULL, ?)",
+			CELLS(INTEGER(caller->thread_id), INTEGER(call->start), INTEGER(tie),
+			      INTEGER(call->end - call->start), NONZERO(call->name_id),
+			      call->flags & SYSCALL_NO_RESULT ? NO_VALUE : INTEGER(call->result),
+			      INTEGER(!!(call->flags & SYSCALL_FAILED)), INTEGER(unfinished)));
+	} while (!rows->store->error && !sqlite3_changes(rows->store->db));
+	caller->last_start = call->start;
+	caller->last_tie = tie;
+	add_to_totals(rows, caller, call);
+}
+
+static void put_call(struct syscall_rows *rows, const struct record_syscall *record)
+{
+	struct caller *const caller = find_caller(rows, record->thread);
+	const int64_t start = MAX(store_time(rows->store, record->start), 0);
+	const struct call call = {
+		.start = start,
+		.end = MAX(store_time(rows->store, record->start + record->duration), start),
+		.name_id = ids_string(rows->ids, record->name),
+		.result = record->result,
+		.flags = record->flags,
+	};
+
+	if (!caller)
+		return;
+	if (!(call.flags & SYSCALL_OPEN_AT_END)) {
+		caller->finished_until = MAX(caller->finished_until, call.end);
+		write_call(rows, caller, &call);
+	} else if (!caller->has_open_call || call.start >= caller->open_call.start) {
+		caller->has_open_call = true;
+		caller->open_call = call;
+	}
+}
+
+static void put_totals(struct syscall_rows *rows, const struct record_syscall_totals *record)
+{
+	struct caller *const caller = find_caller(rows, record->thread);
+	struct totals totals = {
+		.name_id = ids_string(rows->ids, record->name),
+		.start = MAX(store_time(rows->store, record->start), 0),
+		.end = MAX(store_time(rows->store, record->end), 0),
+		.count = record->count,
+		.errors = record->errors,
+		.total = record->total,
+		.min = record->min,
+		.max = record->max,
+		.sum_squares = record->sum_squares,
+	};
+
+	if (!caller || !totals.count)
+		return;
+	if (record->histogram)
+		totals.histogram = *record->histogram;
+	caller->finished_until = MAX(caller->finished_until, totals.end);
+	write_totals(rows, caller, &totals, false);
+}
+
+/* A call's end may arrive before the report that it was open, so this compares times. */
+static bool is_in_call(const struct caller *caller)
+{
+	return caller->has_open_call && caller->open_call.start >= caller->finished_until;
+}
+
+static bool end_interval(void *value, void *context)
+{
+	struct caller *const caller = value;
+	const bool keep = caller->active || is_in_call(caller);
+
+	for (const struct totals *totals = caller->kept; totals; totals = totals->next)
+		write_totals(context, caller, totals, true);
+	free_kept(caller);
+	caller->active = false;
+	if (!keep)
+		free(caller);
+	return keep;
+}
+
+void syscall_rows_put(struct syscall_rows *rows, const struct record *record)
+{
+	if (record->kind == RECORD_SYSCALL) {
+		put_call(rows, &record->syscall);
+	} else if (record->kind == RECORD_SYSCALL_TOTALS) {
+		put_totals(rows, &record->syscall_totals);
+	} else if (record->kind == RECORD_WATERMARK) {
+		rows->watermark = store_time(rows->store, record->watermark.time);
+		if (rows->watermark - rows->interval_start >= TOTALS_INTERVAL_NS) {
+			key_map_filter(&rows->callers, end_interval, rows);
+			rows->interval_start = rows->watermark;
+		}
+	}
+}
+
+static bool forget_open_call(void *value, void *context)
+{
+	struct caller *const caller = value;
+
+	(void)context;
+	caller->has_open_call = false;
+	return true;
+}
+
+void syscall_rows_interrupt(struct syscall_rows *rows)
+{
+	key_map_filter(&rows->callers, forget_open_call, NULL);
+}
+
+static bool finish_caller(void *value, void *context)
+{
+	struct syscall_rows *const rows = context;
+	struct caller *const caller = value;
+
+	/* If the thread has ended, so has the call, and the record of that was lost. */
+	if (is_in_call(caller) &&
+	    !store_query(rows->store, "SELECT NOT unfinished & ? FROM thread WHERE id = ?",
+			 CELLS(INTEGER(OPEN_AT_END), INTEGER(caller->thread_id)))) {
+		caller->open_call.end = MAX(rows->watermark, caller->open_call.start);
+		write_call(rows, caller, &caller->open_call);
+	}
+	return end_interval(caller, rows);
+}
+
+void syscall_rows_finish(struct syscall_rows *rows, int64_t end)
+{
+	rows->watermark = end;
+	key_map_filter(&rows->callers, finish_caller, rows);
+}

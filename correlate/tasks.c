@@ -1,0 +1,72 @@
+#include "correlate/tasks.h"
+
+static void put_event(struct store *store, int64_t thread_id, uint64_t time, const char *event,
+		      const char *comm)
+{
+	store_run(store, "INSERT INTO thread_event VALUES (?, max(?, 0), ?, ?)",
+		  CELLS(INTEGER(thread_id), INTEGER(store_time(store, time)), TEXT(event),
+			TEXT(comm)));
+}
+
+/* A traced thread may also be introduced as a bystander. That never replaces what is known. */
+static void put_thread(struct store *store, struct ids *ids, const struct record_thread *thread)
+{
+	const int64_t thread_id = ids_thread(ids, thread->thread);
+	const int64_t process_id = ids_process(ids, thread->process);
+	const bool traced = thread->origin != ORIGIN_BYSTANDER;
+
+	store_run(store,
+		  "UPDATE process SET pid = ?2, ppid = ?3, comm = ?4, traced = ?5"
+		  " WHERE id = ?1 AND NOT traced",
+		  CELLS(INTEGER(process_id), NONZERO(thread->pid),
+			traced ? NONZERO(thread->ppid) : NO_VALUE, TEXT(thread->process_comm),
+			INTEGER(traced)));
+	store_run(store,
+		  "UPDATE thread SET process_id = ?2, tid = coalesce(tid, ?3),"
+		  " own_tid = coalesce(own_tid, ?4), comm = ?5, traced = max(traced, ?6)"
+		  " WHERE id = ?1 AND (NOT traced OR process_id IS NULL)",
+		  CELLS(INTEGER(thread_id), NONZERO(process_id), NONZERO(thread->tid),
+			NONZERO(thread->own_tid), TEXT(thread->comm), INTEGER(traced)));
+	if (thread->origin == ORIGIN_FORKED && sqlite3_changes(store->db))
+		put_event(store, thread_id, thread->time, "fork", thread->comm);
+}
+
+static void put_exec(struct store *store, struct ids *ids, const struct record_exec *exec)
+{
+	const int64_t thread_id = ids_thread(ids, exec->thread);
+
+	store_run(store, "UPDATE thread SET tid = ?, own_tid = ? WHERE id = ?",
+		  CELLS(NONZERO(exec->tid), NONZERO(exec->own_tid), INTEGER(thread_id)));
+	put_event(store, thread_id, exec->time, "exec", exec->comm);
+}
+
+static void put_exit(struct store *store, struct ids *ids, const struct record_exit *exit)
+{
+	const int64_t thread_id = ids_thread(ids, exit->thread);
+
+	if (exit->ends_process)
+		store_run(store, "INSERT OR REPLACE INTO last_exit VALUES (?, ?)",
+			  CELLS(INTEGER(thread_id), INTEGER(exit->status)));
+	put_event(store, thread_id, exit->time, "exit", NULL);
+}
+
+void tasks_put(struct store *store, struct ids *ids, const struct record *record)
+{
+	switch (record->kind) {
+	case RECORD_THREAD:
+		put_thread(store, ids, &record->thread);
+		break;
+	case RECORD_RENAME:
+		put_event(store, ids_thread(ids, record->rename.thread), record->rename.time,
+			  "rename", record->rename.comm);
+		break;
+	case RECORD_EXEC:
+		put_exec(store, ids, &record->exec);
+		break;
+	case RECORD_EXIT:
+		put_exit(store, ids, &record->exit);
+		break;
+	default:
+		break;
+	}
+}

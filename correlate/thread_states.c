@@ -1,0 +1,383 @@
+#include "correlate/thread_states.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "correlate/transitions.h"
+
+struct wakeup {
+	bool happened;
+	uint8_t source;
+	uint64_t waker;
+};
+
+struct live_thread {
+	int64_t id;
+	int64_t start;
+	bool open_at_start;
+	bool exiting;
+
+	/* The current state. */
+	int64_t since;
+	enum thread_state state;
+	bool to_be_inferred; /* from the next transition */
+	uint32_t cpu;
+	uint64_t preempted_by;
+	struct wakeup early_wakeup; /* one that came while the thread was still on its CPU */
+
+	int64_t totals[STATE_DEAD];
+	int64_t switches;
+	int64_t max_runnable;
+};
+
+struct thread_states {
+	struct store *store;
+	struct ids *ids;
+	struct transition_queue queue;
+	struct key_map threads;
+	int64_t watermark;
+	int64_t end;
+	bool lost_anything;
+	uint64_t unexplained; /* contradictions that no known loss accounts for */
+};
+
+static const struct wakeup no_wakeup;
+
+struct thread_states *thread_states_new(struct store *store, struct ids *ids)
+{
+	struct thread_states *const states = calloc(1, sizeof(*states));
+
+	if (states)
+		*states = (struct thread_states){
+			.store = store, .ids = ids, .watermark = -1, .end = STORE_TIME_MAX
+		};
+	return states;
+}
+
+void thread_states_free(struct thread_states *states)
+{
+	if (!states)
+		return;
+	transition_queue_free(&states->queue);
+	key_map_clear(&states->threads, free);
+	free(states);
+}
+
+static bool is_waiting(enum thread_state state)
+{
+	return state == STATE_SLEEPING || state == STATE_BLOCKED || state == STATE_STOPPED;
+}
+
+/* Writes the current state's row, which ends at `time`. */
+static void close_state(struct thread_states *states, struct live_thread *thread, int64_t time,
+			const struct wakeup *wakeup, enum unfinished unfinished)
+{
+	const int64_t duration = time - thread->since;
+
+	if (duration <= 0)
+		return;
+	if (thread->open_at_start && thread->since == thread->start)
+		unfinished |= OPEN_AT_START;
+
+	const int64_t waker_id = ids_thread(states->ids, wakeup->waker);
+	const int64_t preempted_by_id =
+		thread->state == STATE_RUNNABLE ? ids_thread(states->ids, thread->preempted_by) : 0;
+
+	store_run(states->store,
+		  "INSERT OR IGNORE INTO thread_state VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
+		  CELLS(INTEGER(thread->id), INTEGER(thread->since), INTEGER(duration),
+			INTEGER(thread->state),
+			thread->state == STATE_RUNNING ? INTEGER(thread->cpu) : NO_VALUE,
+			NONZERO(waker_id), NONZERO(wakeup->source), NONZERO(preempted_by_id),
+			INTEGER(unfinished)));
+	thread->totals[thread->state] += duration;
+	thread->switches += thread->state == STATE_RUNNING;
+	if (thread->state == STATE_RUNNABLE)
+		thread->max_runnable = MAX(thread->max_runnable, duration);
+	thread->since = time;
+}
+
+static void change_state(struct thread_states *states, struct live_thread *thread, int64_t time,
+			 const struct wakeup *wakeup, enum thread_state state)
+{
+	close_state(states, thread, time, wakeup, 0);
+	thread->state = state;
+	thread->preempted_by = 0;
+}
+
+/* Says what state the thread must have been in. If it was in another, neither can be trusted. */
+static void expect_state(struct thread_states *states, struct live_thread *thread,
+			 enum thread_state state)
+{
+	if (thread->to_be_inferred) {
+		thread->to_be_inferred = false;
+		thread->state = state;
+	} else if (thread->state != state && thread->state != STATE_UNKNOWN) {
+		thread->state = STATE_UNKNOWN;
+		states->unexplained++;
+	}
+}
+
+static void forget_state(struct live_thread *thread)
+{
+	thread->state = STATE_UNKNOWN;
+	thread->to_be_inferred = false;
+	thread->early_wakeup = no_wakeup;
+}
+
+static void write_lifetime(struct thread_states *states, const struct live_thread *thread,
+			   enum unfinished unfinished)
+{
+	const int64_t *const totals = thread->totals;
+
+	if (thread->open_at_start)
+		unfinished |= OPEN_AT_START;
+	store_run(states->store,
+		  "UPDATE thread SET start_ns = ?, end_ns = ?, unfinished = ?, traced = 1"
+		  " WHERE id = ?",
+		  CELLS(INTEGER(thread->start), INTEGER(thread->since), INTEGER(unfinished),
+			INTEGER(thread->id)));
+	store_run(states->store,
+		  "INSERT OR REPLACE INTO thread_total VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		  CELLS(INTEGER(thread->id), INTEGER(totals[STATE_UNKNOWN]),
+			INTEGER(totals[STATE_RUNNING]), INTEGER(totals[STATE_RUNNABLE]),
+			INTEGER(totals[STATE_SLEEPING]), INTEGER(totals[STATE_BLOCKED]),
+			INTEGER(totals[STATE_STOPPED]), INTEGER(thread->switches),
+			INTEGER(thread->max_runnable)));
+}
+
+static void switch_out(struct thread_states *states, struct live_thread *thread,
+		       const struct transition *step)
+{
+	expect_state(states, thread, STATE_RUNNING);
+	thread->cpu = step->cpu;
+	change_state(states, thread, step->time, &no_wakeup, step->state);
+	thread->preempted_by = step->other;
+	if (step->state != STATE_DEAD)
+		return;
+	write_lifetime(states, thread, 0);
+	key_map_remove(&states->threads, step->thread);
+	free(thread);
+}
+
+static void switch_in(struct thread_states *states, struct live_thread *thread,
+		      const struct transition *step)
+{
+	/* The wake-up began on another CPU before the switch out, so the thread never slept. */
+	const bool overtaken = is_waiting(thread->state) && thread->early_wakeup.happened;
+
+	if (overtaken) {
+		thread->state = STATE_RUNNABLE;
+		thread->preempted_by = 0;
+	}
+	expect_state(states, thread, STATE_RUNNABLE);
+	change_state(states, thread, step->time, overtaken ? &thread->early_wakeup : &no_wakeup,
+		     STATE_RUNNING);
+	thread->cpu = step->cpu;
+	thread->early_wakeup = no_wakeup;
+}
+
+static void wake(struct thread_states *states, struct live_thread *thread,
+		 const struct transition *step)
+{
+	const struct wakeup wakeup = { true, step->detail, step->other };
+
+	if (thread->to_be_inferred && is_waiting(step->state))
+		expect_state(states, thread, step->state);
+	if (is_waiting(thread->state) ||
+	    (thread->state == STATE_UNKNOWN && is_waiting(step->state)))
+		change_state(states, thread, step->time, &wakeup, STATE_RUNNABLE);
+	else if (thread->state != STATE_RUNNABLE)
+		thread->early_wakeup = wakeup;
+}
+
+/* A look-up races with the hooks, so it only fills in what they have not said. */
+static void look_up(struct thread_states *states, struct live_thread *thread,
+		    const struct transition *step)
+{
+	if (thread->state != STATE_UNKNOWN || step->state == STATE_DEAD)
+		return;
+	if (thread->to_be_inferred)
+		expect_state(states, thread, step->state);
+	else
+		change_state(states, thread, step->time, &no_wakeup, step->state);
+	thread->cpu = step->cpu;
+}
+
+static struct live_thread *begin_thread(struct thread_states *states, const struct transition *step)
+{
+	struct live_thread *const thread =
+		key_map_put_new(&states->threads, step->thread, sizeof(*thread));
+	const enum thread_origin origin =
+		step->kind == TRANSITION_BEGIN ? step->detail : ORIGIN_FOUND_LATE;
+
+	if (!thread) {
+		store_fail(states->store, -ENOMEM);
+		return NULL;
+	}
+	thread->id = ids_thread(states->ids, step->thread);
+	thread->start = thread->since = step->time;
+	thread->open_at_start = origin == ORIGIN_EXISTING || origin == ORIGIN_FOUND_LATE;
+	thread->to_be_inferred = origin == ORIGIN_EXISTING;
+	thread->cpu = step->cpu;
+	if (origin == ORIGIN_FORKED)
+		thread->state = STATE_RUNNABLE;
+	else if (origin == ORIGIN_LAUNCHED)
+		thread->state = STATE_RUNNING;
+	return thread;
+}
+
+static void apply(void *context, const struct transition *queued)
+{
+	struct thread_states *const states = context;
+	struct transition step = *queued;
+	struct live_thread *thread = key_map_get(&states->threads, step.thread);
+
+	/* A step from before the watermark may belong to a thread that has ended since. */
+	if (!thread && step.coverage != COVERAGE_NONE && step.time > states->watermark)
+		thread = begin_thread(states, &step);
+	if (!thread)
+		return;
+	step.time = MIN(step.time, states->end);
+	if (step.coverage == COVERAGE_AFTER_GAP) {
+		forget_state(thread);
+		states->lost_anything = true;
+	}
+	switch (step.kind) {
+	case TRANSITION_SWITCH_OUT:
+		switch_out(states, thread, &step);
+		break;
+	case TRANSITION_SWITCH_IN:
+		switch_in(states, thread, &step);
+		break;
+	case TRANSITION_WAKE:
+		wake(states, thread, &step);
+		break;
+	case TRANSITION_LOOKED_UP:
+		look_up(states, thread, &step);
+		break;
+	case TRANSITION_EXIT:
+		thread->exiting = true;
+		break;
+	default:
+		break;
+	}
+}
+
+static void release(struct thread_states *states, int64_t time)
+{
+	transition_queue_release(&states->queue, time, apply, states);
+}
+
+static void enqueue(struct thread_states *states, enum transition_kind kind, uint64_t time,
+		    struct transition step)
+{
+	step.kind = (uint8_t)kind;
+	step.time = MAX(store_time(states->store, time), 0);
+	if (step.state > STATE_DEAD)
+		step.state = STATE_UNKNOWN;
+	if (transition_queue_is_full(&states->queue))
+		release(states, STORE_TIME_MAX);
+	if (step.thread && transition_queue_add(&states->queue, &step))
+		store_fail(states->store, -ENOMEM);
+}
+
+static void enqueue_switch(struct thread_states *states, const struct record_switch *change)
+{
+	if (change->prev_coverage != COVERAGE_NONE)
+		enqueue(states, TRANSITION_SWITCH_OUT, change->time,
+			(struct transition){ .thread = change->prev,
+					     .other = change->next,
+					     .cpu = (uint32_t)change->cpu,
+					     .coverage = (uint8_t)change->prev_coverage,
+					     .state = (uint8_t)change->prev_state });
+	if (change->next_coverage != COVERAGE_NONE)
+		enqueue(states, TRANSITION_SWITCH_IN, change->time,
+			(struct transition){ .thread = change->next,
+					     .cpu = (uint32_t)change->cpu,
+					     .coverage = (uint8_t)change->next_coverage });
+}
+
+void thread_states_put(struct thread_states *states, const struct record *record)
+{
+	switch (record->kind) {
+	case RECORD_SWITCH:
+		enqueue_switch(states, &record->context_switch);
+		break;
+	case RECORD_WAKE:
+		enqueue(states, TRANSITION_WAKE, record->wake.time,
+			(struct transition){ .thread = record->wake.thread,
+					     .other = record->wake.waker,
+					     .coverage = (uint8_t)record->wake.coverage,
+					     .state = (uint8_t)record->wake.from_state,
+					     .detail = (uint8_t)record->wake.source });
+		break;
+	case RECORD_STATE:
+		enqueue(states, TRANSITION_LOOKED_UP, record->state.time,
+			(struct transition){ .thread = record->state.thread,
+					     .cpu = (uint32_t)record->state.cpu,
+					     .coverage = (uint8_t)record->state.coverage,
+					     .state = (uint8_t)record->state.state });
+		break;
+	case RECORD_THREAD:
+		if (record->thread.origin != ORIGIN_BYSTANDER)
+			enqueue(states, TRANSITION_BEGIN, record->thread.time,
+				(struct transition){ .thread = record->thread.thread,
+						     .cpu = (uint32_t)record->thread.cpu,
+						     .coverage = COVERAGE_FULL,
+						     .detail = (uint8_t)record->thread.origin });
+		break;
+	case RECORD_EXIT:
+		enqueue(states, TRANSITION_EXIT, record->exit.time,
+			(struct transition){ .thread = record->exit.thread,
+					     .coverage = COVERAGE_FULL });
+		break;
+	case RECORD_WATERMARK:
+		release(states, store_time(states->store, record->watermark.time));
+		states->watermark = store_time(states->store, record->watermark.time);
+		break;
+	default:
+		break;
+	}
+}
+
+static bool interrupt_thread(void *value, void *context)
+{
+	struct thread_states *const states = context;
+
+	close_state(states, value, states->watermark, &no_wakeup, 0);
+	forget_state(value);
+	return true;
+}
+
+void thread_states_interrupt(struct thread_states *states)
+{
+	release(states, STORE_TIME_MAX);
+	key_map_filter(&states->threads, interrupt_thread, states);
+	states->lost_anything = true;
+}
+
+static bool finish_thread(void *value, void *context)
+{
+	struct thread_states *const states = context;
+	struct live_thread *const thread = value;
+	/* A parent can reap the job, and so end the recording, before its last switch. */
+	const enum unfinished unfinished = thread->exiting ? 0 : OPEN_AT_END;
+
+	/* One whose last switch was lost ends when it was last seen. */
+	if (!thread->exiting || thread->state != STATE_UNKNOWN)
+		close_state(states, thread, states->end, &no_wakeup, unfinished);
+	write_lifetime(states, thread, unfinished);
+	return true;
+}
+
+void thread_states_finish(struct thread_states *states, int64_t end)
+{
+	states->end = end;
+	release(states, STORE_TIME_MAX);
+	key_map_filter(&states->threads, finish_thread, states);
+	if (states->unexplained && !states->lost_anything)
+		store_diagnostic(
+			states->store, SEVERITY_WARNING, "state-contradiction", states->unexplained,
+			"the kernel did not report some state changes; that time is 'unknown'");
+}
