@@ -1,0 +1,134 @@
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "userspace/arguments.h"
+#include "userspace/commands/commands.h"
+#include "userspace/message.h"
+#include "userspace/record/clock.h"
+#include "userspace/record/recorder.h"
+
+#define DEFAULT_MIN_DURATION_NS 10000
+#define HELP_SHOWN              1
+
+static const char usage[] =
+	"usage: gtrace record [FLAGS] [--] CMD..     a command and all its descendants\n"
+	"       gtrace record [FLAGS] -p PID,..      running processes and their descendants\n"
+	"       gtrace record [FLAGS] -a             every task in this PID namespace\n"
+	"\n"
+	"With -p or -a, recording lasts until Ctrl-C, the end of -d, or the end of CMD if one is given.\n"
+	"\n"
+	"  -o, --output FILE       default " DEFAULT_TRACE
+	"; expands %h (host), %p (pid), %q{VAR}, %%\n"
+	"  -d, --duration TIME     stop after this long (a bare number is seconds); CMD runs on\n"
+	"  -D, --delay TIME        start after this long\n"
+	"      --min-duration TIME calls that sleep or take this long get a row (default 10us;\n"
+	"                          0 keeps all); every call is counted regardless\n"
+	"      --no-cuda           do not load the CUDA and NVTX injection into CMD\n"
+	"      --buffer-size SIZE  kernel buffers for all CPUs together (default 8M a CPU, up to 128M)\n"
+	"  -g                      accepted, as in perf; changes nothing\n"
+	"  -v, --verbose           show libbpf's messages\n"
+	"\n"
+	"Exits with CMD's status, or 125 if gtrace itself fails.\n"
+	"\n"
+	"Examples:\n"
+	"  sudo gtrace record -- python train.py\n"
+	"  sudo gtrace record -a -d 10\n"
+	"  sudo gtrace record -D 1m -d 20s -o 'run.%h.%q{RANK}.sqlite' -- ./solver\n";
+
+enum {
+	OPTION_MIN_DURATION = 256,
+	OPTION_NO_CUDA,
+	OPTION_BUFFER_SIZE,
+};
+
+static const struct option flags[] = {
+	{ "all-cpus", no_argument, NULL, 'a' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "delay", required_argument, NULL, 'D' },
+	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
+	{ "no-cuda", no_argument, NULL, OPTION_NO_CUDA },
+	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
+	{ "verbose", no_argument, NULL, 'v' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+static int refuse(const char *problem)
+{
+	message_error("%s", problem);
+	return -EINVAL;
+}
+
+static int parse_flag(int flag, struct record_options *options)
+{
+	struct capture_options *const capture = &options->capture;
+
+	switch (flag) {
+	case 'a':
+		capture->all_tasks = true;
+		return 0;
+	case 'p':
+		return arguments_pids("-p", optarg, &options->pids, &options->pid_count);
+	case 'o':
+		options->output = optarg;
+		return 0;
+	case 'd':
+		if (arguments_duration("-d", optarg, NS_PER_S, &options->duration))
+			return -EINVAL;
+		return options->duration ? 0
+					 : refuse("-d 0 would record nothing; give a longer time");
+	case 'D':
+		return arguments_duration("-D", optarg, 0, &options->delay);
+	case OPTION_MIN_DURATION:
+		return arguments_duration("--min-duration", optarg, 0, &capture->min_duration);
+	case OPTION_NO_CUDA:
+		options->no_cuda = true;
+		return 0;
+	case OPTION_BUFFER_SIZE:
+		return arguments_size("--buffer-size", optarg, &capture->buffer_size);
+	case 'g':
+		return 0;
+	case 'v':
+		capture->verbose = true;
+		return 0;
+	case 'h':
+		printf("%s", usage);
+		return HELP_SHOWN;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int parse(int argc, char **argv, struct record_options *options)
+{
+	for (int flag; (flag = arguments_next(argc, argv, "+:ap:o:d:D:gvh", flags)) != -1;) {
+		const int result = parse_flag(flag, options);
+
+		if (result)
+			return result;
+	}
+	options->command = optind < argc ? argv + optind : NULL;
+	if (options->capture.all_tasks && options->pid_count)
+		return refuse("-a includes every process; leave out either it or -p");
+	if (!options->command && !options->capture.all_tasks && !options->pid_count)
+		return refuse("nothing to record; give a command, -p PID or -a");
+	return 0;
+}
+
+int command_record(int argc, char **argv)
+{
+	struct record_options options = {
+		.output = DEFAULT_TRACE,
+		.capture.min_duration = DEFAULT_MIN_DURATION_NS,
+	};
+	const int result = parse(argc, argv, &options);
+	int status = result == HELP_SHOWN ? EXIT_SUCCESS : EXIT_RECORDER_FAILED;
+
+	if (result == 0)
+		status = recorder_run(&options);
+	free(options.pids);
+	return status;
+}

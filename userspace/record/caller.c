@@ -1,0 +1,76 @@
+#include "userspace/record/caller.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+#include "userspace/message.h"
+
+static bool read_id(const char *variable, unsigned int *id)
+{
+	const char *const text = getenv(variable);
+	char *end;
+
+	if (!text)
+		return false;
+
+	const unsigned long number = strtoul(text, &end, 10);
+
+	*id = (unsigned int)number;
+	return end != text && !*end && number < UINT32_MAX;
+}
+
+static int switch_file_access(const struct caller *caller)
+{
+	const struct passwd *const user = getpwuid(caller->uid);
+
+	if (user ? initgroups(user->pw_name, caller->gid) : setgroups(0, NULL))
+		return -errno;
+	/* These return the previous id whether or not they work, so ask again. */
+	(void)setfsgid(caller->gid);
+	(void)setfsuid(caller->uid);
+	if ((gid_t)setfsgid(caller->gid) != caller->gid ||
+	    (uid_t)setfsuid(caller->uid) != caller->uid)
+		return -EPERM;
+	return 0;
+}
+
+int caller_assume_file_access(struct caller *caller)
+{
+	caller->through_sudo = geteuid() == 0 && read_id("SUDO_UID", &caller->uid) &&
+			       read_id("SUDO_GID", &caller->gid) && caller->uid != 0;
+	if (!caller->through_sudo) {
+		*caller = (struct caller){ .uid = geteuid(), .gid = getegid() };
+		return 0;
+	}
+
+	const int error = switch_file_access(caller);
+
+	if (error)
+		message_error(
+			"cannot act for user %u, who ran sudo: %s; unset SUDO_UID to record as root",
+			caller->uid, strerror(-error));
+	return error;
+}
+
+int caller_become(const struct caller *caller)
+{
+	if (!caller->through_sudo)
+		return 0;
+
+	const struct passwd *const user = getpwuid(caller->uid);
+
+	if (setresgid(caller->gid, caller->gid, caller->gid) ||
+	    setresuid(caller->uid, caller->uid, caller->uid))
+		return -errno;
+	/* sudo has pointed these at root's. */
+	if (user && (setenv("HOME", user->pw_dir, 1) || setenv("USER", user->pw_name, 1) ||
+		     setenv("LOGNAME", user->pw_name, 1)))
+		return -errno;
+	return 0;
+}

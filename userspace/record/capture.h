@@ -1,0 +1,56 @@
+/*
+ * Kernel capture: runs the BPF programs and sends their events to a sink as neutral records.
+ *
+ * Call order: open; add targets and watch the job, at any time; arm; start; poll often; stop;
+ * close. Errors are negative errno. Open, arm and watch_job print one line about theirs.
+ */
+#ifndef USERSPACE_RECORD_CAPTURE_H
+#define USERSPACE_RECORD_CAPTURE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "correlate/records.h"
+
+struct capture_options {
+	bool all_tasks;
+	bool verbose;
+	uint64_t min_duration;
+	uint64_t buffer_size; /* 0 is the default */
+};
+
+struct capture;
+
+int capture_open(const struct capture_options *options, size_t target_count,
+		 const struct record_sink *sink, struct capture **capture);
+
+/* Accepts NULL. */
+void capture_close(struct capture *capture);
+
+/* Selects a process and its descendants. A running one must be added before arming. */
+int capture_add_target(struct capture *capture, pid_t pid);
+
+/* Names the launched job. If it is a target, tracing begins at its exec. */
+int capture_watch_job(struct capture *capture, pid_t pid);
+
+/* When the job was last sent SIGTERM or SIGHUP, or 0. It keeps working after the stop. */
+uint64_t capture_job_signalled_at(const struct capture *capture, int signal);
+
+/* Does the slow part of starting. */
+int capture_arm(struct capture *capture);
+
+/* Sends RECORD_START. */
+int capture_start(struct capture *capture, uint64_t *start_time);
+
+/* Readable when a poll is due earlier than the regular one, every 100 ms. */
+int capture_fd(const struct capture *capture);
+
+/* Whether the next poll is due at once. */
+bool capture_is_behind(const struct capture *capture);
+
+int capture_poll(struct capture *capture);
+
+/* Sends all that the kernel still holds. It frees the kernel's resources even if it fails. */
+int capture_stop(struct capture *capture, uint64_t *stop_time);
+
+#endif

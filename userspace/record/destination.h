@@ -1,0 +1,25 @@
+/* Where a recording goes: the trace's name, and the spool that reserves it. */
+#ifndef USERSPACE_RECORD_DESTINATION_H
+#define USERSPACE_RECORD_DESTINATION_H
+
+#include "userspace/record/caller.h"
+#include "userspace/trace_file.h"
+
+struct destination {
+	char *path;
+	struct trace_file spool; /* locked while it is open, where the storage allows */
+};
+
+/*
+ * Expands `pattern` and creates its spool. If there is one already, it takes the first free
+ * NAME.N.sqlite and says so. On failure it prints one line and returns a negative errno.
+ */
+int destination_create(const char *pattern, const struct caller *caller,
+		       struct destination *destination);
+
+/* Removes the spool of a recording that never began. */
+void destination_discard(const struct destination *destination);
+
+void destination_close(struct destination *destination);
+
+#endif

@@ -1,0 +1,82 @@
+#include "userspace/record/inheritance.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "correlate/macros.h"
+
+static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+
+/* Launchers send some of these to a whole job. None may cost the recording or the job's status. */
+static const int muted_signals[] = { SIGPIPE, SIGXFSZ, SIGQUIT, SIGUSR1, SIGUSR2, SIGTTOU };
+
+static int add_signals(sigset_t *set, const int *signals, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (sigaddset(set, signals[i]))
+			return -1;
+	}
+	return 0;
+}
+
+int inheritance_take_over(struct inheritance *original)
+{
+	/* With SIGCHLD ignored, the kernel would throw the job's status away. */
+	const struct sigaction by_default = { .sa_handler = SIG_DFL };
+	sigset_t handled;
+
+	if (sigemptyset(&handled) ||
+	    add_signals(&handled, handled_signals, ARRAY_SIZE(handled_signals)))
+		return -errno;
+
+	sigset_t blocked = handled;
+
+	if (add_signals(&blocked, muted_signals, ARRAY_SIZE(muted_signals)) ||
+	    sigprocmask(SIG_BLOCK, &blocked, &original->mask) ||
+	    sigaction(SIGCHLD, &by_default, &original->on_child) ||
+	    getrlimit(RLIMIT_NOFILE, &original->descriptors))
+		return -errno;
+
+	/* Each CPU's ring takes a descriptor. If this fails, the old limit may still do. */
+	const rlim_t most = original->descriptors.rlim_max;
+
+	(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
+
+	const int fd = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/*
+ * nohup, and a script's background jobs, ignore what the terminal sends. A blocked signal is queued
+ * regardless, so that wish is honoured here. A deliberate SIGINT or SIGTERM still ends a recording.
+ */
+static bool is_unwanted(const struct signalfd_siginfo *info)
+{
+	struct sigaction action;
+
+	if (info->ssi_signo != SIGHUP && info->ssi_code != SI_KERNEL)
+		return false;
+	return sigaction((int)info->ssi_signo, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+int inheritance_next_signal(int signal_fd)
+{
+	struct signalfd_siginfo info;
+
+	while (read(signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		if (!is_unwanted(&info))
+			return (int)info.ssi_signo;
+	}
+	return 0;
+}
+
+int inheritance_restore(const struct inheritance *original)
+{
+	if (setrlimit(RLIMIT_NOFILE, &original->descriptors) ||
+	    sigaction(SIGCHLD, &original->on_child, NULL) ||
+	    sigprocmask(SIG_SETMASK, &original->mask, NULL))
+		return -errno;
+	return 0;
+}

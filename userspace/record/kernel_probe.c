@@ -1,0 +1,95 @@
+#include "userspace/record/kernel_probe.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "userspace/message.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* Linux 7.3 moved the hardirq count up, to make room for a count of interrupt disables. */
+#define HARDIRQ_MASK       0x000f0000
+#define HARDIRQ_MASK_MOVED 0x0f000000
+
+static bool may_trace(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	/* In doubt, let the kernel refuse. */
+	if (syscall(SYS_capget, &header, sets))
+		return true;
+
+	const __u64 effective = (__u64)sets[1].effective << 32 | sets[0].effective;
+	const __u64 least = 1ULL << CAP_BPF | 1ULL << CAP_PERFMON;
+
+	return (effective & least) == least || (effective & 1ULL << CAP_SYS_ADMIN);
+}
+
+static bool has_type(const struct btf *btf, const char *name, __u32 kind)
+{
+	return btf__find_by_name_kind(btf, name, kind) > 0;
+}
+
+/* Where a per-CPU variable lies, or -1. */
+static __s64 percpu_offset(const struct btf *btf, const char *name)
+{
+	const __s32 id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
+	const struct btf_type *const section = id > 0 ? btf__type_by_id(btf, (__u32)id) : NULL;
+
+	for (int i = 0; section && i < btf_vlen(section); i++) {
+		const struct btf_var_secinfo *const entry = btf_var_secinfos(section) + i;
+		const struct btf_type *const variable = btf__type_by_id(btf, entry->type);
+
+		if (variable && strcmp(btf__name_by_offset(btf, variable->name_off), name) == 0)
+			return entry->offset;
+	}
+	return -1;
+}
+
+static void locate_preempt_count(const struct btf *btf, struct capture_settings *settings)
+{
+#ifdef __x86_64__
+	const __s64 runqueue = percpu_offset(btf, "runqueues");
+	const __s64 hot = percpu_offset(btf, "pcpu_hot");
+	/* From Linux 6.2 to 6.14 it is in pcpu_hot, after the pointer to the current task. */
+	const __s64 count = hot >= 0 ? hot + 8 : percpu_offset(btf, "__preempt_count");
+
+	if (runqueue < 0 || count < 0)
+		return;
+	settings->preempt_count_from_runqueue = count - runqueue;
+#endif
+	settings->hardirq_mask = percpu_offset(btf, "local_interrupt_disable_state") >= 0
+					 ? HARDIRQ_MASK_MOVED
+					 : HARDIRQ_MASK;
+}
+
+int kernel_probe(struct capture_settings *settings)
+{
+	if (!may_trace()) {
+		message_error("recording needs CAP_BPF and CAP_PERFMON; run it with sudo");
+		return -EPERM;
+	}
+
+	struct btf *const btf = btf__parse_raw(KERNEL_BTF);
+
+	if (!btf) {
+		const int error = errno;
+
+		message_error("cannot read the kernel's BTF in " KERNEL_BTF
+			      ": %s; mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF",
+			      strerror(error));
+		return -error;
+	}
+	locate_preempt_count(btf, settings);
+	/* Linux 6.2 added the second of these along with the cure, and later kernels drop both. */
+	settings->lookup_fails_in_interrupts =
+		percpu_offset(btf, "bpf_task_storage_busy") >= 0 &&
+		!has_type(btf, "bpf_task_storage_get_recur", BTF_KIND_FUNC);
+	btf__free(btf);
+	return 0;
+}

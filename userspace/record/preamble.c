@@ -1,0 +1,94 @@
+#include "userspace/record/preamble.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "correlate/macros.h"
+#include "userspace/commands/commands.h"
+
+static void write_quoted(FILE *out, const char *word)
+{
+	if (*word && !strpbrk(word, " \t\n'\"\\$`!*?[]{}()<>|&;#~")) {
+		(void)fputs(word, out);
+		return;
+	}
+	(void)fputc('\'', out);
+	for (; *word; word++) {
+		if (*word == '\'')
+			(void)fputs("'\\''", out);
+		else
+			(void)fputc(*word, out);
+	}
+	(void)fputc('\'', out);
+}
+
+/* As it would be typed into a shell. */
+static int write_command(const struct record_sink *sink, char *const *command)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *const out = open_memstream(&text, &size);
+	int error = -ENOMEM;
+
+	if (!out)
+		return error;
+	for (char *const *word = command; *word; word++) {
+		(void)fputs(word == command ? "" : " ", out);
+		write_quoted(out, *word);
+	}
+	if (!(ferror(out) | fclose(out)))
+		error = record_put(sink,
+				   &(struct record){ RECORD_META, .meta = { "command", text, 0 } });
+	free(text);
+	return error;
+}
+
+static int explain_missing_cuda(const struct record_sink *sink,
+				const struct record_options *options)
+{
+	struct record_diagnostic diagnostic = { .severity = SEVERITY_INFO };
+
+	if (options->no_cuda) {
+		diagnostic.code = "cuda-off";
+		diagnostic.message = "CUDA and NVTX were not recorded, because of --no-cuda";
+	} else if (!options->command || options->pid_count) {
+		diagnostic.code = "cuda-not-injected";
+		diagnostic.message =
+			"CUDA and NVTX are recorded only in jobs that gtrace starts; use 'gtrace record -- CMD'";
+	} else {
+		return 0;
+	}
+	return record_put(sink, &(struct record){ RECORD_DIAGNOSTIC, .diagnostic = diagnostic });
+}
+
+static const char *scope(const struct record_options *options)
+{
+	if (options->capture.all_tasks)
+		return "all";
+	return options->pid_count ? "pids" : "command";
+}
+
+int preamble_write(const struct record_sink *sink, const struct record_options *options)
+{
+	struct utsname system;
+	int error = uname(&system) ? -errno : 0;
+	const struct record_meta entries[] = {
+		{ "gtrace_version", GTRACE_VERSION, 0 },
+		{ "host", system.nodename, 0 },
+		{ "kernel", system.release, 0 },
+		{ "arch", system.machine, 0 },
+		{ "cpus", NULL, sysconf(_SC_NPROCESSORS_ONLN) },
+		{ "scope", scope(options), 0 },
+		{ "min_duration_ns", NULL, (int64_t)options->capture.min_duration },
+	};
+
+	for (size_t i = 0; !error && i < ARRAY_SIZE(entries); i++)
+		error = record_put(sink, &(struct record){ RECORD_META, .meta = entries[i] });
+	if (!error && options->command)
+		error = write_command(sink, options->command);
+	return error ? error : explain_missing_cuda(sink, options);
+}

@@ -1,0 +1,212 @@
+#include "userspace/record/programs.h"
+
+#include <assert.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "correlate/macros.h"
+#include "userspace/message.h"
+
+static const _Alignas(8) unsigned char object_bytes[] = {
+#include "gtrace.bpf.o.inc"
+};
+
+static const struct {
+	const char *name;
+	enum program_group group;
+} program_table[] = {
+	{ "sweep", PROGRAMS_SWEEP },
+	{ "on_fork", PROGRAMS_LIFECYCLE },
+	{ "on_exec", PROGRAMS_LIFECYCLE },
+	{ "on_rename", PROGRAMS_LIFECYCLE },
+	{ "on_last_syscall", PROGRAMS_LIFECYCLE },
+	{ "on_exit", PROGRAMS_LIFECYCLE },
+	{ "on_switch", PROGRAMS_EVENTS },
+	{ "on_wake", PROGRAMS_EVENTS },
+	{ "on_syscall_enter", PROGRAMS_EVENTS },
+	{ "on_syscall_exit", PROGRAMS_EVENTS },
+	{ "on_signal", PROGRAMS_JOB_SIGNALS },
+};
+
+#define SWEEP_INDEX 0
+
+struct programs {
+	struct bpf_object *object;
+	struct bpf_link *links[ARRAY_SIZE(program_table)];
+	void *control;
+};
+
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static struct bpf_map *find_map(const struct programs *programs, const char *name)
+{
+	struct bpf_map *const map = bpf_object__find_map_by_name(programs->object, name);
+
+	assert(map);
+	return map;
+}
+
+static struct bpf_program *find_program(const struct programs *programs, size_t index)
+{
+	struct bpf_program *const program =
+		bpf_object__find_program_by_name(programs->object, program_table[index].name);
+
+	assert(program);
+	return program;
+}
+
+static int load(struct programs *programs, const struct capture_settings *settings,
+		size_t target_count)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "gtrace");
+	const int cpus = libbpf_num_possible_cpus();
+	int error;
+
+	if (cpus < 0)
+		return cpus;
+	programs->object = bpf_object__open_mem(object_bytes, sizeof(object_bytes), &options);
+	if (!programs->object)
+		return -errno;
+	error = bpf_map__set_initial_value(find_map(programs, ".rodata"), settings,
+					   sizeof(*settings));
+	if (!error)
+		error = bpf_map__set_max_entries(find_map(programs, "cpu_rings"), (__u32)cpus);
+	if (!error)
+		error = bpf_map__set_max_entries(find_map(programs, "targets"),
+						 (__u32)MAX(target_count, 1));
+	if (!error)
+		error = bpf_object__load(programs->object);
+	if (error)
+		return error;
+	programs->control = mmap(NULL, sizeof(struct capture_control), PROT_READ | PROT_WRITE,
+				 MAP_SHARED, programs_map_fd(programs, ".bss"), 0);
+	return programs->control == MAP_FAILED ? -errno : 0;
+}
+
+static const char *remedy_for(int error)
+{
+	switch (error) {
+	case -EPERM:
+		return "in a container, ask for the host's CAP_BPF and CAP_PERFMON, and check seccomp and lockdown";
+	case -EMFILE:
+		return "raise 'ulimit -n'";
+	case -ENOMEM:
+		return "free some memory";
+	default:
+		return "this kernel may be too old, and -v shows what it said";
+	}
+}
+
+int programs_load(const struct capture_settings *settings, size_t target_count, bool verbose,
+		  struct programs **programs)
+{
+	struct programs *const loaded = calloc(1, sizeof(*loaded));
+	int error = -ENOMEM;
+
+	(void)libbpf_set_print(verbose ? print_libbpf : NULL);
+	if (loaded) {
+		loaded->control = MAP_FAILED;
+		error = load(loaded, settings, target_count);
+	}
+	if (!error) {
+		*programs = loaded;
+		return 0;
+	}
+	message_error("cannot load the BPF programs: %s; %s", strerror(-error), remedy_for(error));
+	programs_close(loaded);
+	return error;
+}
+
+int programs_attach(struct programs *programs, enum program_group group)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(program_table); i++) {
+		if (program_table[i].group != group)
+			continue;
+
+		const struct bpf_program *const program = find_program(programs, i);
+
+		programs->links[i] = bpf_program__attach(program);
+		if (!programs->links[i]) {
+			const int error = -errno;
+
+			message_error("cannot attach to %s: %s; %s",
+				      bpf_program__section_name(program), strerror(-error),
+				      remedy_for(error));
+			return error;
+		}
+	}
+	return 0;
+}
+
+void programs_detach(struct programs *programs, enum program_group group)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(program_table); i++) {
+		if (program_table[i].group != group)
+			continue;
+		/* It only closes a descriptor. */
+		(void)bpf_link__destroy(programs->links[i]);
+		programs->links[i] = NULL;
+	}
+}
+
+void programs_unload(struct programs *programs)
+{
+	bpf_object__close(programs->object);
+	programs->object = NULL;
+}
+
+void programs_close(struct programs *programs)
+{
+	if (!programs)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(program_table); i++)
+		(void)bpf_link__destroy(programs->links[i]);
+	programs_unload(programs);
+	if (programs->control != MAP_FAILED)
+		(void)munmap(programs->control, sizeof(struct capture_control));
+	free(programs);
+}
+
+volatile struct capture_control *programs_control(const struct programs *programs)
+{
+	return programs->control;
+}
+
+int programs_map_fd(const struct programs *programs, const char *name)
+{
+	return bpf_map__fd(find_map(programs, name));
+}
+
+size_t programs_map_entries(const struct programs *programs, const char *name)
+{
+	return bpf_map__max_entries(find_map(programs, name));
+}
+
+int programs_open_sweep(const struct programs *programs)
+{
+	return bpf_iter_create(bpf_link__fd(programs->links[SWEEP_INDEX]));
+}
+
+__u64 programs_skipped_runs(const struct programs *programs)
+{
+	__u64 skipped = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(program_table); i++) {
+		struct bpf_prog_info info = { 0 };
+		__u32 size = sizeof(info);
+
+		if (!bpf_obj_get_info_by_fd(bpf_program__fd(find_program(programs, i)), &info,
+					    &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}

@@ -1,0 +1,315 @@
+#include "userspace/record/recorder.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "correlate/macros.h"
+#include "correlate/spool.h"
+#include "userspace/message.h"
+#include "userspace/record/clock.h"
+#include "userspace/record/destination.h"
+#include "userspace/record/preamble.h"
+#include "userspace/record/targets.h"
+#include "userspace/trace_output.h"
+
+#define POLL_NS (100 * NS_PER_MS)
+/* Every second poll, so a record waits 200 ms at most. */
+#define FLUSH_NS (150 * NS_PER_MS)
+/* After Ctrl-C, the job's clean-up is recorded for this long. */
+#define CLEAN_UP_NS (5 * NS_PER_S)
+#define NEVER       UINT64_MAX
+
+struct recorder {
+	const struct record_options *options;
+	struct inheritance inheritance;
+	int signal_fd;
+	struct caller caller;
+	struct targets targets;
+	struct destination destination;
+	struct spool_writer *spool;
+	struct record_sink sink;
+	struct capture *capture;
+	struct gpu_collector *gpu; /* NULL without the injection */
+	struct job job;
+	struct progress progress;
+
+	bool started;
+	uint64_t flushed_at;
+	uint64_t deadline; /* of the delay, then of the recording */
+	unsigned int interrupts;
+};
+
+static int cannot_record(const struct recorder *recorder, int error)
+{
+	if (error)
+		message_error(
+			"cannot record to %s: %s; free some space, or use -o to go elsewhere%s",
+			recorder->destination.spool.path, strerror(-error),
+			recorder->job.running ? " (the job runs on)" : "");
+	return error;
+}
+
+static int open_spool(struct recorder *recorder)
+{
+	int error = destination_create(recorder->options->output, &recorder->caller,
+				       &recorder->destination);
+
+	if (!error)
+		error = cannot_record(recorder, spool_writer_open(recorder->destination.spool.fd,
+								  &recorder->spool));
+	if (!error)
+		recorder->sink = spool_writer_sink(recorder->spool);
+	return error;
+}
+
+static int open_sources(struct recorder *recorder)
+{
+	const struct record_options *const options = recorder->options;
+	int error = 0;
+
+	for (size_t i = 0; !error && i < options->pid_count; i++)
+		error = capture_add_target(recorder->capture, options->pids[i]);
+	if (!error && options->command && !options->pid_count && !options->no_cuda)
+		error = gpu_collector_open(&recorder->sink, recorder->caller.uid, &recorder->gpu);
+	if (error)
+		message_error("cannot set up the recording: %s", strerror(-error));
+	return error;
+}
+
+/* The spool comes late, so that a mistake or a lack of privilege leaves no file behind. */
+static int prepare(struct recorder *recorder)
+{
+	const struct record_options *const options = recorder->options;
+	int error;
+
+	recorder->signal_fd = inheritance_take_over(&recorder->inheritance);
+	if (recorder->signal_fd < 0) {
+		message_error("cannot handle signals: %s", strerror(-recorder->signal_fd));
+		return recorder->signal_fd;
+	}
+	error = caller_assume_file_access(&recorder->caller);
+	if (!error)
+		error = targets_open(&recorder->targets, options->pids, options->pid_count);
+	if (!error)
+		error = capture_open(&options->capture, options->pid_count, &recorder->sink,
+				     &recorder->capture);
+	if (!error)
+		error = open_spool(recorder);
+	return error ? error : open_sources(recorder);
+}
+
+static bool launch(struct recorder *recorder)
+{
+	const struct record_options *const options = recorder->options;
+	const struct job_setup setup = {
+		.command = options->command,
+		.is_target = !options->pid_count && !options->capture.all_tasks,
+		.caller = &recorder->caller,
+		.inheritance = &recorder->inheritance,
+		.gpu = recorder->gpu,
+	};
+
+	return !options->command || job_launch(&recorder->job, &setup, recorder->capture);
+}
+
+static int start(struct recorder *recorder)
+{
+	const struct record_options *const options = recorder->options;
+	uint64_t time;
+	int error = capture_arm(recorder->capture);
+
+	if (error)
+		return error;
+	error = capture_start(recorder->capture, &time);
+	if (!error)
+		error = preamble_write(&recorder->sink, options);
+	if (!error && recorder->gpu)
+		error = gpu_collector_begin(recorder->gpu);
+	if (!error)
+		error = spool_writer_flush(recorder->spool);
+	if (error)
+		return cannot_record(recorder, error);
+	recorder->started = true;
+	recorder->flushed_at = time;
+	recorder->deadline = options->duration ? time + options->duration : NEVER;
+	if (!options->command && !options->duration)
+		message_info("recording; press Ctrl-C to stop");
+	return 0;
+}
+
+static void handle_signals(struct recorder *recorder)
+{
+	for (int signal; (signal = inheritance_next_signal(recorder->signal_fd));) {
+		if (signal == SIGTERM || signal == SIGHUP)
+			job_share_signal(&recorder->job, signal);
+		if (signal == SIGCHLD)
+			continue;
+
+		const bool lingers = recorder->started && recorder->job.running;
+		const uint64_t grace = lingers && !recorder->interrupts ? CLEAN_UP_NS : 0;
+
+		recorder->interrupts++;
+		recorder->deadline = MIN(recorder->deadline, clock_now() + grace);
+	}
+	job_tend(&recorder->job);
+}
+
+/* 0 if it is not time to stop. */
+static enum stop_reason reason_to_stop(const struct recorder *recorder)
+{
+	enum stop_reason reason = 0;
+
+	if (recorder->job.pid && !recorder->job.running)
+		reason = STOP_JOB_EXITED;
+	else if (targets_have_exited(&recorder->targets))
+		reason = STOP_TARGETS_EXITED;
+	else if (clock_now() >= recorder->deadline)
+		reason = STOP_DURATION;
+	return reason && recorder->interrupts ? STOP_SIGNAL : reason;
+}
+
+static void wait_for_work(const struct recorder *recorder)
+{
+	const uint64_t now = clock_now();
+	const uint64_t left = recorder->deadline - MIN(now, recorder->deadline);
+	const uint64_t timeout = capture_is_behind(recorder->capture) ? 0 : MIN(left, POLL_NS);
+	struct pollfd fds[] = {
+		{ .fd = recorder->signal_fd, .events = POLLIN },
+		{ .fd = capture_fd(recorder->capture), .events = POLLIN },
+		{ .fd = recorder->gpu ? gpu_collector_fd(recorder->gpu) : -1, .events = POLLIN },
+	};
+
+	/* Whatever ends the wait, every source is polled next. */
+	(void)ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)timeout }, NULL);
+}
+
+static int poll_sources(struct recorder *recorder)
+{
+	const uint64_t now = clock_now();
+	int error = recorder->started ? capture_poll(recorder->capture) : 0;
+
+	if (!error && recorder->gpu)
+		error = gpu_collector_poll(recorder->gpu);
+	if (!error && now - recorder->flushed_at >= FLUSH_NS) {
+		error = spool_writer_flush(recorder->spool);
+		recorder->flushed_at = now;
+	}
+	return error;
+}
+
+static enum stop_reason run_until_stopped(struct recorder *recorder)
+{
+	for (;;) {
+		wait_for_work(recorder);
+		handle_signals(recorder);
+
+		const enum stop_reason reason = reason_to_stop(recorder);
+
+		if (reason)
+			return reason;
+		if (cannot_record(recorder, poll_sources(recorder)))
+			return STOP_ERROR;
+	}
+}
+
+/* Runs the job and the recording. False if gtrace failed. */
+static bool record(struct recorder *recorder)
+{
+	const uint64_t delay = recorder->options->delay;
+	enum stop_reason reason = STOP_DURATION;
+
+	if (!delay && start(recorder))
+		return false;
+	if (!launch(recorder)) {
+		recorder->started = false;
+		return true;
+	}
+	if (delay) {
+		recorder->deadline = clock_now() + delay;
+		reason = run_until_stopped(recorder);
+		if (reason != STOP_DURATION)
+			message_warning(
+				"the run ended during the delay, so there is no trace; lower -D");
+		else if (start(recorder))
+			reason = STOP_ERROR;
+	}
+	if (recorder->started)
+		reason = run_until_stopped(recorder);
+
+	struct record stop = { RECORD_STOP, .stop.reason = reason };
+	int error = capture_stop(recorder->capture, &stop.stop.time);
+
+	if (!recorder->started)
+		return reason != STOP_ERROR;
+	if (!error && recorder->gpu)
+		error = gpu_collector_finish(recorder->gpu);
+	if (!error)
+		error = record_put(&recorder->sink, &stop);
+	if (!error)
+		error = spool_writer_flush(recorder->spool);
+	return reason != STOP_ERROR && !cannot_record(recorder, error);
+}
+
+/* A stray second Ctrl-C should not cost the conversion, but the user must have a way out. */
+static bool may_keep_converting(void *context)
+{
+	struct recorder *const recorder = context;
+	const unsigned int before = recorder->interrupts;
+
+	handle_signals(recorder);
+	if (recorder->interrupts == 1 && !before) {
+		progress_erase(&recorder->progress);
+		message_info("still writing the trace; interrupt again to leave that for later");
+	}
+	return recorder->interrupts < 2;
+}
+
+static bool publish(struct recorder *recorder)
+{
+	recorder->interrupts = 0;
+	recorder->progress =
+		(struct progress){ .may_continue = may_keep_converting, .context = recorder };
+
+	const int error = trace_output_publish(&recorder->destination.spool,
+					       recorder->destination.path, &recorder->progress);
+
+	return !error || error == -ECANCELED;
+}
+
+static void wait_for_job(struct recorder *recorder)
+{
+	struct pollfd signals = { .fd = recorder->signal_fd, .events = POLLIN };
+
+	handle_signals(recorder);
+	if (recorder->job.running)
+		message_info("waiting for the job (pid %d), which is no longer recorded",
+			     recorder->job.pid);
+	while (recorder->job.running) {
+		(void)poll(&signals, 1, POLL_NS / NS_PER_MS);
+		handle_signals(recorder);
+	}
+}
+
+int recorder_run(const struct record_options *options)
+{
+	struct recorder recorder = { .options = options, .destination.spool.fd = -1 };
+	bool succeeded = prepare(&recorder) == 0 && record(&recorder);
+
+	gpu_collector_close(recorder.gpu);
+	spool_writer_close(recorder.spool);
+	if (!recorder.started)
+		destination_discard(&recorder.destination);
+	else if (!publish(&recorder))
+		succeeded = false;
+	destination_close(&recorder.destination);
+	if (recorder.job.running)
+		wait_for_job(&recorder);
+	capture_close(recorder.capture);
+	targets_close(&recorder.targets);
+	if (recorder.signal_fd >= 0)
+		(void)close(recorder.signal_fd);
+	return succeeded ? recorder.job.status : EXIT_RECORDER_FAILED;
+}

@@ -1,0 +1,22 @@
+/* One run of `gtrace record`, from the checks before it to the job's exit status. */
+#ifndef USERSPACE_RECORD_RECORDER_H
+#define USERSPACE_RECORD_RECORDER_H
+
+#include "userspace/record/capture.h"
+#include "userspace/record/job.h"
+
+struct record_options {
+	char **command; /* NULL if none */
+	pid_t *pids;
+	size_t pid_count;
+	const char *output;
+	uint64_t duration; /* 0 is no limit */
+	uint64_t delay;
+	bool no_cuda;
+	struct capture_options capture;
+};
+
+/* Returns the exit status. */
+int recorder_run(const struct record_options *options);
+
+#endif

@@ -1,0 +1,234 @@
+#include "userspace/record/rings.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "correlate/macros.h"
+#include "userspace/record/clock.h"
+#include "userspace/record/translate.h"
+
+#define DEFAULT_BUDGET   (128U << 20)
+#define DEFAULT_RING_MAX (8U << 20)
+#define RING_MAX         (1U << 30)
+#define RING_MIN         (16U << 10)
+/* Handing back each event's space would bounce a cache line with the producer. */
+#define RELEASE_STRIDE (8U << 10)
+
+struct ring {
+	int fd;
+	size_t size;
+	uint64_t *consumer; /* a page of its own */
+	uint64_t *producer; /* a read-only page, followed by the data mapped twice */
+	uint64_t drained_until;
+};
+
+struct rings {
+	int epoll_fd;
+	size_t page_size;
+	size_t wake_mark;
+	size_t count;
+	struct ring ring[];
+};
+
+static size_t online_cpus(void)
+{
+	return (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+size_t rings_size_for(uint64_t budget)
+{
+	const uint64_t share = budget ? MIN(budget / online_cpus(), RING_MAX)
+				      : MIN(DEFAULT_BUDGET / online_cpus(), DEFAULT_RING_MAX);
+	size_t size = MAX(RING_MIN, (size_t)getpagesize());
+
+	while (2 * size <= share)
+		size *= 2;
+	return size;
+}
+
+/* Takes over `fd`, which may be a negative errno. */
+static int add_ring(struct rings *rings, int fd, size_t size)
+{
+	/* Edge-triggered, or one event in a ring would keep the recorder awake. */
+	struct epoll_event wakeups = { .events = EPOLLIN | EPOLLET };
+
+	if (fd < 0)
+		return fd;
+
+	struct ring *const ring = &rings->ring[rings->count++];
+
+	*ring = (struct ring){ .fd = fd, .size = size, .producer = MAP_FAILED };
+	ring->consumer = mmap(NULL, rings->page_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (ring->consumer == MAP_FAILED)
+		return -errno;
+	ring->producer = mmap(NULL, rings->page_size + 2 * size, PROT_READ, MAP_SHARED, fd,
+			      (off_t)rings->page_size);
+	if (ring->producer == MAP_FAILED || epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, fd, &wakeups))
+		return -errno;
+	return 0;
+}
+
+/* A CPU that cannot be taken offline has no such file. */
+static bool is_online(unsigned int cpu)
+{
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/online", cpu);
+
+	FILE *const file = fopen(path, "re");
+
+	if (!file) {
+		(void)snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u", cpu);
+		return access(path, F_OK) == 0;
+	}
+
+	const bool online = fgetc(file) != '0';
+
+	(void)fclose(file);
+	return online;
+}
+
+/* A CPU that comes online later shares the last ring made before it. */
+static int add_cpu_rings(struct rings *rings, int by_cpu_fd, size_t size, __u32 cpus)
+{
+	__u32 *const keys = calloc(cpus, sizeof(*keys));
+	int *const fds = calloc(cpus, sizeof(*fds));
+	int error = keys && fds ? 0 : -ENOMEM;
+
+	for (__u32 cpu = 0; !error && cpu < cpus; cpu++) {
+		if (cpu == 0 || is_online(cpu))
+			error = add_ring(rings,
+					 bpf_map_create(BPF_MAP_TYPE_RINGBUF, "gtrace_ring", 0, 0,
+							(__u32)size, NULL),
+					 size);
+		keys[cpu] = cpu;
+		fds[cpu] = rings->ring[rings->count - 1].fd;
+	}
+
+	__u32 updated = cpus;
+
+	/* Each update waits for an RCU grace period. Where a batch works, it may wait only once. */
+	if (!error && bpf_map_update_batch(by_cpu_fd, keys, fds, &updated, NULL)) {
+		for (__u32 cpu = 0; !error && cpu < cpus; cpu++)
+			error = bpf_map_update_elem(by_cpu_fd, &keys[cpu], &fds[cpu], BPF_ANY);
+	}
+	free(keys);
+	free(fds);
+	return error;
+}
+
+int rings_open(int by_cpu_fd, size_t size, int reserve_fd, size_t reserve_size,
+	       struct rings **rings)
+{
+	const int cpus = libbpf_num_possible_cpus();
+
+	if (cpus < 0)
+		return cpus;
+
+	struct rings *const opened =
+		calloc(1, sizeof(*opened) + ((size_t)cpus + 1) * sizeof(struct ring));
+
+	if (!opened)
+		return -ENOMEM;
+	opened->page_size = (size_t)getpagesize();
+	opened->wake_mark = rings_wake_mark(size);
+	opened->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+
+	const int own_reserve_fd =
+		opened->epoll_fd < 0 ? -1 : fcntl(reserve_fd, F_DUPFD_CLOEXEC, 0);
+	int error = add_ring(opened, own_reserve_fd < 0 ? -errno : own_reserve_fd, reserve_size);
+
+	if (!error)
+		error = add_cpu_rings(opened, by_cpu_fd, size, (__u32)cpus);
+	if (error)
+		rings_close(opened);
+	else
+		*rings = opened;
+	return error;
+}
+
+void rings_close(struct rings *rings)
+{
+	if (!rings)
+		return;
+	for (const struct ring *ring = rings->ring; ring < rings->ring + rings->count; ring++) {
+		if (ring->consumer != MAP_FAILED)
+			(void)munmap(ring->consumer, rings->page_size);
+		if (ring->producer != MAP_FAILED)
+			(void)munmap(ring->producer, rings->page_size + 2 * ring->size);
+		(void)close(ring->fd);
+	}
+	if (rings->epoll_fd >= 0)
+		(void)close(rings->epoll_fd);
+	free(rings);
+}
+
+int rings_fd(const struct rings *rings)
+{
+	return rings->epoll_fd;
+}
+
+static int drain(struct ring *ring, size_t page_size, uint64_t now, const struct record_sink *sink)
+{
+	const char *const data = (const char *)ring->producer + page_size;
+	const uint64_t end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+	uint64_t position = *ring->consumer;
+	int error = 0;
+
+	while (!error && position < end) {
+		const void *const header = data + (position & (ring->size - 1));
+		const uint32_t word = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+		const uint32_t length = word & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT;
+
+		if (word & BPF_RINGBUF_BUSY_BIT)
+			break;
+		if (word == length)
+			error = translate_event(sink, (const char *)header + BPF_RINGBUF_HDR_SZ);
+		position += roundup(BPF_RINGBUF_HDR_SZ + length, 8U);
+		if (position - *ring->consumer >= RELEASE_STRIDE)
+			__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
+	}
+	__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
+	if (position >= end)
+		ring->drained_until = now;
+	return error;
+}
+
+int rings_drain(struct rings *rings, const struct record_sink *sink)
+{
+	const uint64_t now = clock_now();
+	struct epoll_event wakeups[64];
+	int error = 0;
+
+	/* Only to reset the edges: every ring is drained anyway. */
+	(void)epoll_wait(rings->epoll_fd, wakeups, ARRAY_SIZE(wakeups), 0);
+	for (size_t i = 0; !error && i < rings->count; i++)
+		error = drain(&rings->ring[i], rings->page_size, now, sink);
+	return error;
+}
+
+bool rings_are_busy(const struct rings *rings)
+{
+	for (const struct ring *ring = rings->ring; ring < rings->ring + rings->count; ring++) {
+		if (__atomic_load_n(ring->producer, __ATOMIC_RELAXED) - *ring->consumer >=
+		    rings->wake_mark)
+			return true;
+	}
+	return false;
+}
+
+uint64_t rings_drained_until(const struct rings *rings)
+{
+	uint64_t time = UINT64_MAX;
+
+	for (size_t i = 0; i < rings->count; i++)
+		time = MIN(time, rings->ring[i].drained_until);
+	return time;
+}

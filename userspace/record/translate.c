@@ -1,0 +1,190 @@
+#include "userspace/record/translate.h"
+
+#include <assert.h>
+
+#include "bpf/events.h"
+#include "userspace/record/syscall_names.h"
+
+#define OUTSIDE_NAME "[outside]"
+
+/* These are copied as they are. */
+#define SAME(name) static_assert((int)EVENT_##name == (int)name, #name)
+SAME(STATE_UNKNOWN);
+SAME(STATE_RUNNING);
+SAME(STATE_RUNNABLE);
+SAME(STATE_SLEEPING);
+SAME(STATE_BLOCKED);
+SAME(STATE_STOPPED);
+SAME(STATE_DEAD);
+SAME(ORIGIN_BYSTANDER);
+SAME(ORIGIN_FORKED);
+SAME(ORIGIN_LAUNCHED);
+SAME(ORIGIN_EXISTING);
+SAME(ORIGIN_FOUND_LATE);
+SAME(COVERAGE_NONE);
+SAME(COVERAGE_FULL);
+SAME(COVERAGE_AFTER_GAP);
+SAME(WAKE_UNKNOWN);
+SAME(WAKE_TASK);
+SAME(WAKE_SOFTIRQ);
+SAME(WAKE_HARDIRQ);
+SAME(SYSCALL_OPEN_AT_END);
+SAME(SYSCALL_OPEN_AT_START);
+SAME(SYSCALL_FAILED);
+SAME(SYSCALL_NO_RESULT);
+static_assert(SYSCALL_BUCKETS == HISTOGRAM_BUCKETS, "histograms are copied bucket by bucket");
+
+static int translate_lifecycle(const struct record_sink *sink, const void *raw)
+{
+	const struct lifecycle_event *const event = raw;
+	struct record record;
+
+	if (event->kind == EVENT_THREAD)
+		record = (struct record){ RECORD_THREAD,
+					  .thread = { .time = event->time,
+						      .thread = event->thread,
+						      .process = event->process,
+						      .origin = event->origin,
+						      .pid = event->pid,
+						      .tid = event->tid,
+						      .ppid = event->ppid,
+						      .own_tid = event->own_tid,
+						      .cpu = event->cpu,
+						      .comm = event->comm,
+						      .process_comm = event->process_comm } };
+	else if (event->kind == EVENT_RENAME)
+		record = (struct record){ RECORD_RENAME,
+					  .rename = { event->time, event->thread, event->comm } };
+	else if (event->kind == EVENT_EXEC)
+		record = (struct record){ RECORD_EXEC,
+					  .exec = { event->time, event->thread, event->tid,
+						    event->own_tid, event->comm } };
+	else
+		record = (struct record){ RECORD_EXIT,
+					  .exit = { event->time, event->thread, event->ends_process,
+						    event->exit_status } };
+	return record_put(sink, &record);
+}
+
+static int translate_switch(const struct record_sink *sink, const void *raw)
+{
+	const struct switch_event *const event = raw;
+	const struct record_switch change = {
+		.time = event->time,
+		.cpu = event->cpu,
+		.prev = event->prev,
+		.prev_coverage = event->prev_coverage,
+		.prev_state = event->prev_state,
+		.next = event->next,
+		.next_coverage = event->next_coverage,
+	};
+
+	return record_put(sink, &(struct record){ RECORD_SWITCH, .context_switch = change });
+}
+
+static int translate_wake(const struct record_sink *sink, const void *raw)
+{
+	const struct wake_event *const event = raw;
+	const struct record_wake wake = {
+		.time = event->time,
+		.thread = event->thread,
+		.coverage = event->coverage,
+		.from_state = event->from_state,
+		.waker = event->waker,
+		.source = event->source,
+	};
+
+	return record_put(sink, &(struct record){ RECORD_WAKE, .wake = wake });
+}
+
+static int translate_state(const struct record_sink *sink, const void *raw)
+{
+	const struct state_event *const event = raw;
+	const struct record_state state = {
+		.time = event->time,
+		.thread = event->thread,
+		.coverage = event->coverage,
+		.state = event->state,
+		.cpu = event->cpu,
+	};
+
+	return record_put(sink, &(struct record){ RECORD_STATE, .state = state });
+}
+
+static const char *name_of(__u32 number, char fallback[SYSCALL_NAME_SIZE])
+{
+	return syscall_name(number & ~SYSCALL_COMPAT, number & SYSCALL_COMPAT, fallback);
+}
+
+static int translate_syscall(const struct record_sink *sink, const void *raw)
+{
+	const struct syscall_event *const event = raw;
+	char fallback[SYSCALL_NAME_SIZE];
+	const struct record_syscall call = {
+		.start = event->start,
+		.duration = event->duration,
+		.thread = event->thread,
+		.name = name_of(event->number, fallback),
+		.result = event->flags & EVENT_SYSCALL_NO_RESULT ? 0 : event->result,
+		.flags = event->flags,
+	};
+
+	return record_put(sink, &(struct record){ RECORD_SYSCALL, .syscall = call });
+}
+
+static int translate_totals(const struct record_sink *sink, const void *raw)
+{
+	const struct syscall_totals_event *const event = raw;
+	const struct syscall_counters *const counters = &event->counters;
+	char fallback[SYSCALL_NAME_SIZE];
+	struct histogram histogram;
+	const struct record_syscall_totals totals = {
+		.start = counters->start,
+		.end = counters->end,
+		.thread = event->thread,
+		.name = name_of(event->number, fallback),
+		.count = counters->count,
+		.errors = counters->errors,
+		.total = counters->total,
+		.min = counters->min,
+		.max = counters->max,
+		.sum_squares =
+			(double)counters->squares_high * 0x1p64 + (double)counters->squares_low,
+		.histogram = &histogram,
+	};
+
+	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++)
+		histogram.counts[i] = counters->buckets[i];
+	return record_put(sink,
+			  &(struct record){ RECORD_SYSCALL_TOTALS, .syscall_totals = totals });
+}
+
+static int (*const translators[EVENT_KINDS])(const struct record_sink *sink, const void *raw) = {
+	[EVENT_THREAD] = translate_lifecycle,      [EVENT_RENAME] = translate_lifecycle,
+	[EVENT_EXEC] = translate_lifecycle,        [EVENT_EXIT] = translate_lifecycle,
+	[EVENT_SWITCH] = translate_switch,         [EVENT_WAKE] = translate_wake,
+	[EVENT_STATE] = translate_state,           [EVENT_SYSCALL] = translate_syscall,
+	[EVENT_SYSCALL_TOTALS] = translate_totals,
+};
+
+int translate_event(const struct record_sink *sink, const void *event)
+{
+	const __u8 kind = *(const __u8 *)event;
+
+	assert(kind < EVENT_KINDS);
+	return translators[kind](sink, event);
+}
+
+int translate_outside(const struct record_sink *sink, uint64_t time)
+{
+	const struct record_thread outside = {
+		.time = time,
+		.thread = KEY_OUTSIDE,
+		.process = KEY_OUTSIDE,
+		.origin = ORIGIN_BYSTANDER,
+		.comm = OUTSIDE_NAME,
+		.process_comm = OUTSIDE_NAME,
+	};
+
+	return record_put(sink, &(struct record){ RECORD_THREAD, .thread = outside });
+}

@@ -1,0 +1,13 @@
+/* From the BPF programs' events to neutral records. */
+#ifndef USERSPACE_RECORD_TRANSLATE_H
+#define USERSPACE_RECORD_TRANSLATE_H
+
+#include "correlate/records.h"
+
+/* Returns what the sink does. */
+int translate_event(const struct record_sink *sink, const void *event);
+
+/* Introduces the one thread that stands for all tasks outside our PID namespace. */
+int translate_outside(const struct record_sink *sink, uint64_t time);
+
+#endif

@@ -1,0 +1,156 @@
+#include "userspace/trace_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "correlate/format.h"
+#include "correlate/spool.h"
+#include "userspace/message.h"
+
+/* Offsets in an SQLite file's header. Its numbers are big-endian. */
+#define SQLITE_MAGIC          "SQLite format 3"
+#define HEADER_PAGE_SIZE      16
+#define HEADER_PAGE_COUNT     28
+#define HEADER_USER_VERSION   60
+#define HEADER_APPLICATION_ID 68
+#define HEADER_SIZE           100
+
+static uint32_t header_number(const unsigned char *header, size_t offset, size_t size)
+{
+	uint32_t number = 0;
+
+	for (size_t i = 0; i < size; i++)
+		number = number << 8 | header[offset + i];
+	return number;
+}
+
+static int check_version(const char *path, uint32_t version, uint32_t supported)
+{
+	if (version <= supported)
+		return 0;
+	message_error(
+		"%s has format version %u, and this gtrace reads up to %u; use a newer gtrace",
+		path, version, supported);
+	return -EPROTONOSUPPORT;
+}
+
+static int check_timeline(const struct trace_file *file, off_t size)
+{
+	unsigned char header[HEADER_SIZE] = { 0 };
+
+	if (pread(file->fd, header, sizeof(header), 0) < HEADER_SIZE ||
+	    memcmp(header, SQLITE_MAGIC, sizeof(SQLITE_MAGIC)) != 0 ||
+	    header_number(header, HEADER_APPLICATION_ID, 4) != TIMELINE_APPLICATION_ID) {
+		message_error("%s is %s; give a file that 'gtrace record' wrote", file->path,
+			      size ? "not a gtrace trace" : "empty");
+		return -EILSEQ;
+	}
+	if (size < (off_t)header_number(header, HEADER_PAGE_SIZE, 2) *
+			   header_number(header, HEADER_PAGE_COUNT, 4)) {
+		message_error("%s is cut off; copy it again from where it was recorded",
+			      file->path);
+		return -EILSEQ;
+	}
+	return check_version(file->path, header_number(header, HEADER_USER_VERSION, 4),
+			     TIMELINE_VERSION);
+}
+
+static int identify(struct trace_file *file)
+{
+	struct stat status;
+
+	if (fstat(file->fd, &status) || !S_ISREG(status.st_mode)) {
+		message_error("%s is not a regular file; give a file that 'gtrace record' wrote",
+			      file->path);
+		return -EINVAL;
+	}
+
+	const int version = spool_version(file->fd);
+
+	file->kind = version == -EILSEQ ? TRACE_TIMELINE : TRACE_SPOOL;
+	if (file->kind == TRACE_TIMELINE)
+		return check_timeline(file, status.st_size);
+	if (version >= 0)
+		return check_version(file->path, (uint32_t)version, SPOOL_VERSION);
+	message_error("cannot read %s: %s; check the storage", file->path, strerror(-version));
+	return version;
+}
+
+int trace_file_open(const char *path, struct trace_file *file)
+{
+	/* Without O_NONBLOCK, opening a FIFO would hang. */
+	const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+
+	if (asprintf(&file->path, "%s" SPOOL_SUFFIX, path) < 0) {
+		message_error("out of memory");
+		return -ENOMEM;
+	}
+	file->fd = open(file->path, flags);
+	if (file->fd < 0 && errno != EACCES) {
+		file->path[strlen(path)] = '\0';
+		file->fd = open(path, flags);
+	}
+
+	const int error = file->fd < 0 ? -errno : identify(file);
+
+	if (file->fd < 0)
+		message_error("cannot open %s: %s; %s", file->path, strerror(-error),
+			      error == -EACCES
+				      ? "traces are private, so ask its owner for access"
+				      : "check the name, or make one with 'gtrace record'");
+	if (error)
+		trace_file_close(file);
+	return error;
+}
+
+void trace_file_close(struct trace_file *file)
+{
+	if (file->fd >= 0)
+		(void)close(file->fd);
+	free(file->path);
+	*file = (struct trace_file){ .fd = -1 };
+}
+
+sqlite3 *trace_file_connect(const char *path, int sqlite_flags)
+{
+	sqlite3 *db = NULL;
+	/* SQLite would take a bare ":memory:" or "file:..." for something else. */
+	char *const name = sqlite3_mprintf("%s%s", *path && *path != '/' ? "./" : "", path);
+	const int result =
+		name ? sqlite3_open_v2(name, &db, sqlite_flags | SQLITE_OPEN_NOMUTEX, "unix-none")
+		     : SQLITE_NOMEM;
+
+	sqlite3_free(name);
+	if (result == SQLITE_OK)
+		return db;
+	message_error("cannot open %s: %s; check the path", *path ? path : "a temporary database",
+		      sqlite3_errstr(result));
+	(void)sqlite3_close(db);
+	return NULL;
+}
+
+int trace_file_convert(const struct trace_file *spool, sqlite3 *db, struct progress *progress)
+{
+	const struct convert_progress reporter = progress_begin(progress);
+	const int error = convert_spool(spool->fd, db, &reporter);
+
+	progress_erase(progress);
+	if (error == -ENODATA)
+		message_error("%s holds no events; %s", spool->path,
+			      convert_spool_is_live(spool->fd) ? "wait for the recording to start"
+							       : "remove it and record again");
+	else if (error == -ECANCELED)
+		message_info(
+			"the recording is safe in %s; 'gtrace import %s' finishes converting it",
+			spool->path, spool->path);
+	else if (error)
+		message_error(
+			"cannot convert %s: %s; it is intact, so run 'gtrace import %s -o FILE' with room at FILE and in TMPDIR",
+			spool->path, strerror(-error), spool->path);
+	return error;
+}

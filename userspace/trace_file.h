@@ -1,0 +1,31 @@
+/* Telling gtrace's files from others, and opening them. Each failure prints one line. */
+#ifndef USERSPACE_TRACE_FILE_H
+#define USERSPACE_TRACE_FILE_H
+
+#include <sqlite3.h>
+
+#include "userspace/progress.h"
+
+enum trace_kind {
+	TRACE_TIMELINE,
+	TRACE_SPOOL,
+};
+
+struct trace_file {
+	char *path;
+	int fd;
+	enum trace_kind kind;
+};
+
+/* Opens `path`, or the spool beside it, which is always the newer recording. 0 or negative errno.
+ */
+int trace_file_open(const char *path, struct trace_file *file);
+void trace_file_close(struct trace_file *file);
+
+/* Opens a database without locks, which some storage lacks. An empty path is a temporary one. */
+sqlite3 *trace_file_connect(const char *path, int sqlite_flags);
+
+/* Fills `db` from a spool, showing progress. Returns 0 or a negative errno. */
+int trace_file_convert(const struct trace_file *spool, sqlite3 *db, struct progress *progress);
+
+#endif
