@@ -11,9 +11,9 @@ BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated $(WARNINGS)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LIBS := -lbpf -lsqlite3 -lzstd -liberty -lm
 
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_$(ARCH) -I. \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -Wall -Wextra -Werror \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null) -Wall -Wextra -Werror \
 	-Wno-unused-parameter
 
 GTRACE_SOURCES := $(wildcard correlate/*.c userspace/*.c userspace/*/*.c)
@@ -66,6 +66,14 @@ $(BUILD)/generated/%.sql.inc: correlate/%.sql
 $(BUILD)/generated/syscall_names.inc: scripts/syscall-names
 	mkdir -p $(@D)
 	$< $(ARCH) $(CC) > $@
+
+# Runs before anything is compiled, so that a missing library is one line and not a screenful.
+complain = $(if $(1),$(error missing $(1); on Debian or Ubuntu run 'scripts/install-packages build'))
+
+$(GENERATED) $(BUILD)/obj/gtrace.bpf.o: | $(BUILD)/dependencies-found
+$(BUILD)/dependencies-found: scripts/missing-dependencies
+	$(call complain,$(shell $< '$(CC) $(CFLAGS)' '$(CLANG)'))
+	mkdir -p $(@D) && touch $@
 
 clean:
 	rm -rf $(BUILD)
