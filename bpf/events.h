@@ -14,8 +14,6 @@
 #define SYSCALL_BUCKETS 64
 /* Added to a syscall number that belongs to the 32-bit table. */
 #define SYSCALL_COMPAT 0x80000000U
-/* Every task outside the recorder's PID namespace. */
-#define KEY_OUTSIDE 1
 
 /* Fixed before loading, so that the verifier drops the branches not taken. */
 struct capture_settings {

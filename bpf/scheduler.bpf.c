@@ -3,6 +3,9 @@
 #include "bpf/threads.h"
 
 #define BYSTANDER_CACHE_SIZE 128
+/* One thread stands for every task outside the recorder's PID namespace. */
+#define KEY_OUTSIDE  1
+#define OUTSIDE_NAME "[outside]"
 
 /* Who was lately introduced through this CPU's ring, and under which name. */
 struct {
@@ -18,15 +21,16 @@ static __noinline __u64 bystander_key(const struct task_struct *task)
 	if (!task->pid)
 		return 0;
 	/* A reaped task has lost its ids, and with them the proof that it is no stranger. */
-	if (!visible_id(task))
-		return BPF_CORE_READ(task, thread_pid) ? KEY_OUTSIDE : 0;
+	if (!BPF_CORE_READ(task, thread_pid))
+		return 0;
 
-	const __u64 key = task_key(task);
-	const __u32 index = (__u32)task->pid % BYSTANDER_CACHE_SIZE;
+	const bool visible = visible_id(task);
+	const __u64 key = visible ? task_key(task) : KEY_OUTSIDE;
+	const __u32 index = key % BYSTANDER_CACHE_SIZE;
 	__u64 *cached = bpf_map_lookup_elem(&bystanders, &index);
-	__u64 name[2];
+	__u64 name[2] = { 0 };
 
-	if (!cached || bpf_core_read(name, sizeof(name), &task->comm))
+	if (!cached || (visible && bpf_core_read(name, sizeof(name), &task->comm)))
 		return 0;
 
 	const __u64 signature = key ^ name[0] ^ name[1];
@@ -38,7 +42,17 @@ static __noinline __u64 bystander_key(const struct task_struct *task)
 
 	if (!out.event)
 		return 0;
-	describe(out.event, EVENT_THREAD, task, key);
+	if (visible)
+		describe(out.event, EVENT_THREAD, task, key);
+	else
+		*(struct lifecycle_event *)out.event = (struct lifecycle_event){
+			.kind = EVENT_THREAD,
+			.time = control.start,
+			.thread = key,
+			.process = key,
+			.comm = OUTSIDE_NAME,
+			.process_comm = OUTSIDE_NAME,
+		};
 	submit(out);
 	*cached = signature;
 	return key;

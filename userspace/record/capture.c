@@ -12,7 +12,6 @@
 #include "userspace/record/kernel_probe.h"
 #include "userspace/record/losses.h"
 #include "userspace/record/rings.h"
-#include "userspace/record/translate.h"
 
 #define EPOCH_NS (500 * NS_PER_MS)
 /* Between advancing the epoch and sweeping, for calls being counted to see the change. */
@@ -188,8 +187,6 @@ int capture_start(struct capture *capture, uint64_t *start_time)
 	*start_time = capture->epoch_began = capture->losses.checked_at = start.time;
 	capture->control->start = start.time;
 	capture->control->recording = true;
-	if (!error)
-		error = translate_outside(capture->sink, start.time);
 	if (!error && !capture->knows_wake_source)
 		error = note_unknown_wake_source(capture);
 	return error ? error : sweep(capture, SWEEP_COLLECT);

@@ -5,8 +5,6 @@
 #include "bpf/events.h"
 #include "userspace/record/syscall_names.h"
 
-#define OUTSIDE_NAME "[outside]"
-
 /* These are copied as they are. */
 #define SAME(name) static_assert((int)EVENT_##name == (int)name, #name)
 SAME(STATE_UNKNOWN);
@@ -173,18 +171,4 @@ int translate_event(const struct record_sink *sink, const void *event)
 
 	assert(kind < EVENT_KINDS);
 	return translators[kind](sink, event);
-}
-
-int translate_outside(const struct record_sink *sink, uint64_t time)
-{
-	const struct record_thread outside = {
-		.time = time,
-		.thread = KEY_OUTSIDE,
-		.process = KEY_OUTSIDE,
-		.origin = ORIGIN_BYSTANDER,
-		.comm = OUTSIDE_NAME,
-		.process_comm = OUTSIDE_NAME,
-	};
-
-	return record_put(sink, &(struct record){ RECORD_THREAD, .thread = outside });
 }

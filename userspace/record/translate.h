@@ -7,7 +7,4 @@
 /* Returns what the sink does. */
 int translate_event(const struct record_sink *sink, const void *event);
 
-/* Introduces the one thread that stands for all tasks outside our PID namespace. */
-int translate_outside(const struct record_sink *sink, uint64_t time);
-
 #endif
