@@ -75,7 +75,13 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	struct thread *leaving = find_thread(prev);
 	struct thread *arriving = find_thread(next);
 
-	if ((!leaving && !arriving) || !control.recording)
+	/* The barrier keeps the compiler from OR-ing the two pointers, which the verifier refuses. */
+	if (!leaving) {
+		barrier_var(arriving);
+		if (!arriving)
+			return 0;
+	}
+	if (!control.recording)
 		return 0;
 
 	/* A task preempted on its way to sleep has set its state, but stays on the run queue. */

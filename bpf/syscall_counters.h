@@ -78,9 +78,12 @@ static __always_inline void empty_slot(const struct thread *thread, struct sysca
 
 static __always_inline struct syscall_slot *slot_at(struct thread *thread, __u64 index)
 {
-	/* Keeps the compiler from dropping or moving the check that the verifier needs. */
+	/* The verifier needs this check, ahead of the arithmetic: the barriers keep it there. */
 	barrier_var(index);
-	return index < SYSCALL_SLOTS ? &thread->slots[index] : NULL;
+	if (index >= SYSCALL_SLOTS)
+		return NULL;
+	barrier_var(index);
+	return &thread->slots[index];
 }
 
 static __always_inline struct syscall_slot *slot_for(struct thread *thread, __u32 number,
