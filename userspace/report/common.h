@@ -15,21 +15,32 @@ extern const struct column column_unfinished;
 #define COLUMNS_SPREAD \
 	&column_avg, &column_median, &column_min, &column_max, &column_stddev, &column_unfinished
 
-/* What SQL_SUMMARY needs of an event, given its `start_ns` and `end_ns`. */
-#define SQL_EVENT_FIGURES(unfinished)          \
-	" window_ns(start_ns, end_ns) AS ns, " \
-	"(" unfinished " OR window_cuts(start_ns, end_ns)) AS cut "
+/* For the overview, from SQL_TOTALS(). */
+#define COLUMNS_TOTALS(count) &column_percent, &column_total, count, &column_avg, &column_max
 
-/* Aggregates events into column_total, column_count and COLUMNS_SPREAD. */
-#define SQL_SUMMARY                                                                      \
-	" count(*) AS count, sum(ns) AS total_ns, avg(ns) AS avg_ns, min(ns) AS min_ns," \
-	" max(ns) AS max_ns, exact_median(ns) AS median_ns, deviation(ns) AS stddev_ns," \
-	" sum(cut) AS unfinished_count "
+/* clang-format off */
+
+/* For a row of a view that has `thread_id`, `start_ns` and `end_ns`. */
+#define SQL_IS_CHOSEN \
+	" (:all_time OR in_window(start_ns, end_ns))" \
+	" AND (:all_threads OR thread_id IN chosen_threads) "
+
+/* For a row of `gpu_ops AS op`. One whose launch was not recorded belongs to its process. */
+#define SQL_OP_IS_CHOSEN \
+	" (:all_time OR in_window(start_ns, end_ns)) AND (:all_threads OR coalesce(" \
+	"  (SELECT thread_id IN chosen_threads FROM cuda_calls WHERE call_id = op.call_id)," \
+	"  op.process_id IN chosen_processes)) "
+#define SQL_LAUNCHER "(SELECT thread_id FROM cuda_calls WHERE call_id = op.call_id)"
 
 /* An event's owner, if rows are to be split by it. */
-#define SQL_OWNER(thread_id)                                 \
+#define SQL_OWNER(thread_id) \
 	" iif(:per_thread, process_id, NULL) AS process_id," \
 	" iif(:per_thread, " thread_id ", NULL) AS thread_id "
+
+/* What the aggregates below need of an event. */
+#define SQL_EVENT_FIGURES(unfinished) \
+	" iif(:all_time, end_ns - start_ns, window_ns(start_ns, end_ns)) AS ns," \
+	" (" unfinished " OR NOT :all_time AND window_cuts(start_ns, end_ns)) IS TRUE AS cut "
 
 /*
  * Ends a subquery that feeds an aggregate. SQLite skips a view's unused joins only in a query that
@@ -37,11 +48,23 @@ extern const struct column column_unfinished;
  */
 #define SQL_UNMERGED " LIMIT -1 "
 
-/* For a row of `gpu_ops AS op`. One whose launch was not recorded belongs to its process. */
-#define SQL_LAUNCHER "(SELECT thread_id FROM cuda_calls WHERE call_id = op.call_id)"
-#define SQL_OP_IS_CHOSEN                                                                     \
-	" (:all_threads OR coalesce("                                                        \
-	"  (SELECT thread_id IN chosen_threads FROM cuda_calls WHERE call_id = op.call_id)," \
-	"  op.process_id IN chosen_processes)) "
+/* Aggregates events into a total, a count and COLUMNS_SPREAD. */
+#define SQL_SUMMARY \
+	" count(*) AS count, sum(ns) AS total_ns, avg(ns) AS avg_ns, min(ns) AS min_ns," \
+	" max(ns) AS max_ns, exact_median(ns) AS median_ns, deviation(ns) AS stddev_ns," \
+	" sum(cut) AS unfinished_count "
+
+/* A whole query for COLUMNS_TOTALS, by name alone. It needs no sort. */
+#define SQL_TOTALS(name, unfinished, from) \
+	"SELECT interned(json_extract(value, '$.id')) AS name, NULL AS process_id," \
+	"  NULL AS thread_id, json_extract(value, '$.count') AS count," \
+	"  json_extract(value, '$.total') AS total_ns, json_extract(value, '$.max') AS max_ns," \
+	"  1.0 * json_extract(value, '$.total') / json_extract(value, '$.count') AS avg_ns," \
+	"  json_extract(value, '$.cut') AS unfinished_count " \
+	"FROM json_each((SELECT totals_by(id, ns, cut) FROM (" \
+	"  SELECT intern(ifnull(" name ", '-')) AS id," SQL_EVENT_FIGURES(unfinished) \
+	"  FROM " from SQL_UNMERGED ")))"
+
+/* clang-format on */
 
 #endif

@@ -78,7 +78,7 @@ static int explain_absence(struct reader *reader, const struct report *report)
 
 int diagnostics_explain_empty(struct reader *reader, const struct table *table)
 {
-	const struct report *const report = table_report(table);
+	const struct report *const report = report_find(table_report(table)->name);
 
 	if (table_row_count(table))
 		return 0;

@@ -8,9 +8,6 @@
 #define SQL_EVENT_COLUMNS \
 	"source, time, ns, unfinished, process, thread, kind, detail, signature, other"
 
-#define SQL_CHOSEN \
-	" WHERE in_window(start_ns, end_ns) AND (:all_threads OR thread_id IN chosen_threads)"
-
 #define SQL_THREAD_EVENT(condition) \
 	"time_ns, NULL, 0, process_id, thread_id, event, iif(event = 'exit', '', comm), NULL, NULL " \
 	"FROM thread_events WHERE in_window(time_ns, time_ns) AND thread_id IN chosen_threads" \
@@ -41,10 +38,10 @@ static const char *const sources[] = {
 	"FROM thread_states WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
 
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'nvtx',"
-	"  ifnull(domain || ': ', '') || name, NULL, NULL FROM nvtx_ranges" SQL_CHOSEN,
+	"  ifnull(domain || ': ', '') || name, NULL, NULL FROM nvtx_ranges WHERE" SQL_IS_CHOSEN,
 
 	"start_ns, end_ns - start_ns, 0, process_id, thread_id, 'cuda',"
-	"  name || ifnull(' = ' || ret, ''), NULL, NULL FROM cuda_calls" SQL_CHOSEN,
+	"  name || ifnull(' = ' || ret, ''), NULL, NULL FROM cuda_calls WHERE" SQL_IS_CHOSEN,
 
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'syscall',"
 	"  name || ' = ' || ifnull(ret, '?') || iif(failed, ifnull(' ' || errno_name(-ret), ''), ''),"
@@ -54,7 +51,7 @@ static const char *const sources[] = {
 	"start_ns, end_ns - start_ns, 0, process_id, " SQL_LAUNCHER ", kind,"
 	"  printf('GPU %s, stream %s%s: ', ifnull(gpu_id, '?'), ifnull(stream, '?'),"
 	"    iif(bytes > 0, printf(', %,d bytes', bytes), '')), intern(name), NULL "
-	"FROM gpu_ops AS op WHERE in_window(start_ns, end_ns) AND" SQL_OP_IS_CHOSEN,
+	"FROM gpu_ops AS op WHERE" SQL_OP_IS_CHOSEN,
 
 	SQL_THREAD_EVENT("event = 'exit'"),
 };

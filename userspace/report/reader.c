@@ -7,6 +7,7 @@
 #include "userspace/message.h"
 #include "userspace/report/names.h"
 #include "userspace/report/statistics.h"
+#include "userspace/report/totals.h"
 #include "userspace/trace_input.h"
 
 struct reader {
@@ -74,6 +75,8 @@ struct reader *reader_open(const char *path, const struct filter *filter)
 		code = names_register(reader->db);
 	if (!code)
 		code = statistics_register(reader->db);
+	if (!code)
+		code = totals_register(reader->db);
 	if (!code)
 		code = sqlite3_exec(reader->db, setup_sql, NULL, NULL, NULL);
 	if (!code)

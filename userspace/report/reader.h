@@ -5,7 +5,7 @@
  *   chosen_processes   the process_id of each process that it chooses as a whole
  *   :all_threads       true if there is no --pid, --tid or --comm
  *   :all_time          true if there is no --time
- *   the functions of filter.h, names.h and statistics.h
+ *   the functions of filter.h, names.h, statistics.h and totals.h
  *
  * A function that fails has printed one line, and returns NULL or a negative errno.
  */

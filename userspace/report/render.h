@@ -11,7 +11,7 @@
 /* Tables with no rows are left out. */
 int render_text(struct output *output, struct table *const *tables);
 
-/* The same, with only the first rows of each and the columns that matter most. */
+/* The same, with only the first rows of each. */
 int render_text_tops(struct output *output, struct table *const *tables, size_t rows);
 
 /* Several tables share one header, with `report` as its first column. */

@@ -10,9 +10,6 @@
 #include "userspace/report/layout.h"
 #include "userspace/report/units.h"
 
-/* The top of a table has no columns more expendable than this. */
-#define TOP_EXPENDABLE 5
-
 struct page {
 	struct output *output;
 	size_t row_limit; /* SIZE_MAX for whole tables */
@@ -81,8 +78,7 @@ static int plan(const struct page *page, struct table *table, struct layout *lay
 	for (const struct column *const *each = table_columns(table); *each; each++) {
 		const struct column *const column = *each;
 
-		if (column->heading &&
-		    (page->row_limit == SIZE_MAX || column->expendable <= TOP_EXPENDABLE))
+		if (column->heading)
 			layout->slots[layout->count++] =
 				(struct slot){ column, .width = strlen(column->heading) };
 	}

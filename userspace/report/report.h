@@ -57,7 +57,7 @@ struct report {
 	enum grain grain;                    /* without --per-thread */
 	const char *weight; /* what `percent` is a share of, and rows are sorted by */
 
-	/* For saying why there are no rows. */
+	/* For saying why there are no rows. The overview's tables need only the last. */
 	const char *events;      /* "kernels" */
 	const char *events_from; /* a FROM clause that has a row if the trace has any */
 	bool needs_cuda;
@@ -68,7 +68,7 @@ struct report {
 /* The reports that a user can name. Ends with NULL. */
 extern const struct report *const reports[];
 
-/* The overview's tables. Ends with NULL. */
+/* The overview's tables, each named after the report that tells more. Ends with NULL. */
 extern const struct report *const overview_reports[];
 
 /* NULL if there is none of that name. */

@@ -8,25 +8,43 @@ static const struct column *const columns[] = {
 	COLUMNS_IDENTITY, &api,          &name,         NULL,
 };
 
+static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_calls), &name, NULL };
+
 /* clang-format off */
+#define SQL_CALLS "cuda_calls WHERE" SQL_IS_CHOSEN
+
 static const char sql[] =
-	"SELECT name, min(api) AS api, process_id, thread_id," SQL_SUMMARY
+	"SELECT interned(name_id) AS name, iif(max(is_driver), 'driver', 'runtime') AS api,"
+	"  process_id, thread_id," SQL_SUMMARY
 	"FROM ("
-	"  SELECT name, api," SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("0")
-	"  FROM cuda_calls"
-	"  WHERE in_window(start_ns, end_ns) AND (:all_threads OR thread_id IN chosen_threads)"
-	   SQL_UNMERGED
-	") GROUP BY name, process_id, thread_id";
+	"  SELECT intern(name) AS name_id, api = 'driver' AS is_driver,"
+	     SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("0")
+	"  FROM " SQL_CALLS SQL_UNMERGED
+	") GROUP BY name_id, process_id, thread_id";
+
+static const char top_sql[] = SQL_TOTALS("name", "0", SQL_CALLS);
 /* clang-format on */
+
+static const char title[] = "CUDA calls, by time in the calling thread";
 
 const struct report report_cuda_api = {
 	.name = "cuda-api",
-	.title = "CUDA calls, by time in the calling thread",
+	.title = title,
 	.sql = sql,
 	.columns = columns,
 	.grain = GRAIN_TRACE,
 	.weight = "total_ns",
 	.events = "CUDA calls",
 	.events_from = "cuda_calls",
+	.needs_cuda = true,
+};
+
+const struct report report_cuda_api_top = {
+	.name = "cuda-api",
+	.title = title,
+	.sql = top_sql,
+	.columns = top_columns,
+	.grain = GRAIN_TRACE,
+	.weight = "total_ns",
 	.needs_cuda = true,
 };

@@ -7,25 +7,42 @@ static const struct column *const columns[] = {
 	COLUMNS_IDENTITY, &name,         NULL,
 };
 
+static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_count), &name, NULL };
+
 /* clang-format off */
+#define SQL_NAME "iif(:base_names, base_name(name), name)"
+#define SQL_KERNELS "gpu_ops AS op WHERE kind = 'kernel' AND" SQL_OP_IS_CHOSEN
+
 static const char sql[] =
 	"SELECT interned(name_id) AS name, process_id, thread_id," SQL_SUMMARY
 	"FROM ("
-	"  SELECT intern(iif(:base_names, base_name(name), name)) AS name_id,"
-	     SQL_OWNER(SQL_LAUNCHER) "," SQL_EVENT_FIGURES("0")
-	"  FROM gpu_ops AS op"
-	"  WHERE kind = 'kernel' AND in_window(start_ns, end_ns) AND" SQL_OP_IS_CHOSEN SQL_UNMERGED
+	"  SELECT intern(" SQL_NAME ") AS name_id," SQL_OWNER(SQL_LAUNCHER) "," SQL_EVENT_FIGURES("0")
+	"  FROM " SQL_KERNELS SQL_UNMERGED
 	") GROUP BY name_id, process_id, thread_id";
+
+static const char top_sql[] = SQL_TOTALS(SQL_NAME, "0", SQL_KERNELS);
 /* clang-format on */
+
+static const char title[] = "GPU kernels, by time on the device";
 
 const struct report report_kernels = {
 	.name = "kernels",
-	.title = "GPU kernels, by time on the device",
+	.title = title,
 	.sql = sql,
 	.columns = columns,
 	.grain = GRAIN_TRACE,
 	.weight = "total_ns",
 	.events = "GPU kernels",
 	.events_from = "gpu_ops WHERE kind = 'kernel'",
+	.needs_cuda = true,
+};
+
+const struct report report_kernels_top = {
+	.name = "kernels",
+	.title = title,
+	.sql = top_sql,
+	.columns = top_columns,
+	.grain = GRAIN_TRACE,
+	.weight = "total_ns",
 	.needs_cuda = true,
 };

@@ -8,25 +8,42 @@ static const struct column *const columns[] = {
 	COLUMNS_IDENTITY, &domain,       &name,         NULL,
 };
 
+static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_count), &name, NULL };
+
 /* clang-format off */
+#define SQL_RANGES "nvtx_ranges WHERE" SQL_IS_CHOSEN
+
 static const char sql[] =
 	"SELECT name, domain, process_id, thread_id," SQL_SUMMARY
 	"FROM ("
-	"  SELECT name, domain," SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("unfinished IS TRUE")
-	"  FROM nvtx_ranges"
-	"  WHERE in_window(start_ns, end_ns) AND (:all_threads OR thread_id IN chosen_threads)"
-	   SQL_UNMERGED
+	"  SELECT name, domain," SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("unfinished")
+	"  FROM " SQL_RANGES SQL_UNMERGED
 	") GROUP BY name, domain, process_id, thread_id";
+
+static const char top_sql[] =
+	SQL_TOTALS("ifnull(domain || ': ', '') || name", "unfinished", SQL_RANGES);
 /* clang-format on */
+
+static const char title[] = "NVTX ranges, by time with nested ranges included";
 
 const struct report report_nvtx = {
 	.name = "nvtx",
-	.title = "NVTX ranges, by time with nested ranges included",
+	.title = title,
 	.sql = sql,
 	.columns = columns,
 	.grain = GRAIN_TRACE,
 	.weight = "total_ns",
 	.events = "NVTX ranges",
 	.events_from = "nvtx_ranges",
+	.needs_cuda = true,
+};
+
+const struct report report_nvtx_top = {
+	.name = "nvtx",
+	.title = title,
+	.sql = top_sql,
+	.columns = top_columns,
+	.grain = GRAIN_TRACE,
+	.weight = "total_ns",
 	.needs_cuda = true,
 };

@@ -37,14 +37,14 @@ static const struct column pid = { "pid", "PID", COLUMN_ID, .expendable = 4 };
 	"  ) GROUP BY thread_id" \
 	")"
 
-static const char sched_sql[] =
+static const char sql[] =
 	SQL_THREAD_TIMES
 	"SELECT thread_time.*, process_id, running_ns + runnable_ns + sleeping_ns + blocked_ns"
 	"  + stopped_ns + unknown_ns AS lifetime_ns "
 	"FROM thread_time JOIN threads USING (thread_id)";
 
 /* A build runs hundreds of short compilers, which matter only together. */
-static const char process_costs_sql[] =
+static const char top_sql[] =
 	SQL_THREAD_TIMES
 	", crowd AS (SELECT comm FROM processes WHERE traced GROUP BY comm HAVING count(*) > 8)"
 	"SELECT iif(count(DISTINCT process_id) = 1, process_id, NULL) AS process_id,"
@@ -58,7 +58,7 @@ static const char process_costs_sql[] =
 	"GROUP BY p.comm, iif(p.comm IN crowd, NULL, process_id)";
 /* clang-format on */
 
-static const struct column *const sched_columns[] = {
+static const struct column *const columns[] = {
 	&column_percent,   &running,    &runnable,    &blocked,    &sleeping,          &stopped,
 	&unknown,          &lifetime,   &switches,    &worst_wait, &column_process_id, &pid,
 	&column_thread_id, &column_tid, &column_comm, NULL,
@@ -67,8 +67,8 @@ static const struct column *const sched_columns[] = {
 const struct report report_sched = {
 	.name = "sched",
 	.title = "Threads, by time on a CPU",
-	.sql = sched_sql,
-	.columns = sched_columns,
+	.sql = sql,
+	.columns = columns,
 	.grain = GRAIN_THREAD,
 	.weight = "running_ns",
 	.events = "traced threads",
@@ -78,18 +78,16 @@ const struct report report_sched = {
 static const struct column threads = { "threads", "Threads", COLUMN_COUNT, .expendable = 5 };
 static const struct column process_name = { "name", "Command", .type = COLUMN_TEXT };
 
-static const struct column *const process_costs_columns[] = {
+static const struct column *const top_columns[] = {
 	&running, &runnable, &blocked, &sleeping,     &stopped,
 	&unknown, &threads,  &pid,     &process_name, NULL,
 };
 
-const struct report report_process_costs = {
+const struct report report_sched_top = {
 	.name = "sched",
 	.title = "Processes, by time on a CPU, waiting for one, or blocked",
-	.sql = process_costs_sql,
-	.columns = process_costs_columns,
+	.sql = top_sql,
+	.columns = top_columns,
 	.grain = GRAIN_PROCESS,
 	.weight = "running_ns + runnable_ns + blocked_ns",
-	.events = "traced threads",
-	.events_from = "thread_totals",
 };

@@ -16,8 +16,10 @@
 	"  WHERE (:all_time OR NOT kept) AND in_window(start_ns, end_ns)" \
 	"    AND thread_id IN chosen_threads" \
 	"), kept_call AS NOT MATERIALIZED (" \
-	"  SELECT process_id, thread_id, name, failed," SQL_EVENT_FIGURES("unfinished IS TRUE") \
-	"  FROM syscalls WHERE thread_id IN chosen_threads AND in_window(start_ns, end_ns)" \
+	"  SELECT process_id, thread_id, name, start_ns, end_ns, failed," \
+	     SQL_EVENT_FIGURES("unfinished") \
+	"  FROM syscalls" \
+	"  WHERE thread_id IN chosen_threads AND (:all_time OR in_window(start_ns, end_ns))" \
 	"), part AS (" \
 	"  SELECT process_id, thread_id, name, kept, scaled, histogram, share," \
 	"    iif(scaled, round(count * share), count) AS count," \
@@ -32,7 +34,7 @@
 	"  FROM kept_call WHERE NOT :all_time" \
 	")"
 
-static const char syscalls_sql[] =
+static const char sql[] =
 	SQL_SYSCALL_PARTS
 	", summary AS ("
 	"  SELECT process_id, iif(:per_thread, thread_id, 0) AS owner, name, min(kept) AS all_kept,"
@@ -56,32 +58,48 @@ static const char syscalls_sql[] =
 	"FROM summary LEFT JOIN exact USING (process_id, owner, name)";
 
 /*
- * A call's time on a CPU is what remains once the thread's waits inside it are taken away. A wait
- * lies in the last kept call that began before it, unless that one had ended.
+ * Splits calls by what their threads were doing. A call that was not kept never left the CPU; a
+ * kept one is searched for waits. Searching is slow, so beyond SEARCHES kept calls only the long
+ * ones all are, and one in `stride` of the rest, picked by its start time, stands for the others.
  */
-static const char syscall_costs_sql[] =
+#define SEARCHES "50000"
+
+static const char top_sql[] =
 	SQL_SYSCALL_PARTS
-	", wait AS ("
-	"  SELECT name, sum(ns) AS off_cpu_ns, sum(iif(state = 'blocked', ns, 0)) AS blocked_ns,"
-	"    sum(iif(state = 'sleeping', ns, 0)) AS sleeping_ns"
-	"  FROM ("
-	"    SELECT state, window_ns(start_ns, end_ns) AS ns, ("
-	"      SELECT iif(call.end_ns > wait.start_ns, name, NULL) FROM syscalls AS call"
-	"      WHERE call.thread_id = wait.thread_id AND call.start_ns <= wait.start_ns"
-	"      ORDER BY call.start_ns DESC LIMIT 1) AS name"
-	"    FROM thread_states AS wait"
-	"    WHERE thread_id IN chosen_threads AND state <> 'running'"
-	"      AND in_window(start_ns, end_ns)" SQL_UNMERGED
-	"  ) GROUP BY name"
+	", summary AS ("
+	"  SELECT name, sum(count) AS count, sum(errors) AS errors, max(scaled) AS total_estimated,"
+	"    sum(count * kept) AS kept, total(total_ns * kept) AS kept_ns,"
+	"    total(total_ns * NOT kept) AS other_ns"
+	"  FROM part GROUP BY name HAVING sum(count) > 0"
+	"), plan AS ("
+	"  SELECT CAST(sum(kept) / " SEARCHES " AS INTEGER) + 1 AS stride,"
+	"    total(kept_ns) / " SEARCHES " AS long_ns"
+	"  FROM summary"
+	"), searched AS MATERIALIZED ("
+	"  SELECT thread_id, start_ns, end_ns, name, ns,"
+	"    iif(ns >= (SELECT long_ns FROM plan), 1, (SELECT stride FROM plan)) AS weight"
+	"  FROM kept_call"
+	"  WHERE ns >= (SELECT long_ns FROM plan)"
+	"    OR start_ns % 1000003 % (SELECT stride FROM plan) = 0"
+	"), share AS ("
+	"  SELECT name, 'running' AS state, weight * ns AS ns FROM searched"
+	"  UNION ALL"
+	"  SELECT name, state, weight * window_ns(wait.start_ns, min(wait.end_ns, call.end_ns))"
+	"  FROM searched AS call CROSS JOIN thread_states AS wait USING (thread_id)"
+	"  WHERE wait.start_ns >= call.start_ns AND wait.start_ns < call.end_ns"
+	"    AND state <> 'running'"
 	")"
 	"SELECT name, NULL AS process_id, NULL AS thread_id, count, errors, total_estimated,"
-	"  max(total_ns - ifnull(off_cpu_ns, 0), 0) AS running_ns,"
-	"  ifnull(blocked_ns, 0) AS blocked_ns, ifnull(sleeping_ns, 0) AS sleeping_ns "
-	"FROM ("
-	"  SELECT name, sum(count) AS count, sum(errors) AS errors, sum(total_ns) AS total_ns,"
-	"    max(scaled) AS total_estimated"
-	"  FROM part GROUP BY name HAVING sum(count) > 0"
-	") LEFT JOIN wait USING (name)";
+	"  kept AND (SELECT stride FROM plan) > 1 AS waits_estimated,"
+	"  kept AND (SELECT stride FROM plan) > 1 OR total_estimated AS running_estimated,"
+	"  other_ns + ifnull(running_ns, 0) AS running_ns, ifnull(blocked_ns, 0) AS blocked_ns,"
+	"  ifnull(sleeping_ns, 0) AS sleeping_ns "
+	"FROM summary LEFT JOIN ("
+	"  SELECT name, total(iif(state = 'running', ns, -ns)) AS running_ns,"
+	"    total(ns * (state = 'blocked')) AS blocked_ns,"
+	"    total(ns * (state = 'sleeping')) AS sleeping_ns"
+	"  FROM share GROUP BY name"
+	") USING (name)";
 /* clang-format on */
 
 static const struct column total = { "total_ns", "Total", COLUMN_NS,
@@ -93,7 +111,7 @@ static const struct column total_estimated = { "total_estimated", .type = COLUMN
 static const struct column median_estimated = { "median_estimated", .type = COLUMN_FLAG };
 static const struct column name = { "name", "Syscall", .type = COLUMN_TEXT };
 
-static const struct column *const syscalls_columns[] = {
+static const struct column *const columns[] = {
 	&column_percent,
 	&total,
 	&calls,
@@ -109,8 +127,8 @@ static const struct column *const syscalls_columns[] = {
 const struct report report_syscalls = {
 	.name = "syscalls",
 	.title = "Syscalls, by time from entry to return, sleep included",
-	.sql = syscalls_sql,
-	.columns = syscalls_columns,
+	.sql = sql,
+	.columns = columns,
 	.grain = GRAIN_PROCESS,
 	.weight = "total_ns",
 	.events = "syscalls",
@@ -118,22 +136,22 @@ const struct report report_syscalls = {
 };
 
 static const struct column running = { "running_ns", "Running", COLUMN_NS,
-				       .estimated_if = "total_estimated" };
-static const struct column blocked = { "blocked_ns", "Blocked", .type = COLUMN_NS };
-static const struct column sleeping = { "sleeping_ns", "Sleeping", COLUMN_NS, .expendable = 1,
-					.idle = true };
+				       .estimated_if = "running_estimated" };
+static const struct column blocked = { "blocked_ns", "Blocked", COLUMN_NS,
+				       .estimated_if = "waits_estimated" };
+static const struct column sleeping = { "sleeping_ns", "Sleeping",
+					COLUMN_NS,     .expendable = 1,
+					.idle = true,  .estimated_if = "waits_estimated" };
 
-static const struct column *const syscall_costs_columns[] = {
+static const struct column *const top_columns[] = {
 	&running, &blocked, &sleeping, &calls, &column_errors, &name, NULL,
 };
 
-const struct report report_syscall_costs = {
+const struct report report_syscalls_top = {
 	.name = "syscalls",
 	.title = "Syscalls, by time on a CPU or blocked",
-	.sql = syscall_costs_sql,
-	.columns = syscall_costs_columns,
+	.sql = top_sql,
+	.columns = top_columns,
 	.grain = GRAIN_TRACE,
 	.weight = "running_ns + blocked_ns",
-	.events = "syscalls",
-	.events_from = "syscall_totals",
 };

@@ -4,19 +4,19 @@
 
 #include "correlate/macros.h"
 
-extern const struct report report_syscalls, report_syscall_costs;
-extern const struct report report_sched, report_process_costs;
-extern const struct report report_kernels;
-extern const struct report report_cuda_api;
-extern const struct report report_nvtx;
+extern const struct report report_syscalls, report_syscalls_top;
+extern const struct report report_sched, report_sched_top;
+extern const struct report report_kernels, report_kernels_top;
+extern const struct report report_cuda_api, report_cuda_api_top;
+extern const struct report report_nvtx, report_nvtx_top;
 
 const struct report *const reports[] = {
 	&report_syscalls, &report_sched, &report_kernels, &report_cuda_api, &report_nvtx, NULL,
 };
 
 const struct report *const overview_reports[] = {
-	&report_process_costs, &report_syscall_costs, &report_kernels,
-	&report_cuda_api,      &report_nvtx,          NULL,
+	&report_sched_top,    &report_syscalls_top, &report_kernels_top,
+	&report_cuda_api_top, &report_nvtx_top,     NULL,
 };
 
 _Static_assert(ARRAY_SIZE(reports) <= REPORTS_MAX && ARRAY_SIZE(overview_reports) <= REPORTS_MAX,
