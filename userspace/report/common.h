@@ -65,6 +65,11 @@ extern const struct column column_unfinished;
 	"  SELECT intern(ifnull(" name ", '-')) AS id," SQL_EVENT_FIGURES(unfinished) \
 	"  FROM " from SQL_UNMERGED ")))"
 
+/* A row of `diagnostics` in words. */
+#define SQL_DIAGNOSTIC(count) \
+	" printf('%s%s [%s]', message, iif(" count " > 0, printf(' (count: %,d)', " count "), '')," \
+	"  code) "
+
 /* clang-format on */
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/message.h"
+#include "userspace/report/common.h"
 
 /* clang-format off */
 
@@ -16,16 +17,13 @@ static const char warnings_sql[] =
 	"SELECT max(severity = 'error'),"
 	"  CASE count(DISTINCT pid) WHEN 0 THEN '' WHEN 1 THEN printf('pid %d: ', max(pid))"
 	"    ELSE printf('%d processes: ', count(DISTINCT pid)) END"
-	"  || printf('%s [%s%s]', message, code,"
-	"    iif(sum(count) IS NULL, '', printf(': %,d', sum(count))))"
+	"  ||" SQL_DIAGNOSTIC("sum(count)")
 	"FROM warning GROUP BY code, message, iif((code, message) IN crowd, NULL, pid) "
 	"ORDER BY 1 DESC, max(pid), code, message";
 
 static const char cuda_absence_sql[] =
 	"SELECT message FROM diagnostics "
-	"WHERE code IN ('no-cuda', 'cuda-off', 'cuda-not-injected')"
-	"  OR (severity = 'info' AND (code LIKE '%cuda%' OR code LIKE '%cupti%'))"
-	"ORDER BY code = 'no-cuda', code, message LIMIT 1";
+	"WHERE code IN ('no-cuda', 'cuda-off', 'cuda-not-injected') LIMIT 1";
 
 /* clang-format on */
 

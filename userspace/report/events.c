@@ -20,7 +20,7 @@
  */
 static const char *const sources[] = {
 	"start_ns, nullif(end_ns - start_ns, 0), 0, process_id, NULL, severity,"
-	"  printf('%s [%s%s]', message, code, ifnull(': ' || count, '')), NULL, NULL "
+	   SQL_DIAGNOSTIC("count") ", NULL, NULL "
 	"FROM diagnostics WHERE (start_ns IS NULL OR in_window(start_ns, ifnull(end_ns, start_ns)))"
 	"  AND (:all_threads OR process_id IS NULL OR process_id IN"
 	"    (SELECT process_id FROM threads WHERE thread_id IN chosen_threads))",
@@ -44,7 +44,8 @@ static const char *const sources[] = {
 	"  name || ifnull(' = ' || ret, ''), NULL, NULL FROM cuda_calls WHERE" SQL_IS_CHOSEN,
 
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'syscall',"
-	"  name || ' = ' || ifnull(ret, '?') || iif(failed, ifnull(' ' || errno_name(-ret), ''), ''),"
+	"  name || ' = ' || iif(ret > 0xffffffff, printf('%#x', ret), ifnull(ret, '?'))"
+	"    || iif(failed, ifnull(' ' || errno_name(-ret), ''), ''),"
 	"  NULL, NULL "
 	"FROM syscalls WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
 

@@ -135,7 +135,7 @@ static int print_title(struct output *output, const struct table *table, size_t 
 
 	if (shown == all)
 		return output_paragraph(output, STYLE_TITLE, "%s", title);
-	return output_paragraph(output, STYLE_TITLE, "%s (%s of %s)", title,
+	return output_paragraph(output, STYLE_TITLE, "%s (%s of %s rows)", title,
 				units_count((int64_t)shown).text, units_count((int64_t)all).text);
 }
 

@@ -2,14 +2,14 @@
 
 static const struct column running = { "running_ns", "Running", .type = COLUMN_NS };
 static const struct column runnable = { "runnable_ns", "Runnable", .type = COLUMN_NS };
-static const struct column blocked = { "blocked_ns", "Blocked", COLUMN_NS, .expendable = 1 };
-static const struct column sleeping = { "sleeping_ns", "Sleeping", COLUMN_NS, .expendable = 2,
+static const struct column blocked = { "blocked_ns", "Blocked", COLUMN_NS, .expendable = 2 };
+static const struct column sleeping = { "sleeping_ns", "Sleeping", COLUMN_NS, .expendable = 3,
 					.idle = true };
 static const struct column stopped = { "stopped_ns",    "Stopped",      COLUMN_NS,
-				       .expendable = 2, .sparse = true, .idle = true };
+				       .expendable = 4, .sparse = true, .idle = true };
 static const struct column unknown = { "unknown_ns", "Unknown", COLUMN_NS, .sparse = true };
 static const struct column lifetime = { "lifetime_ns", "Lifetime", COLUMN_NS, .expendable = 6 };
-static const struct column switches = { "switches", "Switches", COLUMN_COUNT, .expendable = 3 };
+static const struct column switches = { "switches", "Switches", COLUMN_COUNT, .expendable = 4 };
 static const struct column worst_wait = { "max_runnable_ns", "MaxWait", COLUMN_NS,
 					  .expendable = 3 };
 static const struct column pid = { "pid", "PID", COLUMN_ID, .expendable = 4 };

@@ -1,5 +1,6 @@
 #include "userspace/report/sort.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
@@ -65,6 +66,7 @@ static void complain(struct key key, const struct report *report)
 
 int sort_check(const char *keys, const struct report *const *chosen)
 {
+	assert(chosen[0]);
 	while (keys) {
 		const struct key key = take_key(&keys);
 		const struct report *const *report = chosen;
