@@ -161,7 +161,7 @@ def test_a_cpu_may_be_offline(guest):
 
 
 @in_guest(with_second_cpu_offline(
-    f"gtrace record -- sh -c 'echo 1 > $switch; taskset -c 1 {WRITER}'"
+    f"gtrace record -- sh -c '(echo 1 > $switch); taskset -c 1 {WRITER}'"
 ))
 def test_a_cpu_may_come_online_while_recording(guest):
     trace = guest.trace()
