@@ -54,8 +54,8 @@ def locked(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def pack(number: int, chunks: Queue, path: Path, fixed: bool) -> None:
-    name_process(f"packer-{number}")
+def pack(chunks: Queue, path: Path, fixed: bool) -> None:
+    name_process("packer")
     for chunk in iter(chunks.get, END):
         if fixed:
             packed = gzip.compress(chunk)
@@ -77,8 +77,7 @@ def main() -> None:
         path = Path(directory) / "logs.gz"
         chunks: Queue = multiprocessing.Queue(maxsize=PACKERS)
         workers = [multiprocessing.Process(target=read_logs, args=(chunks,))] + [
-            multiprocessing.Process(target=pack, args=(number, chunks, path, fixed))
-            for number in range(PACKERS)
+            multiprocessing.Process(target=pack, args=(chunks, path, fixed)) for _ in range(PACKERS)
         ]
         for worker in workers:
             worker.start()

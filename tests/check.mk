@@ -16,11 +16,14 @@ demo:
 	$(MAKE) $(SUBMAKE_FLAGS) all
 	$(call show,$(SUDO) $(BUILD)/gtrace record -- /usr/bin/python3 examples/log_archiver.py)
 	$(call show,$(BUILD)/gtrace report)
+	$(call show,$(BUILD)/gtrace report syscalls --comm packer --percent-limit 1)
+	printf '\n%s\n' 'The packers wait in flock: examples/log_archiver.py says why, and has the cure.'
 
 check: SELECTION := -m 'not slow'
 check check-full:
 	scripts/install-packages build test
-	scripts/find-cupti --fetch >/dev/null || echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
+	BUILD=$(BUILD) scripts/find-cupti --fetch >/dev/null || \
+		echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
 	$(MAKE) $(SUBMAKE_FLAGS) test-programs
 	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(TESTS)
 

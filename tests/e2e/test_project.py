@@ -1,6 +1,7 @@
 """What a newcomer does first: make, make demo, and the set-up behind them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -66,13 +67,13 @@ def make(*arguments):
 
 def test_make_demo_reports_the_lock_that_the_example_waits_for(bpf, clean_tree):
     # The tests already hold the capabilities that sudo would give.
-    output = make("demo", "SUDO=").stdout
-    report = output.split("$ build/gtrace report\n")[1]
-    assert "packer-" in report and "flock" in report
+    _, overview, syscalls = make("demo", "SUDO=").stdout.split("$ build/gtrace report")
+    assert overview.count(" packer\n") == 3
+    assert re.search(r" packer +flock$", syscalls, re.MULTILINE)
 
     trace = Trace("gtrace.sqlite")
     assert trace.rows("SELECT comm, exit_status FROM processes WHERE traced ORDER BY comm") == [
-        (comm, 0) for comm in ("archiver", "packer-0", "packer-1", "packer-2", "reader")
+        (comm, 0) for comm in ("archiver", "packer", "packer", "packer", "reader")
     ]
     assert trace.value("SELECT sum(count) FROM syscall_totals WHERE name = 'flock'") == 45
 
