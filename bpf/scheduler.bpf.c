@@ -75,7 +75,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	struct thread *leaving = find_thread(prev);
 	struct thread *arriving = find_thread(next);
 
-	/* The barrier keeps the compiler from OR-ing the two pointers, which the verifier refuses. */
+	/* Without the barrier clang ORs the two pointers, which the verifier refuses. */
 	if (!leaving) {
 		barrier_var(arriving);
 		if (!arriving)
