@@ -88,7 +88,7 @@ def test_plain_make_installs_nothing_and_needs_no_toolkit(clean_tree, fakes):
     assert not headers & {"cuda.h", "cupti_result.h", "nvToolsExt.h"}
     assert run("build/gtrace", "--version").stdout.startswith("gtrace ")
     assert Path("build/libgtrace-inject.so").is_file()
-    assert make().stdout.startswith("make: Nothing to be done")
+    assert make().stdout == "", "a second make has nothing to do"
 
 
 @pytest.mark.parametrize(
