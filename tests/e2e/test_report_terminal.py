@@ -70,7 +70,7 @@ def test_tables_fit_the_terminal(timeline, width):
     reports = on_terminal("report", *REPORTS, width=width, NO_COLOR="1", LC_ALL="C")
     for text in (overview, reports):
         assert width - 1 <= max(map(cells, text.splitlines())) <= width
-        assert "步骤 8" in text and "elementwise_kernel<4, Functor8" in text
+        assert "步骤 8" in text and re.search("elementwise_kernel<.*Functor8", text)
 
 
 def test_a_narrow_terminal_loses_the_least_useful_columns():
@@ -80,7 +80,7 @@ def test_a_narrow_terminal_loses_the_least_useful_columns():
     assert headings(width=132) == (
         "Share Total Calls Errors Avg Median Min Max StdDev PID Command Syscall".split()
     )
-    assert headings(width=80) == "Total Calls Errors Median PID Command Syscall".split()
+    assert headings(width=80) == "Share Total Calls Errors Median PID Command Syscall".split()
     assert headings(width=132, COLUMNS="80") == headings(width=80)
 
 

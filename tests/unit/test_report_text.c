@@ -83,6 +83,9 @@ static void test_a_signature_gives_up_the_least_first(void **state)
 	assert_fits_as(name, 20, true, "fill<Zero>");
 	assert_fits_as(name, 9, true, "fill<Z...");
 	assert_fits_as(name, 20, false, "void ops::fill<(a...");
+	assert_fits_as("void map<(int)4, Add<float>, Array<Add<float>, 2> >(int)", 20, true,
+		       "map<Add,Array>");
+	assert_fits_as("gemv<int, int, double, 128>", 16, true, "gemv<int, int...");
 	assert_fits_as("void a::b<a::relu()::{lambda()#1}>()", 26, true, "b<relu()::{lambda()#1}>");
 }
 

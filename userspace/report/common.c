@@ -17,7 +17,7 @@ const struct column column_avg = { "avg_ns", "Avg", COLUMN_FRACTIONAL_NS, .expen
 const struct column column_median = { "median_ns", "Median", COLUMN_FRACTIONAL_NS, .expendable = 3,
 				      .estimated_if = "median_estimated" };
 const struct column column_min = { "min_ns", "Min", COLUMN_NS, .expendable = 7 };
-const struct column column_max = { "max_ns", "Max", COLUMN_NS, .expendable = 4 };
+const struct column column_max = { "max_ns", "Max", COLUMN_NS, .expendable = 5 };
 const struct column column_stddev = { "stddev_ns", "StdDev", COLUMN_FRACTIONAL_NS,
 				      .expendable = 8 };
 const struct column column_unfinished = { "unfinished_count", "Unfinished", COLUMN_COUNT,

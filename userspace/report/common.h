@@ -67,8 +67,8 @@ extern const struct column column_unfinished;
 
 /* A row of `diagnostics` in words. */
 #define SQL_DIAGNOSTIC(count) \
-	" printf('%s%s [%s]', message, iif(" count " > 0, printf(' (count: %,d)', " count "), '')," \
-	"  code) "
+	" printf('%s%s [%s]', message," \
+	"  iif(" count " > 0, printf(' (count: %,d)', " count "), ''), code) "
 
 /* clang-format on */
 

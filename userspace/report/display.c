@@ -78,6 +78,8 @@ char *display_fit(const char *text, size_t width, bool is_signature)
 		signature_drop_types(copy);
 	if (is_signature && !fits(copy, width))
 		signature_drop_scopes(copy);
+	if (is_signature && !fits(copy, width))
+		signature_drop_plain_arguments(copy);
 	if (fits(copy, width))
 		return copy;
 

@@ -14,8 +14,8 @@ size_t display_width(const char *text);
 size_t display_prefix(const char *text, size_t width);
 
 /*
- * A copy to free() that is harmless to a terminal and fits in `width`. A signature gives up its
- * types and scopes before it is cut. If memory ran out, prints one line and returns NULL.
+ * A copy to free() that is harmless to a terminal and fits in `width`. A signature gives up what
+ * tells least before it is cut. If memory ran out, prints one line and returns NULL.
  */
 char *display_fit(const char *text, size_t width, bool is_signature);
 

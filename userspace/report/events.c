@@ -9,7 +9,8 @@
 	"source, time, ns, unfinished, process, thread, kind, detail, signature, other"
 
 #define SQL_THREAD_EVENT(condition) \
-	"time_ns, NULL, 0, process_id, thread_id, event, iif(event = 'exit', '', comm), NULL, NULL " \
+	"time_ns, NULL, 0, process_id, thread_id, event," \
+	"  iif(event = 'exit', '', comm), NULL, NULL " \
 	"FROM thread_events WHERE in_window(time_ns, time_ns) AND thread_id IN chosen_threads" \
 	"  AND " condition
 
@@ -34,7 +35,8 @@ static const char *const sources[] = {
 	"    WHEN wake_source = 'softirq'"
 	"      THEN 'woken by a softirq' || iif(waker_thread_id IS NULL, '', ' on ')"
 	"    WHEN waker_thread_id NOT NULL THEN 'woken by ' END,"
-	"  NULL, coalesce(preempted_by_thread_id, waker_thread_id)"
+	"  NULL, iif(state = 'running' OR wake_source = 'hardirq', NULL,"
+	"    coalesce(preempted_by_thread_id, waker_thread_id))"
 	"FROM thread_states WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
 
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'nvtx',"
@@ -75,7 +77,8 @@ static const char naming_index_sql[] = "CREATE INDEX naming_by_time ON naming (t
 	"SELECT time," \
 	"  coalesce(" SQL_NAME_AT("thread", "time") "," \
 	"    (SELECT comm FROM processes WHERE process_id = process))," \
-	"  coalesce(" SQL_IDS("thread") ", (SELECT pid FROM processes WHERE process_id = process))," \
+	"  coalesce(" SQL_IDS("thread") "," \
+	"    (SELECT pid FROM processes WHERE process_id = process))," \
 	"  kind, ns, unfinished, iif(other IS NULL, detail, detail" \
 	"    || ifnull(" SQL_NAME_AT("other", "time + iif(kind = 'runnable', 0, ns)") ", '?')" \
 	"    || ifnull(' ' || " SQL_IDS("other") ", ''))," \

@@ -6,7 +6,7 @@
 
 /* A column is dropped rather than narrow a name below these. */
 #define COMFORTABLE_TEXT      20
-#define COMFORTABLE_SIGNATURE 36
+#define COMFORTABLE_SIGNATURE 54
 
 #define NARROWEST_TEXT 7
 

@@ -33,8 +33,10 @@ static const char facts_sql[] =
 	"), machine AS (SELECT " SQL_META("cpus") " AS cpus, count(*) AS gpus FROM gpus)"
 	"SELECT"
 	"  CASE " SQL_META("scope")
-	"    WHEN 'all' THEN 'the whole system' || ifnull(' during ' || " SQL_META("command") ", '')"
-	"    WHEN 'pids' THEN 'running processes' ELSE ifnull(" SQL_META("command") ", 'a job') END,"
+	"    WHEN 'all'"
+	"      THEN 'the whole system' || ifnull(' during ' || " SQL_META("command") ", '')"
+	"    WHEN 'pids' THEN 'running processes'"
+	"    ELSE ifnull(" SQL_META("command") ", 'a job') END,"
 	   SQL_META("duration_ns") ","
 	"  printf('%,d process%s, %,d thread%s', processes, iif(processes = 1, '', 'es'),"
 	"    threads, iif(threads = 1, '', 's')),"

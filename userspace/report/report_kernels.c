@@ -16,7 +16,8 @@ static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_count
 static const char sql[] =
 	"SELECT interned(name_id) AS name, process_id, thread_id," SQL_SUMMARY
 	"FROM ("
-	"  SELECT intern(" SQL_NAME ") AS name_id," SQL_OWNER(SQL_LAUNCHER) "," SQL_EVENT_FIGURES("0")
+	"  SELECT intern(" SQL_NAME ") AS name_id," SQL_OWNER(SQL_LAUNCHER) ","
+	     SQL_EVENT_FIGURES("0")
 	"  FROM " SQL_KERNELS SQL_UNMERGED
 	") GROUP BY name_id, process_id, thread_id";
 

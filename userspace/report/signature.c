@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "correlate/macros.h"
+
 /* A signature is read from its end, since a return type can look like anything. */
 
 static bool is_identifier(char byte)
@@ -111,4 +113,43 @@ void signature_drop_scopes(char *signature)
 			length = skip_scope(signature, length - 2);
 	}
 	signature[length] = '\0';
+}
+
+static bool is_plain(const char *word, size_t length)
+{
+	static const char *const keywords[] = {
+		"bool",   "char", "const",    "double", "false",  "float", "instance", "int",
+		"lambda", "long", "operator", "short",  "signed", "true",  "unsigned", "void",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keywords); i++) {
+		if (strlen(keywords[i]) == length && memcmp(word, keywords[i], length) == 0)
+			return true;
+	}
+	return isdigit((unsigned char)word[0]);
+}
+
+void signature_drop_plain_arguments(char *signature)
+{
+	const size_t end = strlen(signature);
+	const size_t open = skip_group(signature, end, '<', '>');
+	char *const list = signature + open;
+	size_t kept = 0;
+
+	/* Each word has a separator before it, so the list never overtakes the reading. */
+	for (size_t at = open + 1; at < end; at++) {
+		const char *const word = signature + at;
+		size_t length = 0;
+
+		while (is_identifier(word[length]))
+			length++;
+		at += length;
+		if (!length || is_plain(word, length) || memmem(list, kept, word, length))
+			continue;
+		list[kept] = kept ? ',' : '<';
+		memmove(list + kept + 1, word, length);
+		kept += length + 1;
+	}
+	if (kept)
+		memcpy(list + kept, ">", sizeof(">"));
 }

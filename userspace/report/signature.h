@@ -13,4 +13,7 @@ void signature_drop_types(char *signature);
 /* Then leaves "fill<Zero>". */
 void signature_drop_scopes(char *signature);
 
+/* Then keeps the words that tell: of "map<4, Add<float>, Array<Add<int> > >", "map<Add,Array>". */
+void signature_drop_plain_arguments(char *signature);
+
 #endif
