@@ -38,7 +38,7 @@ enum nvtx_message_type {
 struct nvtx_attributes {
 	uint16_t version;
 	uint16_t size;
-	uint8_t unused[32]; /* category, colour and payload */
+	uint8_t unused[28]; /* category, colour and payload */
 	int32_t message_type;
 	const void *message;
 };
