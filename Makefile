@@ -37,12 +37,7 @@ $(BUILD)/gtrace: $(GTRACE_OBJECTS)
 	$(call say,LINK)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-# The CUDA driver and NVTX may dlclose() the injection while its thread runs.
-$(BUILD)/libgtrace-inject.so: $(INJECTION_OBJECTS)
-	$(call say,LINK)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete,-z,defs -o $@ $^ -ldl -pthread
-
-$(INJECTION_OBJECTS): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
+include injection/build.mk
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	$(call say,CC  )
