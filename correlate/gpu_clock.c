@@ -59,7 +59,7 @@ int gpu_clock_add(struct gpu_clock *clock, const struct gpu_clock_reading *readi
 	const struct gpu_clock_knot knot = { reading->gpu_time, reading->before + width / 2,
 					     width };
 	struct gpu_clock_stretch *stretch = NULL;
-	int64_t earliest = -STORE_TIME_MAX;
+	int64_t earliest = reading->before;
 
 	if (width < 0)
 		return 0;
@@ -159,8 +159,10 @@ bool gpu_clock_map(struct gpu_clock *clock, enum gpu_clock_side side, uint64_t s
 	const int64_t duration = difference(end, start);
 	/* A GPU operation can have ended long before CUPTI put it in a buffer. */
 	const int64_t ended_after = side == GPU_CLOCK_HOST ? clock->batch_opened : -STORE_TIME_MAX;
+	/* An end before its start lies beyond a step back, so even a call's takes the later fit. */
+	const enum gpu_clock_side end_side = duration < 0 ? GPU_CLOCK_DEVICE : side;
 	const struct fit last =
-		best_fit(clock, side, end, (struct interval){ ended_after, STORE_TIME_MAX });
+		best_fit(clock, end_side, end, (struct interval){ ended_after, STORE_TIME_MAX });
 	/* Of a start's fits, one that keeps the duration is right unless a step lies within. */
 	const int64_t unstepped =
 		last.time - duration - llabs(duration) / DRIFT_DIVISOR - JITTER_NS;
