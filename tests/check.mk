@@ -32,7 +32,7 @@ lint:
 	+scripts/lint
 
 # What scripts/lint asks of the build.
-TIDY_CFLAGS = $(BASE_CFLAGS)
+TIDY_CFLAGS = $(BASE_CFLAGS) $(CUDA_CFLAGS)
 generated: $(GENERATED)
 print-%:
 	echo '$($*)'

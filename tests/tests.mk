@@ -44,3 +44,4 @@ $(BUILD)/tests/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 test-programs: all $(BUILD)/gtrace-sanitized $(UNIT_TESTS) $(WORKLOADS)
 
 -include $(SANITIZED_OBJECTS:.o=.d)
+include tests/fake_cuda/build.mk

@@ -1,0 +1,195 @@
+#include "tests/fake_cuda/device.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LAUNCH_LATENCY_NS 5000
+#define MAX_STREAMS       1024
+
+struct CUstream_st {
+	uint32_t device;
+	int64_t idle_at;
+};
+
+static void (*_Atomic the_observer)(const struct fake_event *event);
+static _Atomic uint32_t last_correlation;
+
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic pid_t injected_in;
+static pid_t started_in;
+
+/* The first are the devices' default streams. */
+static pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct CUstream_st streams[MAX_STREAMS];
+static uint32_t stream_count = FAKE_DEVICES;
+
+static _Thread_local uint32_t current_device;
+static _Thread_local uint32_t current_correlation;
+static _Thread_local unsigned int call_depth;
+
+int64_t fake_now(void)
+{
+	struct timespec now;
+
+	if (clock_gettime(CLOCK_MONOTONIC, &now))
+		abort();
+	return now.tv_sec * FAKE_NS_PER_S + now.tv_nsec;
+}
+
+void fake_sleep_until(int64_t time)
+{
+	const struct timespec until = { time / FAKE_NS_PER_S, time % FAKE_NS_PER_S };
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+		continue;
+}
+
+void fake_observe(void (*observer)(const struct fake_event *event))
+{
+	the_observer = observer;
+}
+
+static void announce(const struct fake_event *event)
+{
+	if (the_observer)
+		the_observer(event);
+}
+
+/* Like the driver's, its failures are silent. */
+static void load_injection(void)
+{
+	const char *const path = getenv("CUDA_INJECTION64_PATH");
+	void *const library = path && *path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+	int (*initialise)(void);
+
+	if (!library)
+		return;
+	initialise = (int (*)(void))dlsym(library, "InitializeInjection");
+	if (!initialise || !initialise())
+		dlclose(library);
+}
+
+static void start_devices(void)
+{
+	started_in = getpid();
+	for (uint32_t device = 0; device < FAKE_DEVICES; device++) {
+		streams[device].device = device;
+		announce(&(struct fake_event){ .kind = CUPTI_ACTIVITY_KIND_DEVICE,
+					       .device = device,
+					       .name = "Stand-in GPU" });
+	}
+}
+
+CUresult fake_initialise(void)
+{
+	const pid_t pid = getpid();
+
+	if (injected_in != pid) {
+		pthread_mutex_lock(&start_lock);
+		if (injected_in != pid)
+			load_injection();
+		if (!started_in)
+			start_devices();
+		injected_in = pid;
+		pthread_mutex_unlock(&start_lock);
+	}
+	/* CUDA does not survive a fork. */
+	return started_in == pid ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+struct fake_event fake_call_enter(CUpti_ActivityKind api, uint32_t callback_id)
+{
+	static _Thread_local uint32_t tid;
+
+	if (call_depth++ == 0) {
+		if (fake_initialise() != CUDA_SUCCESS)
+			abort();
+		current_correlation = ++last_correlation;
+	}
+	if (!tid)
+		tid = (uint32_t)gettid();
+	return (struct fake_event){ .kind = api,
+				    .start = fake_now(),
+				    .correlation = current_correlation,
+				    .callback_id = callback_id,
+				    .thread = tid };
+}
+
+int fake_call_leave(struct fake_event *call, int result)
+{
+	call->end = fake_now();
+	call->result = (uint32_t)result;
+	call_depth--;
+	announce(call);
+	return result;
+}
+
+CUresult fake_select_device(int device)
+{
+	if (device < 0 || device >= FAKE_DEVICES)
+		return CUDA_ERROR_INVALID_DEVICE;
+	current_device = (uint32_t)device;
+	return CUDA_SUCCESS;
+}
+
+CUresult fake_create_stream(CUstream *stream)
+{
+	pthread_mutex_lock(&stream_lock);
+	*stream = stream_count < MAX_STREAMS ? &streams[stream_count++] : NULL;
+	if (*stream)
+		(*stream)->device = current_device;
+	pthread_mutex_unlock(&stream_lock);
+	return *stream ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUstream or_default(CUstream stream)
+{
+	return stream ? stream : &streams[current_device];
+}
+
+CUresult fake_enqueue(CUstream stream, struct fake_event work, int64_t duration)
+{
+	const int64_t earliest = fake_now() + LAUNCH_LATENCY_NS;
+
+	stream = or_default(stream);
+	pthread_mutex_lock(&stream_lock);
+	work.start = MAX(earliest, stream->idle_at);
+	work.end = stream->idle_at = work.start + duration;
+	pthread_mutex_unlock(&stream_lock);
+
+	work.correlation = current_correlation;
+	work.device = stream->device;
+	work.stream = (uint32_t)(stream - streams) + 1;
+	announce(&work);
+	return CUDA_SUCCESS;
+}
+
+CUresult fake_wait_for_stream(CUstream stream)
+{
+	int64_t idle_at;
+
+	pthread_mutex_lock(&stream_lock);
+	idle_at = or_default(stream)->idle_at;
+	pthread_mutex_unlock(&stream_lock);
+	fake_sleep_until(idle_at);
+	return CUDA_SUCCESS;
+}
+
+CUresult fake_wait_for_device(void)
+{
+	int64_t idle_at = 0;
+
+	pthread_mutex_lock(&stream_lock);
+	for (uint32_t i = 0; i < stream_count; i++)
+		if (streams[i].device == current_device)
+			idle_at = MAX(idle_at, streams[i].idle_at);
+	pthread_mutex_unlock(&stream_lock);
+	fake_sleep_until(idle_at);
+	return CUDA_SUCCESS;
+}

@@ -1,0 +1,59 @@
+/*
+ * The stand-in's GPUs. They compute nothing. A stream is the time at which it will next be idle, so
+ * work queues up in real time, and a synchronisation really waits. Times are CLOCK_MONOTONIC.
+ */
+#ifndef TESTS_FAKE_CUDA_DEVICE_H
+#define TESTS_FAKE_CUDA_DEVICE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <cupti_activity.h>
+
+#define FAKE_DEVICES  2
+#define FAKE_NS_PER_S 1000000000LL
+
+/* What the launch functions take in place of device code. */
+struct fake_kernel {
+	const char *name;
+	int64_t duration;
+};
+
+/* Something that CUPTI could record. */
+struct fake_event {
+	CUpti_ActivityKind kind;
+	int64_t start;
+	int64_t end; /* for work on a stream, this may lie ahead */
+	uint32_t correlation;
+	uint32_t callback_id;
+	uint32_t thread;
+	uint32_t result;
+	uint32_t device;
+	uint32_t peer_device;
+	uint32_t stream;
+	CUpti_ActivityMemcpyKind copy_kind;
+	uint64_t bytes;
+	const char *name;
+};
+
+int64_t fake_now(void);
+void fake_sleep_until(int64_t time);
+
+/* The observer runs on the thread that made the call. */
+void fake_observe(void (*observer)(const struct fake_event *event));
+
+/* As cuInit(): the first call in a process loads the injection. */
+CUresult fake_initialise(void);
+
+/* Bracket an API call. A call made inside another shares its correlation id. */
+struct fake_event fake_call_enter(CUpti_ActivityKind api, uint32_t callback_id);
+int fake_call_leave(struct fake_event *call, int result);
+
+/* These act on the calling thread's device, whose default stream is NULL. */
+CUresult fake_select_device(int device);
+CUresult fake_create_stream(CUstream *stream);
+CUresult fake_enqueue(CUstream stream, struct fake_event work, int64_t duration);
+CUresult fake_wait_for_stream(CUstream stream);
+CUresult fake_wait_for_device(void);
+
+#endif

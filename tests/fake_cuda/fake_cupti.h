@@ -1,0 +1,37 @@
+/* What the files of the stand-in CUPTI share. docs/gpu.md lists the variables that steer it. */
+#ifndef TESTS_FAKE_CUDA_FAKE_CUPTI_H
+#define TESTS_FAKE_CUDA_FAKE_CUPTI_H
+
+#include <cupti_version.h>
+
+#include "tests/fake_cuda/device.h"
+
+/* The library always writes its own newest struct. */
+#if CUPTI_API_VERSION >= 130100
+typedef CUpti_ActivityKernel11 fake_kernel_record;
+#else
+typedef CUpti_ActivityKernel10 fake_kernel_record;
+#endif
+
+/* The number in an environment variable, or 0. */
+int64_t fake_setting(const char *name);
+
+/* What CUPTI's clock shows at a time on CLOCK_MONOTONIC. */
+uint64_t fake_cupti_time(int64_t time);
+
+/* 0 for a kind that the stand-in does not know. */
+size_t fake_record_size(CUpti_ActivityKind kind);
+
+/* Work that has not ended by `now` gets no times. */
+void fake_record_write(uint8_t *to, const struct fake_event *event, int64_t now);
+
+/* Tells the subscriber that CUPTI has given up. */
+void fake_cupti_fail(void);
+
+/* Whether cuptiSetThreadIdType() has asked for the kernel's thread ids. */
+bool fake_cupti_uses_system_ids(void);
+
+/* For test programs: a bit for each activity kind that is on. */
+uint64_t fake_cupti_enabled_kinds(void);
+
+#endif

@@ -1,0 +1,37 @@
+/* The steps that `job` can take. Each gets the number after its "=", or 0, and exits if it fails.
+ */
+#ifndef TESTS_FAKE_CUDA_JOB_H
+#define TESTS_FAKE_CUDA_JOB_H
+
+#include <err.h>
+#include <stdbool.h>
+
+static inline void expect(bool condition, const char *what)
+{
+	if (!condition)
+		errx(1, "failed: %s", what);
+}
+
+/* Every kind of operation and call once, on both devices. */
+void job_every_operation(long unused);
+/* Launches kernels as fast as it can, and waits for them. */
+void job_kernels(long count);
+/* A kernel a millisecond, each launched and awaited inside a range. Both are named "tid N". */
+void job_paced_kernels(long count);
+/* Launches one kernel and does not wait for it. */
+void job_long_kernel(long ms);
+/* Prints what cuInit() returns. */
+void job_init(long unused);
+/* Launches kernels until CUPTI has no kind on but those in the mask. */
+void job_until_quiet(long kinds);
+
+/* Every way to push a range, nested, in three domains. */
+void job_every_range(long unused);
+/* Pushes and pops "range" as fast as it can. */
+void job_ranges(long count);
+/* The same, while a timer's signal handler does so too. Prints how often that was. */
+void job_interrupted_ranges(long count);
+void job_push(long number);
+void job_pop(long unused);
+
+#endif

@@ -1,0 +1,96 @@
+#include <dlfcn.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <cuda_runtime_api.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include "tests/fake_cuda/device.h"
+#include "tests/fake_cuda/job.h"
+
+static const dim3 one = { 1, 1, 1 };
+
+static void launch(const struct fake_kernel *kernel, cudaStream_t stream)
+{
+	expect(cudaLaunchKernel(kernel, one, one, NULL, 0, stream) == cudaSuccess, "launch");
+}
+
+void job_every_operation(long unused)
+{
+	static const struct fake_kernel scale = { "_Z5scaleIfEvPT_i", 2000000 };
+	static const struct fake_kernel triton = { "triton_add", 300000 };
+	cudaStream_t stream;
+
+	(void)unused;
+	expect(!cudaStreamCreate(&stream), "stream");
+	expect(!cudaMemcpyAsync(NULL, NULL, 4096, cudaMemcpyHostToDevice, stream), "upload");
+	expect(!cudaMemsetAsync(NULL, 0, 512, stream), "memset");
+	launch(&scale, stream);
+	expect(!cuMemcpyPeerAsync(0, NULL, 0, NULL, 1 << 20, stream), "peer copy");
+	expect(!cudaMemcpyAsync(NULL, NULL, 64, cudaMemcpyDeviceToHost, stream), "download");
+	expect(!cudaStreamSynchronize(stream), "stream sync");
+
+	expect(cudaSetDevice(FAKE_DEVICES) == cudaErrorInvalidDevice, "a device that is not there");
+	expect(!cudaSetDevice(1), "second device");
+	expect(!cuLaunchKernel((CUfunction)&triton, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL),
+	       "launch");
+	expect(!cudaDeviceSynchronize(), "device sync");
+}
+
+void job_kernels(long count)
+{
+	static const struct fake_kernel kernel = { "burst", 100 };
+
+	for (long i = 0; i < count; i++)
+		launch(&kernel, NULL);
+	expect(!cudaDeviceSynchronize(), "device sync");
+}
+
+void job_paced_kernels(long count)
+{
+	struct fake_kernel kernel = { .duration = 200000 };
+	cudaStream_t stream;
+	char *name;
+
+	/* Never freed: CUPTI's records point to it. */
+	expect(asprintf(&name, "tid %d", gettid()) > 0, "name");
+	kernel.name = name;
+	expect(!cudaStreamCreate(&stream), "stream");
+	for (long i = 0; i < count; i++) {
+		nvtxRangePushA(name);
+		launch(&kernel, stream);
+		expect(!cudaStreamSynchronize(stream), "stream sync");
+		nvtxRangePop();
+		usleep(700);
+	}
+}
+
+void job_long_kernel(long ms)
+{
+	launch(&(struct fake_kernel){ "long", ms * 1000000 }, NULL);
+}
+
+void job_init(long unused)
+{
+	CUresult result;
+
+	(void)unused;
+	result = cuInit(0);
+	printf("cuInit %d\n", result);
+}
+
+void job_until_quiet(long kinds)
+{
+	const int64_t deadline = fake_now() + 30 * FAKE_NS_PER_S;
+	void *const cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+	uint64_t (*enabled_kinds)(void);
+
+	if (!cupti)
+		errx(1, "CUPTI is not loaded");
+	enabled_kinds = (uint64_t(*)(void))dlsym(cupti, "fake_cupti_enabled_kinds");
+	while (enabled_kinds() != (uint64_t)kinds) {
+		expect(fake_now() < deadline, "CUPTI going quiet");
+		job_paced_kernels(20);
+	}
+	puts("quiet");
+}
