@@ -1,0 +1,153 @@
+"""CUDA programs on the stand-in: what they did is in the trace, on one clock with all else."""
+
+import pytest
+
+from fake_cuda.stand_in import count, problems, record
+from harness import MS
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+SECOND = 1000 * MS
+THREADS = 4
+KERNELS = 400
+
+
+def test_every_operation_is_joined_to_its_call():
+    trace = record("every-operation")
+    operations = trace.rows(
+        """SELECT o.kind, o.name, o.bytes, o.end_ns > o.start_ns, c.name, c.api, g.uuid
+        FROM gpu_ops o JOIN cuda_calls c USING (call_id) JOIN gpus g USING (gpu_id)
+        WHERE c.tid = o.pid ORDER BY o.start_ns"""
+    )
+    first = "GPU-a0a1a2a3-a4a5-a6a7-a8a9-aaabacadaeaf"
+    second = "GPU-b0b1b2b3-b4b5-b6b7-b8b9-babbbcbdbebf"
+    assert operations == [
+        ("memcpy", "memcpy Host-to-Device", 4096, 1, "cudaMemcpyAsync", "runtime", first),
+        ("memset", "memset", 512, 1, "cudaMemsetAsync", "runtime", first),
+        ("kernel", "void scale<float>(float*, int)", None, 1, "cudaLaunchKernel", "runtime", first),
+        ("memcpy", "memcpy Peer-to-Peer", 1 << 20, 1, "cuMemcpyPeerAsync", "driver", first),
+        ("memcpy", "memcpy Device-to-Host", 64, 1, "cudaMemcpyAsync", "runtime", first),
+        ("kernel", "triton_add", None, 1, "cuLaunchKernel", "driver", second),
+    ]
+    assert trace.column("SELECT name FROM gpus") == ["Stand-in GPU"] * 2
+    assert count(trace, "cuda_calls") == 18
+    assert count(trace, "cuda_calls WHERE name = 'cuMemcpyHtoDAsync_v2'") == 1
+    assert trace.rows("SELECT name, ret FROM cuda_calls WHERE ret") == [("cudaSetDevice", 101)]
+    assert problems(trace) == {}
+
+
+def paced_kernels(trace):
+    """Each kernel, its launch, and the range around both, which never saw CUPTI's clock."""
+    assert count(trace, "gpu_ops") == count(trace, "nvtx_ranges") == THREADS * KERNELS
+    rows = trace.rows(
+        """WITH kernel AS (
+            SELECT o.*, c.thread_id, c.start_ns AS launch_ns,
+                row_number() OVER (PARTITION BY c.tid ORDER BY c.correlation_id) AS number
+            FROM gpu_ops o JOIN cuda_calls c USING (call_id)
+            WHERE o.name = 'tid ' || c.tid AND c.name = 'cudaLaunchKernel'
+        ), range AS (
+            SELECT *, row_number() OVER (PARTITION BY tid ORDER BY start_ns) AS number
+            FROM nvtx_ranges
+        )
+        SELECT r.start_ns, k.launch_ns, k.start_ns, k.end_ns, r.end_ns
+        FROM kernel k JOIN range r USING (thread_id, number)"""
+    )
+    assert len(rows) == THREADS * KERNELS
+    assert all(launch < start for _, launch, start, _, _ in rows)
+    assert trace.meta("clock_causality_error_ns") == 0
+    return rows
+
+
+def misplacement(row):
+    """How far a launch or its kernel lies outside the range that enclosed both."""
+    push, launch, _, end, pop = row
+    return max(push - launch, end - pop, 0)
+
+
+@pytest.mark.parametrize(
+    "drift_ppm, steps",
+    [
+        pytest.param(0, [], id="offset"),
+        pytest.param(-400, [], id="drift"),
+        pytest.param(100, [(150, 5 * SECOND)], id="forward"),
+        pytest.param(100, [(150, -3 * SECOND)], id="backward"),
+        pytest.param(-50, [(50, -3600 * SECOND), (330, 7200 * SECOND)], id="both"),
+    ],
+)
+def test_every_kernel_follows_its_launch_on_its_thread(drift_ppm, steps):
+    trace = record(
+        f"threads={THREADS} paced-kernels={KERNELS}",
+        FAKE_CUPTI_OFFSET_NS=-86400 * SECOND,
+        FAKE_CUPTI_DRIFT_PPM=drift_ppm,
+        FAKE_CUPTI_STEPS=",".join(f"{at}:{size}" for at, size in steps),
+    )
+    rows = paced_kernels(trace)
+    # Between a step and the nearest reading, one flush period or more, drift cannot be followed.
+    unfollowed = abs(drift_ppm) * SECOND // 10**6 if steps else 0
+    assert max(map(misplacement, rows)) <= trace.meta("clock_bracket_error_ns") + unfollowed
+    assert problems(trace) == ({"gpu-clock-step": len(steps)} if steps else {})
+
+
+@pytest.mark.parametrize("step", [20 * MS, -20 * MS])
+def test_a_step_shorter_than_the_flush_period_misplaces_only_what_is_reported(step):
+    trace = record(f"threads={THREADS} paced-kernels={KERNELS}", FAKE_CUPTI_STEPS=f"150:{step}")
+    bracket = trace.meta("clock_bracket_error_ns")
+    errors = [misplacement(row) - bracket for row in paced_kernels(trace)]
+    found = problems(trace)
+    assert found.pop("gpu-clock-step") == 1
+    assert sum(error > 0 for error in errors) <= found.pop("gpu-clock-doubt", 0)
+    assert max(errors) <= abs(step)
+    assert found == {}
+
+
+def test_many_full_buffers_from_many_threads():
+    trace = record("threads=4 kernels=10000")
+    launches = "gpu_ops JOIN cuda_calls c USING (call_id) GROUP BY c.thread_id"
+    assert trace.column(f"SELECT count(DISTINCT call_id) FROM {launches}") == [10000] * 4
+    assert problems(trace) == {}
+
+
+def kernels_by_process(trace):
+    return trace.column("SELECT count(call_id) FROM gpu_ops GROUP BY process_id ORDER BY 1")
+
+
+def test_workers_forked_before_cuda_starts_share_the_gpus():
+    trace = record("ranges=1 fork=1 kernels=10 raw-fork=1 kernels=20 kernels=5")
+    assert kernels_by_process(trace) == [5, 10, 20]
+    assert count(trace, "gpus") == 2
+    assert problems(trace) == {}
+
+
+def test_a_child_leaves_its_parents_cupti_alone():
+    trace = record("kernels=10 fork=2 init ranges=3 kernels=10")
+    assert trace.run.stdout == "cuInit 3\n"
+    assert kernels_by_process(trace) == [20]
+    assert problems(trace) == {"cupti-inherited": None}
+    child = trace.value("SELECT pid FROM diagnostics WHERE code = 'cupti-inherited'")
+    assert trace.column("SELECT pid FROM nvtx_ranges") == [child] * 3
+
+
+@pytest.mark.parametrize(
+    "ending, status, kernels", [("_exit=7", 7, 100), ("exec kernels=20", 0, 120)]
+)
+def test_what_was_flushed_outlives_an_image_that_skips_its_exit_handlers(ending, status, kernels):
+    trace = record(f"kernels=100 sleep=1000 {ending}", status=status)
+    assert kernels_by_process(trace) == [kernels]
+    assert problems(trace) == {"gpu-tail-missing": None}
+    flushed = trace.value("SELECT start_ns FROM diagnostics WHERE code = 'gpu-tail-missing'")
+    assert flushed > trace.value("SELECT min(end_ns) FROM gpu_ops")
+
+
+def test_a_kernel_still_running_at_exit_is_counted_and_holds_back_nothing():
+    trace = record("kernels=10 long-kernel=60000")
+    assert count(trace, "gpu_ops") == 10
+    assert problems(trace) == {"gpu-bad-time": 1}
+
+
+def test_a_delay_keeps_the_devices_and_open_ranges_from_before_it():
+    trace = record("push=1 push=2 pop kernels=10 sleep=2000 kernels=20 pop", "-D 1s")
+    assert kernels_by_process(trace) == [20]
+    assert count(trace, "gpus WHERE uuid IS NOT NULL") == 2
+    ranges = trace.rows("SELECT name, start_ns, unfinished FROM nvtx_ranges")
+    assert ranges == [("step 1", 0, 2)]
+    assert problems(trace) == {}
