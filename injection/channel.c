@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "injection/process.h"
@@ -152,7 +153,7 @@ void channel_notify(struct channel *channel, enum protocol_problem problem, cons
 
 	va_start(arguments, format);
 	if (vsnprintf(detail, sizeof(detail), format, arguments) >= 0)
-		message.name = ring_text(detail);
+		message.name = (struct text){ detail, strlen(detail) };
 	va_end(arguments);
 	write_locked(&channel->notices, &message);
 }
