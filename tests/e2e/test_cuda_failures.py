@@ -1,13 +1,12 @@
 """Whatever goes wrong on the GPU side, the job is unharmed and the trace says what it missed."""
 
 import shutil
-import signal
 
 import pytest
 
 import harness
 from fake_cuda import stand_in
-from fake_cuda.stand_in import count, problems, record, recording, resume
+from fake_cuda.stand_in import count, problems, record, record_with_pause, recording, resume
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -73,13 +72,7 @@ def test_records_that_cupti_drops_are_counted():
 
 def test_a_stopped_recorder_holds_up_nobody_and_every_loss_is_counted():
     kernels, devices, syncs = 200_000, 2, 1
-    with recording(f"wait fork=1 kernels={kernels} wait") as recorder:
-        recorder.send_signal(signal.SIGSTOP)
-        assert resume(recorder) == "waiting\n"
-        recorder.send_signal(signal.SIGCONT)
-        assert resume(recorder) == ""
-        assert recorder.wait() == 0
-    trace = harness.Trace("gtrace.sqlite")
+    trace = record_with_pause(f"wait fork=1 kernels={kernels} wait")
     kept = count(trace, "gpu_ops") + count(trace, "cuda_calls") + count(trace, "gpus")
     assert kept + problems(trace)["cuda-lost"] == 3 * kernels + 2 * syncs + devices
 

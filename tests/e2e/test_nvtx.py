@@ -1,11 +1,9 @@
 """NVTX ranges, pushed through NVIDIA's own headers, with neither a driver nor CUPTI in use."""
 
-import signal
-
 import pytest
 
 import harness
-from fake_cuda.stand_in import count, problems, record, recording, resume
+from fake_cuda.stand_in import count, problems, record, record_with_pause
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -82,13 +80,7 @@ def test_a_job_in_its_own_pid_and_time_namespaces():
 
 def test_a_full_ring_counts_exactly_and_pairs_no_strangers():
     pairs = 100_000
-    with recording(f"push=1 wait ranges={pairs} pop push=2 wait sleep=1000 pop") as recorder:
-        recorder.send_signal(signal.SIGSTOP)
-        assert resume(recorder) == "waiting\n"
-        recorder.send_signal(signal.SIGCONT)
-        assert resume(recorder) == ""
-        assert recorder.wait() == 0
-    trace = harness.Trace("gtrace.sqlite")
+    trace = record_with_pause(f"push=1 wait ranges={pairs} pop push=2 wait sleep=1000 pop")
     found = problems(trace)
     # The pop of step 1 and the push of step 2 are lost, and what is left must not make a range.
     assert count(trace, "nvtx_ranges WHERE name != 'range'") == 0

@@ -176,7 +176,7 @@ static void start(void)
 	fail_at = fake_setting("FAKE_CUPTI_FAIL_AT");
 	sigfillset(&all);
 	if (pthread_sigmask(SIG_SETMASK, &all, &previous) ||
-	    pthread_create(&worker, NULL, run_worker, NULL) ||
+	    pthread_create(&worker, NULL, run_worker, NULL) || pthread_detach(worker) ||
 	    pthread_sigmask(SIG_SETMASK, &previous, NULL) || atexit(tear_down))
 		abort();
 	fake_observe(on_event);

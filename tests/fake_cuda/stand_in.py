@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 
 import harness
@@ -49,6 +50,17 @@ def resume(recorder):
     """Lets the job go on from a `wait` step, and returns the next line that it prints."""
     print(file=recorder.stdin, flush=True)
     return recorder.stdout.readline()
+
+
+def record_with_pause(steps):
+    """Records a job that has two `wait` steps, with the recorder stopped from one to the other."""
+    with recording(steps) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        assert resume(recorder) == "waiting\n"
+        recorder.send_signal(signal.SIGCONT)
+        assert resume(recorder) == ""
+        assert recorder.wait() == 0
+    return harness.Trace("gtrace.sqlite")
 
 
 def problems(trace):
