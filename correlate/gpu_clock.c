@@ -13,6 +13,9 @@
 #define DRIFT_DIVISOR 1000
 #define JITTER_NS     10000
 
+/* Drift is measured only over readings this many brackets apart, which gives it to 10 ppm. */
+#define BASELINE_BRACKETS 100000
+
 struct gpu_clock_knot {
 	uint64_t gpu_time;
 	int64_t time;
@@ -51,6 +54,21 @@ static void thin(struct gpu_clock_stretch *stretch)
 			stretch->knots[kept++] = stretch->knots[i];
 	}
 	stretch->count = kept;
+}
+
+/* A step leaves the rate as it was, so the last measure holds until a new stretch is long enough.
+ */
+static void measure_drift(struct gpu_clock *clock, const struct gpu_clock_stretch *stretch)
+{
+	const struct gpu_clock_knot *const first = &stretch->knots[0];
+	const struct gpu_clock_knot *const last = &stretch->knots[stretch->count - 1];
+	const int64_t advanced = difference(last->gpu_time, first->gpu_time);
+	const double limit = 1.0 / DRIFT_DIVISOR;
+
+	if (advanced / BASELINE_BRACKETS <= MAX(first->width, last->width))
+		return;
+	clock->drift = (double)(last->time - first->time) / (double)advanced - 1;
+	clock->drift = MAX(MIN(clock->drift, limit), -limit);
 }
 
 int gpu_clock_add(struct gpu_clock *clock, const struct gpu_clock_reading *reading)
@@ -93,11 +111,12 @@ int gpu_clock_add(struct gpu_clock *clock, const struct gpu_clock_reading *readi
 		thin(stretch);
 	stretch->knots[stretch->count++] = knot;
 	stretch->latest = reading->after;
+	measure_drift(clock, stretch);
 	clock->widest_bracket = MAX(clock->widest_bracket, width);
 	return 0;
 }
 
-static int64_t map_on(const struct gpu_clock_stretch *stretch, uint64_t gpu_time)
+static int64_t map_on(const struct gpu_clock_stretch *stretch, double drift, uint64_t gpu_time)
 {
 	size_t low = 0;
 
@@ -114,7 +133,7 @@ static int64_t map_on(const struct gpu_clock_stretch *stretch, uint64_t gpu_time
 	const int64_t since = difference(gpu_time, knot->gpu_time);
 
 	if (since < 0 || low + 1 == stretch->count)
-		return knot->time + since;
+		return knot->time + since + (int64_t)(drift * (double)since);
 
 	const double fraction =
 		(double)since / (double)difference(knot[1].gpu_time, knot->gpu_time);
@@ -136,7 +155,7 @@ static struct fit best_fit(const struct gpu_clock *clock, enum gpu_clock_side si
 
 	for (size_t i = 0; i < clock->stretch_count; i++) {
 		const struct gpu_clock_stretch *const stretch = &clock->stretches[i];
-		const int64_t time = map_on(stretch, gpu_time);
+		const int64_t time = map_on(stretch, clock->drift, gpu_time);
 		const int64_t early = MAX(stretch->earliest, limits.start) - time;
 		const int64_t late = time - MIN(stretch->latest, limits.end);
 		const int64_t miss = MAX(MAX(early, late), 0);

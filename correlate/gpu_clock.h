@@ -26,6 +26,7 @@ struct gpu_clock_stretch {
 struct gpu_clock {
 	struct gpu_clock_stretch stretches[GPU_CLOCK_STRETCHES]; /* the oldest are dropped */
 	size_t stretch_count;
+	double drift; /* ns that the timeline gains per GPU ns, for times beyond a stretch's ends */
 	int64_t batch_opened;
 
 	int64_t widest_bracket; /* of those in use */

@@ -8,6 +8,7 @@ from harness import MS
 pytestmark = pytest.mark.usefixtures("bpf")
 
 SECOND = 1000 * MS
+FLUSH_PERIOD_MS = 100
 THREADS = 4
 KERNELS = 400
 
@@ -69,8 +70,8 @@ def misplacement(row):
     [
         pytest.param(0, [], id="offset"),
         pytest.param(-400, [], id="drift"),
-        pytest.param(100, [(150, 5 * SECOND)], id="forward"),
-        pytest.param(100, [(150, -3 * SECOND)], id="backward"),
+        pytest.param(800, [(250, 5 * SECOND)], id="forward"),
+        pytest.param(100, [(250, -3 * SECOND)], id="backward"),
         pytest.param(-50, [(50, -3600 * SECOND), (330, 7200 * SECOND)], id="both"),
     ],
 )
@@ -82,8 +83,9 @@ def test_every_kernel_follows_its_launch_on_its_thread(drift_ppm, steps):
         FAKE_CUPTI_STEPS=",".join(f"{at}:{size}" for at, size in steps),
     )
     rows = paced_kernels(trace)
-    # Between a step and the nearest reading, one flush period or more, drift cannot be followed.
-    unfollowed = abs(drift_ppm) * SECOND // 10**6 if steps else 0
+    # Between a step and the nearest reading, drift is extrapolated: to 10 ppm once it is known.
+    unknown_ppm = abs(drift_ppm) if steps and steps[0][0] < FLUSH_PERIOD_MS else 10
+    unfollowed = unknown_ppm * SECOND // 10**6 if steps else 0
     assert max(map(misplacement, rows)) <= trace.meta("clock_bracket_error_ns") + unfollowed
     assert problems(trace) == ({"gpu-clock-step": len(steps)} if steps else {})
 
