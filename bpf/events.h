@@ -114,7 +114,10 @@ enum event_syscall_flag {
 /* EVENT_THREAD, EVENT_RENAME, EVENT_EXEC and EVENT_EXIT. */
 struct lifecycle_event {
 	__u8 kind;
-	__u8 origin;
+	union {
+		__u8 origin;
+		__u8 coverage; /* of an exit */
+	};
 	__u8 ends_process;
 	__u8 exit_status;
 	__u32 cpu;

@@ -106,6 +106,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
 	if (!event)
 		return 0;
+	event->coverage =
+		thread->knowledge == STATE_LOST ? EVENT_COVERAGE_AFTER_GAP : EVENT_COVERAGE_FULL;
 	event->ends_process = ends_process;
 	event->exit_status = process_exit_status(task);
 	submit(out);

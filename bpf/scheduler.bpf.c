@@ -93,7 +93,9 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 
 	/* A bystander is worth naming only if it takes the CPU from a traced thread. */
 	const __u64 next_key = arriving || displaced ? key_of(next, arriving) : 0;
-	const struct outgoing out = reserve(sizeof(struct switch_event));
+	const struct outgoing out = state == EVENT_STATE_DEAD
+					    ? reserve_vital(sizeof(struct switch_event))
+					    : reserve(sizeof(struct switch_event));
 	struct switch_event *event = out.event;
 
 	if (!event) {

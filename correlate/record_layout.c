@@ -61,6 +61,7 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(KEY, exit.thread),
 		FIELD(UNSIGNED, exit.ends_process),
 		FIELD(UNSIGNED, exit.status),
+		FIELD(UNSIGNED, exit.coverage),
 	},
 	[RECORD_SWITCH] = {
 		FIELD(TIME, context_switch.time),

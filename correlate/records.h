@@ -152,6 +152,7 @@ struct record_exit {
 	uint64_t thread;
 	uint64_t ends_process;
 	uint64_t status; /* of the process, as a shell gives it */
+	uint64_t coverage;
 };
 
 /* How much a scheduler record tells about one of its threads. */

@@ -16,6 +16,7 @@ struct live_thread {
 	int64_t start;
 	bool open_at_start;
 	bool exiting;
+	int64_t exit_time;
 
 	/* The current state. */
 	int64_t since;
@@ -258,6 +259,7 @@ static void apply(void *context, const struct transition *queued)
 		break;
 	case TRANSITION_EXIT:
 		thread->exiting = true;
+		thread->exit_time = step.time;
 		break;
 	default:
 		break;
@@ -330,7 +332,7 @@ void thread_states_put(struct thread_states *states, const struct record *record
 	case RECORD_EXIT:
 		enqueue(states, TRANSITION_EXIT, record->exit.time,
 			(struct transition){ .thread = record->exit.thread,
-					     .coverage = COVERAGE_FULL });
+					     .coverage = (uint8_t)record->exit.coverage });
 		break;
 	case RECORD_WATERMARK:
 		release(states, store_time(states->store, record->watermark.time));
@@ -363,10 +365,11 @@ static bool finish_thread(void *value, void *context)
 	struct live_thread *const thread = value;
 	/* A parent can reap the job, and so end the recording, before its last switch. */
 	const enum unfinished unfinished = thread->exiting ? 0 : OPEN_AT_END;
+	/* Or that switch was lost, and then the thread ends when it was last seen. */
+	const bool may_be_dead = thread->exiting && states->lost_anything;
 
-	/* One whose last switch was lost ends when it was last seen. */
-	if (!thread->exiting || thread->state != STATE_UNKNOWN)
-		close_state(states, thread, states->end, &no_wakeup, unfinished);
+	close_state(states, thread, may_be_dead ? thread->exit_time : states->end, &no_wakeup,
+		    unfinished);
 	write_lifetime(states, thread, unfinished);
 	return true;
 }

@@ -1,5 +1,6 @@
 """Running gtrace and reading what it wrote."""
 
+import contextlib
 import json
 import os
 import sqlite3
@@ -101,3 +102,59 @@ class Trace:
     def diagnostics(self):
         """The summed count of each diagnostic code; None where it has no count."""
         return dict(self.rows("SELECT code, sum(count) FROM diagnostics GROUP BY code"))
+
+    def calls(self, name):
+        """How often a syscall was made, and how often it failed."""
+        sql = "SELECT total(count), total(errors) FROM syscall_totals WHERE name = ?"
+        return tuple(int(number) for number in self.rows(sql, name)[0])
+
+    def unreported(self):
+        """State changes that the kernel ran no hook for. Some hosts hide their own agents so."""
+        return self.diagnostics().get("state-contradiction", 0)
+
+    def check_nothing_lost(self):
+        """Asserts that no event was lost, and that each unknown stretch is accounted for."""
+        assert self.meta("lost_events") == 0
+        unknown = self.value("SELECT count(*) FROM thread_states WHERE state = 'unknown'")
+        assert unknown <= self.unreported()
+
+    def check_states(self):
+        """Asserts that each traced thread's states tile its lifetime, and match its totals."""
+        assert self.value("SELECT count(*) FROM thread_states") > 0
+        assert not self.rows(
+            """SELECT * FROM (SELECT thread_id, start_ns, lag(end_ns) OVER (
+                   PARTITION BY thread_id ORDER BY start_ns) AS previous FROM thread_states)
+               WHERE start_ns != previous"""
+        )
+        lifetimes = self.rows(
+            """SELECT thread_id, start_ns, end_ns, end_ns - start_ns FROM threads
+               WHERE traced AND end_ns IS NOT start_ns ORDER BY 1"""
+        )
+        assert lifetimes == self.rows(
+            """SELECT thread_id, min(start_ns), max(end_ns), running_ns + runnable_ns + sleeping_ns
+                   + blocked_ns + stopped_ns + unknown_ns
+               FROM thread_states JOIN thread_totals USING (thread_id) GROUP BY 1 ORDER BY 1"""
+        )
+
+
+@contextlib.contextmanager
+def background(*command, **options):
+    """A process with pipes for its stdio. It is killed at the end if it is still there."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([str(word) for word in command], text=True, **pipes | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for_recording(path="gtrace.sqlite"):
+    """Returns once the spool holds more than its header, so the recording has begun."""
+    spool = Path(f"{path}.spool")
+    wait_for(lambda: spool.exists() and spool.stat().st_size > 20, "the recording to begin")
+
+
+def in_pid_namespace(script, **options):
+    """Runs a shell script as pid 1, so that `record -a` sees only what the script starts."""
+    require(has_capability(CAP_SYS_ADMIN), "a PID namespace needs CAP_SYS_ADMIN")
+    return run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec", script, **options)

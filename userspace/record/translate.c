@@ -60,7 +60,7 @@ static int translate_lifecycle(const struct record_sink *sink, const void *raw)
 	else
 		record = (struct record){ RECORD_EXIT,
 					  .exit = { event->time, event->thread, event->ends_process,
-						    event->exit_status } };
+						    event->exit_status, event->coverage } };
 	return record_put(sink, &record);
 }
 

@@ -1,0 +1,139 @@
+"""The job behaves as it would without gtrace: status, stdio, signals and identity."""
+
+import os
+import pty
+import pwd
+import random
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import GTRACE, Trace, background, gtrace, record, run
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+# Counts the signals that arrive until a second after the first.
+COUNT_SIGNALS = """
+import signal, sys
+wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print("ready", flush=True)
+got = [signal.sigwaitinfo(wanted)]
+while info := signal.sigtimedwait(wanted, 1):
+    got.append(info)
+print("got", *(signal.Signals(info.si_signo).name for info in got), flush=True)
+sys.exit(21)
+"""
+SIGNAL_COUNTER = ["/usr/bin/python3", "-c", COUNT_SIGNALS]
+
+
+@pytest.mark.parametrize("script, status", [("true", 0), ("exit 42", 42), ("kill -SEGV $$", 139)])
+def test_exit_status(script, status):
+    trace = record("sh", "-c", script, status=status)
+    assert trace.column("SELECT exit_status FROM processes WHERE traced") == [status]
+
+
+@pytest.mark.parametrize("command, status", [("no-such-program", 127), ("/etc/passwd", 126)])
+def test_a_command_that_cannot_run_leaves_no_file(command, status):
+    result = gtrace("record", command, status=status)
+    assert result.stderr.count("\n") == 1 and command in result.stderr
+    assert not list(Path().iterdir())
+
+
+def test_bytes_pass_through_untouched():
+    data = random.Random(1).randbytes(1 << 20)
+    assert gtrace("record", "cat", input=data, text=False).stdout == data
+
+
+@pytest.mark.parametrize("command", [
+    ["ls", "/proc/self/fd"],
+    ["cat", "/proc/self/limits"],
+    ["grep", "-E", "^(Sig(Blk|Ign|Pnd)|ShdPnd|Umask|Cap|Cpus_allowed|NSpgid)", "/proc/self/status"],
+])
+def test_the_job_inherits_what_it_would_have(command):
+    unusual = ["prlimit", "--nofile=200:", "env", "--ignore-signal=CHLD,PIPE", "--block-signal=USR1"]
+    assert run(*unusual, GTRACE, "record", *command).stdout == run(*unusual, *command).stdout
+
+
+def test_closed_stdio_stays_closed_and_harms_no_trace():
+    run("sh", "-c", f"{GTRACE} record sh -c '[ ! -e /proc/self/fd/2 ]' <&- >&- 2>&-")
+    assert Trace("gtrace.sqlite").meta("complete") == 1
+
+
+def test_no_cuda_leaves_the_environment_alone():
+    assert record("--no-cuda", "env").run.stdout == run("env").stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_the_job_gets_a_signal_once(number, send):
+    with background(GTRACE, "record", *SIGNAL_COUNTER, start_new_session=True) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        send(recorder.pid, number)
+        output, _ = recorder.communicate()
+    assert (output, recorder.returncode) == (f"got {number.name}\n", 21)
+    assert Trace("gtrace.sqlite").meta("stop_reason") == "signal"
+
+
+def test_signals_are_still_forwarded_after_the_capture():
+    with background(GTRACE, "record", "-d", "0.1", *SIGNAL_COUNTER) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        assert any("waiting for the job" in line for line in recorder.stderr)
+        recorder.terminate()
+        assert recorder.stdout.read() == "got SIGTERM\n"
+        assert recorder.wait() == 21
+
+
+def test_nohup_keeps_the_recording_going():
+    with background("nohup", GTRACE, "record", "sh", "-c", "echo; read go") as recorder:
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGHUP)
+        recorder.communicate("\n")
+    assert Trace("gtrace.sqlite").meta("stop_reason") == "job-exited"
+
+
+def read_until(terminal, text):
+    seen = b""
+    while text not in seen:
+        seen += os.read(terminal, 4096)
+    return seen
+
+
+def test_ctrl_c_lets_the_job_clean_up_on_the_record():
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execv(GTRACE, [GTRACE, "record", *SIGNAL_COUNTER])
+    read_until(terminal, b"ready")
+    os.write(terminal, b"\x03")
+    assert b"got SIGINT\r\n" in read_until(terminal, b"wrote gtrace.sqlite")
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 21
+    os.close(terminal)
+    assert Trace("gtrace.sqlite").column("SELECT exit_status FROM processes WHERE traced") == [21]
+
+
+def test_a_survivor_is_named_and_left_alone():
+    trace = record("sh", "-c", "sleep 30 >/dev/null 2>&1 & echo $!; sleep 0.1")
+    survivor = int(trace.run.stdout)
+    os.kill(survivor, signal.SIGKILL)  # raises if it is gone
+    assert trace.column("SELECT pid FROM diagnostics WHERE code = 'survivor'") == [survivor]
+    assert "sleep outlived the command" in trace.run.stderr
+
+
+def test_under_sudo_the_job_and_the_trace_are_the_callers():
+    if os.geteuid() != 0:
+        pytest.skip("playing the part of sudo needs root")
+    user = pwd.getpwnam("nobody")
+    sudo = os.environ | {"SUDO_UID": str(user.pw_uid), "SUDO_GID": str(user.pw_gid)}
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+        denied = gtrace("record", "true", env=sudo, cwd=home, status=125)
+        assert "who ran sudo" in denied.stderr
+        os.chown(home, user.pw_uid, user.pw_gid)
+        script = "id -u; id -G; echo $USER; grep CapPrm /proc/self/status"
+        result = gtrace("record", "sh", "-c", script, env=sudo, cwd=home)
+        status = os.stat(f"{home}/gtrace.sqlite")
+    assert result.stdout.split() == [
+        str(user.pw_uid), str(user.pw_gid), "nobody", "CapPrm:", "0" * 16
+    ]
+    assert (status.st_uid, status.st_mode & 0o777) == (user.pw_uid, 0o600)

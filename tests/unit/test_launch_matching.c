@@ -1,0 +1,220 @@
+/* GPU records on their way into the timeline: clocks, launches, devices and NVTX ranges. */
+#include "tests/unit/timeline.h"
+
+#define MS         1000000LL
+#define SECOND     (1000 * MS)
+#define GPU_ORIGIN 1700000000000000000
+#define GPU(ns)    ((uint64_t)(GPU_ORIGIN + (ns)))
+
+#define WARNINGS "SELECT code, count FROM diagnostics WHERE severity = 'warning' ORDER BY code"
+
+/* Client N is process N, whose main thread is N. */
+static void connect_client(const struct timeline *timeline, uint64_t client)
+{
+	timeline_add_thread(timeline, 0, client, client, ORIGIN_LAUNCHED);
+	PUT(timeline, RECORD_GPU_CLIENT, .gpu_client = { AT(1), client, client, "job" });
+}
+
+static void read_clock(const struct timeline *timeline, uint64_t client, int64_t time,
+		       int64_t offset)
+{
+	PUT(timeline, RECORD_GPU_CLOCK,
+	    .gpu_clock = { AT(time - 50), AT(time + 50), client, GPU(time + offset), 0 });
+}
+
+static void call(const struct timeline *timeline, uint64_t client, int64_t start, uint64_t id,
+		 enum cuda_api api)
+{
+	PUT(timeline, RECORD_CUDA_CALL,
+	    .cuda_call = { GPU(start), GPU(start + 10), client, client, id, api, "launch", 0 });
+}
+
+static void kernel(const struct timeline *timeline, uint64_t client, int64_t start, int64_t end,
+		   uint64_t id)
+{
+	PUT(timeline, RECORD_GPU_OP,
+	    .gpu_op = { .start = GPU(start),
+			.end = GPU(end),
+			.client = client,
+			.correlation = id,
+			.name = "_Z5saxpyIfEvPT_" });
+}
+
+static void stop(const struct timeline *timeline, uint64_t clients, int64_t end)
+{
+	for (uint64_t client = 1; client <= clients; client++)
+		PUT(timeline, RECORD_GPU_CLIENT_END, .gpu_client_end = { AT(end), client, 1 });
+	timeline_stop(timeline, end);
+}
+
+static void drift_is_interpolated(void **state)
+{
+	connect_client(*state, 1);
+	read_clock(*state, 1, 0, 0);
+	read_clock(*state, 1, SECOND, 100000);
+	kernel(*state, 1, 250 * MS + 25000, 500 * MS + 50000, 0);
+	stop(*state, 1, SECOND);
+	assert_rows(*state, "SELECT start_ns, end_ns, name FROM gpu_ops",
+		    "250000000 500000000 void saxpy<float>(float*); ");
+	assert_rows(*state, "SELECT bracket_error_ns FROM gpus", "100; ");
+}
+
+static void an_interrupted_reading_is_not_used(void **state)
+{
+	connect_client(*state, 1);
+	read_clock(*state, 1, 0, 0);
+	PUT(*state, RECORD_GPU_CLOCK,
+	    .gpu_clock = { AT(100 * MS), AT(110 * MS), 1, GPU(100 * MS), 0 });
+	kernel(*state, 1, 50 * MS, 60 * MS, 0);
+	stop(*state, 1, SECOND);
+	assert_rows(*state, "SELECT start_ns, end_ns FROM gpu_ops", "50000000 60000000; ");
+}
+
+static void check_step(const struct timeline *timeline, int64_t step)
+{
+	connect_client(timeline, 1);
+	read_clock(timeline, 1, 0, 0);
+	read_clock(timeline, 1, 100 * MS, 0);
+	read_clock(timeline, 1, 200 * MS, step);
+	kernel(timeline, 1, 110 * MS, 120 * MS, 0);
+	kernel(timeline, 1, 130 * MS, 170 * MS + step, 0);
+	kernel(timeline, 1, 180 * MS + step, 190 * MS + step, 0);
+	stop(timeline, 1, SECOND);
+	assert_rows(timeline, "SELECT start_ns / 1000000, end_ns / 1000000 FROM gpu_ops ORDER BY 1",
+		    "110 120; 130 170; 180 190; ");
+	assert_rows(timeline, WARNINGS, "gpu-clock-step 1; gpu-unmatched 3; ");
+}
+
+static void a_step_forward_is_undone(void **state)
+{
+	check_step(*state, 3600 * SECOND);
+}
+
+static void a_step_back_is_undone(void **state)
+{
+	check_step(*state, -3600 * SECOND);
+}
+
+static void a_step_too_small_to_place_keeps_work_after_its_launch(void **state)
+{
+	connect_client(*state, 1);
+	read_clock(*state, 1, 100 * MS, 0);
+	read_clock(*state, 1, 200 * MS, -5 * MS);
+	call(*state, 1, 149 * MS, 1, CUDA_API_RUNTIME);
+	kernel(*state, 1, 146 * MS, 147 * MS, 1);
+	stop(*state, 1, SECOND);
+	assert_rows(*state, "SELECT causality_error_ns FROM gpus", "0; ");
+	assert_rows(*state, WARNINGS, "gpu-clock-doubt 2; gpu-clock-step 1; ");
+}
+
+static void work_before_its_launch_is_measured_and_left_alone(void **state)
+{
+	connect_client(*state, 1);
+	read_clock(*state, 1, MS, 0);
+	call(*state, 1, 5000, 1, CUDA_API_RUNTIME);
+	kernel(*state, 1, 3000, 4000, 1);
+	stop(*state, 1, MS);
+	assert_rows(*state, "SELECT start_ns, call_id FROM gpu_ops", "3000 1; ");
+	assert_rows(*state, "SELECT causality_error_ns FROM gpus", "2000; ");
+	assert_rows(*state, WARNINGS, "gpu-causality 1; ");
+}
+
+static void unusable_times_are_counted(void **state)
+{
+	connect_client(*state, 1);
+	read_clock(*state, 1, MS, 0);
+	kernel(*state, 1, -GPU_ORIGIN, -GPU_ORIGIN, 0);
+	kernel(*state, 1, 2000, 1000, 0);
+	kernel(*state, 1, 1000, GPU_ORIGIN, 0);
+	stop(*state, 1, MS);
+	assert_rows(*state, "SELECT count(*) FROM gpu_ops", "0; ");
+	assert_rows(*state, WARNINGS, "gpu-bad-time 3; ");
+}
+
+static void an_operation_joins_the_right_call(void **state)
+{
+	const int64_t wrapped = 20000 * SECOND;
+
+	for (uint64_t client = 1; client <= 2; client++) {
+		connect_client(*state, client);
+		read_clock(*state, client, 2 * wrapped, 0);
+	}
+	kernel(*state, 1, 500, 600, 9);
+	kernel(*state, 2, 700, 800, 9);
+	kernel(*state, 1, wrapped + 500, wrapped + 600, 9);
+	call(*state, 1, 102, 9, CUDA_API_DRIVER);
+	call(*state, 1, 100, 9, CUDA_API_RUNTIME);
+	call(*state, 2, 200, 9, CUDA_API_RUNTIME);
+	call(*state, 1, wrapped, 9, CUDA_API_DRIVER);
+	stop(*state, 2, 2 * wrapped);
+	assert_rows(
+		*state,
+		"SELECT c.tid, c.api, c.start_ns FROM gpu_ops o JOIN cuda_calls c USING (call_id)"
+		" ORDER BY o.start_ns",
+		"1 runtime 100; 2 runtime 200; 1 driver 20000000000000; ");
+}
+
+static void a_gpu_is_its_uuid(void **state)
+{
+	static const char *const uuids[] = { "GPU-b", "GPU-a", "GPU-b" };
+
+	for (uint64_t client = 1; client <= 3; client++) {
+		connect_client(*state, client);
+		read_clock(*state, client, MS, 0);
+		kernel(*state, client, 100, 200, 0);
+		PUT(*state, RECORD_GPU_DEVICE,
+		    .gpu_device = { client, 0, uuids[client - 1], "name" });
+	}
+	stop(*state, 3, MS);
+	assert_rows(*state,
+		    "SELECT pid, gpu_id, uuid FROM gpu_ops JOIN gpus USING (gpu_id) ORDER BY 1",
+		    "1 0 GPU-b; 2 1 GPU-a; 3 0 GPU-b; ");
+}
+
+static void a_client_that_the_kernel_never_reported_keeps_its_rows(void **state)
+{
+	PUT(*state, RECORD_GPU_CLIENT, .gpu_client = { AT(1), 1, 44, "job" });
+	read_clock(*state, 1, MS, 0);
+	call(*state, 1, 100, 1, CUDA_API_RUNTIME);
+	PUT(*state, RECORD_GPU_FLUSHED, .gpu_flushed = { AT(MS), 1 });
+	timeline_stop(*state, 2 * MS);
+	assert_rows(*state, "SELECT pid, name FROM cuda_calls", "44 launch; ");
+	assert_rows(*state, "SELECT code, pid, start_ns, end_ns FROM diagnostics",
+		    "gpu-tail-missing 44 1000000 2000000; ");
+}
+
+static void ranges_pair_by_domain_and_depth(void **state)
+{
+	connect_client(*state, 1);
+	PUT(*state, RECORD_NVTX_PUSH, .nvtx_push = { AT(-5), 1, 1, 0, NULL, "before" });
+	PUT(*state, RECORD_NVTX_PUSH, .nvtx_push = { AT(10), 1, 1, 0, "lib", "open" });
+	PUT(*state, RECORD_NVTX_PUSH, .nvtx_push = { AT(20), 1, 1, 1, NULL, "pop lost" });
+	PUT(*state, RECORD_NVTX_PUSH, .nvtx_push = { AT(30), 1, 1, 1, NULL, "inner" });
+	PUT(*state, RECORD_NVTX_POP, .nvtx_pop = { AT(40), 1, 1, 1, NULL, 0 });
+	PUT(*state, RECORD_NVTX_POP, .nvtx_pop = { AT(50), 1, 1, 0, NULL, 0 });
+	stop(*state, 1, 100);
+	assert_rows(*state,
+		    "SELECT name, domain, depth, start_ns, end_ns, unfinished FROM nvtx_ranges"
+		    " ORDER BY start_ns",
+		    "before - 0 0 50 2; open lib 0 10 100 1; inner - 1 30 40 0; ");
+	assert_rows(*state, WARNINGS, "nvtx-unpaired 1; ");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TIMELINE_TEST(drift_is_interpolated),
+		TIMELINE_TEST(an_interrupted_reading_is_not_used),
+		TIMELINE_TEST(a_step_forward_is_undone),
+		TIMELINE_TEST(a_step_back_is_undone),
+		TIMELINE_TEST(a_step_too_small_to_place_keeps_work_after_its_launch),
+		TIMELINE_TEST(work_before_its_launch_is_measured_and_left_alone),
+		TIMELINE_TEST(unusable_times_are_counted),
+		TIMELINE_TEST(an_operation_joins_the_right_call),
+		TIMELINE_TEST(a_gpu_is_its_uuid),
+		TIMELINE_TEST(a_client_that_the_kernel_never_reported_keeps_its_rows),
+		TIMELINE_TEST(ranges_pair_by_domain_and_depth),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
