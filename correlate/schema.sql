@@ -80,7 +80,7 @@ CREATE TABLE diagnostic (
 	count INTEGER, message TEXT
 );
 
--- Joins are LEFT JOINs on a key, which SQLite skips when a query uses none of their columns.
+-- Joins are LEFT JOINs on a key, which SQLite can skip when a query uses none of their columns.
 
 CREATE VIEW meta AS SELECT key, value FROM property;
 
