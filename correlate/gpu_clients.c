@@ -95,8 +95,9 @@ static void end_client(struct store *store, struct client *client, int64_t end, 
 			      INTEGER(client->number), INTEGER(client->flushed),
 			      INTEGER(MAX(end, client->flushed)),
 			      TEXT("CUPTI had no last flush, so the final GPU records may be missing; let the process exit normally")));
-	diagnose(store, client, "gpu-bad-time", client->bad_times,
-		 "CUPTI records with no usable times were left out; the work had not finished, or the GPU was out of memory");
+	diagnose(
+		store, client, "gpu-bad-time", client->bad_times,
+		"CUPTI records with no usable times were left out; the work had not finished, or the GPU was out of memory");
 	diagnose(store, client, "gpu-clock-step", clock->steps,
 		 "CUPTI's clock was stepped, and its times were corrected for that");
 	diagnose(

@@ -43,6 +43,13 @@ enum record_kind {
 	RECORD_GPU_OP = 21,
 	RECORD_NVTX_PUSH = 22,
 	RECORD_NVTX_POP = 23,
+	RECORD_FILE = 24,
+	RECORD_MAJOR_FAULT = 25,
+	RECORD_FRAME = 26,
+	RECORD_STACK = 27,
+	RECORD_SAMPLE = 28,
+	RECORD_WAIT_STACK = 29,
+	RECORD_LABEL = 30,
 	RECORD_KIND_LIMIT,
 };
 
@@ -204,6 +211,8 @@ enum syscall_flag {
 	SYSCALL_OPEN_AT_START = 2, /* entered before `start` */
 	SYSCALL_FAILED = 4,
 	SYSCALL_NO_RESULT = 8, /* never returns, or is about to be restarted */
+	SYSCALL_READS = 16,    /* a positive result is bytes read */
+	SYSCALL_WRITES = 32,
 };
 
 struct record_syscall {
@@ -213,6 +222,8 @@ struct record_syscall {
 	const char *name;
 	int64_t result;
 	uint64_t flags;
+	uint64_t file;  /* the key of what it worked on, or opened */
+	uint64_t futex; /* the address that it waited on */
 };
 
 struct record_syscall_totals {
@@ -227,6 +238,80 @@ struct record_syscall_totals {
 	uint64_t max;
 	double sum_squares;
 	const struct histogram *histogram;
+	uint64_t file;
+	uint64_t read_bytes;
+	uint64_t written_bytes;
+};
+
+/* Files. A definition may follow its first use. It may be repeated, and then the last one holds. */
+
+struct record_file {
+	uint64_t file;
+	const char *path; /* or the like of "pipe:[1234]" or "tcp:127.0.0.1:80" */
+};
+
+struct record_major_fault {
+	uint64_t time; /* when it ended */
+	uint64_t thread;
+	uint64_t waited;
+	uint64_t file; /* 0 for memory that no file backs */
+};
+
+/* Stacks. Their keys, and those of frames, are hashes of the content. */
+
+#define RECORD_KEYS_MAX 1024
+
+enum frame_kind {
+	FRAME_NATIVE = 0,
+	FRAME_KERNEL = 1,
+	FRAME_PYTHON = 2,
+	FRAME_TRUNCATED = 3, /* stands for frames that are missing */
+};
+
+struct record_frame {
+	uint64_t frame;
+	uint64_t kind;
+	const char *function;
+	const char *module;
+	const char *file;
+	uint64_t line;
+	uint64_t address; /* in the module, for a function with no name */
+};
+
+struct key_list {
+	uint64_t count;
+	uint64_t keys[RECORD_KEYS_MAX];
+};
+
+struct record_stack {
+	uint64_t stack;
+	const struct key_list *frames; /* innermost first */
+};
+
+struct record_sample {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t cpu;
+	uint64_t stack;
+};
+
+/*
+ * The stack of a syscall, with the times of its record, or of a wait outside one, with the time at
+ * which the thread left its CPU and no duration.
+ */
+struct record_wait_stack {
+	uint64_t start;
+	uint64_t duration;
+	uint64_t thread;
+	uint64_t stack;
+	const char *function; /* that the program called */
+	uint64_t in_progress; /* taken from outside; one taken when the call returns replaces it */
+};
+
+/* What a thread is for, when its name does not say. */
+struct record_label {
+	uint64_t thread;
+	const char *label;
 };
 
 /*
@@ -355,6 +440,13 @@ struct record {
 		struct record_gpu_op gpu_op;
 		struct record_nvtx_push nvtx_push;
 		struct record_nvtx_pop nvtx_pop;
+		struct record_file file;
+		struct record_major_fault major_fault;
+		struct record_frame frame;
+		struct record_stack stack;
+		struct record_sample sample;
+		struct record_wait_stack wait_stack;
+		struct record_label label;
 	};
 };
 

@@ -14,7 +14,8 @@ CREATE TABLE process (
 
 CREATE TABLE thread (
 	id INTEGER PRIMARY KEY, process_id INTEGER, tid INTEGER, own_tid INTEGER, comm TEXT,
-	start_ns INTEGER, end_ns INTEGER, unfinished INTEGER, traced INTEGER NOT NULL DEFAULT 0
+	start_ns INTEGER, end_ns INTEGER, unfinished INTEGER, traced INTEGER NOT NULL DEFAULT 0,
+	label TEXT
 );
 
 CREATE TABLE thread_total (
@@ -25,9 +26,10 @@ CREATE TABLE thread_total (
 
 CREATE TABLE thread_event (thread_id INTEGER, time_ns INTEGER, event TEXT, comm TEXT);
 
+-- `off_cpu_ns` is how long the thread had been off its CPU when the state began.
 CREATE TABLE thread_state (
 	thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, state INTEGER, cpu INTEGER,
-	waker_id INTEGER, wake_source INTEGER, preempted_by_id INTEGER, stack_id INTEGER,
+	waker_id INTEGER, wake_source INTEGER, preempted_by_id INTEGER, off_cpu_ns INTEGER,
 	unfinished INTEGER,
 	PRIMARY KEY (thread_id, start_ns)
 ) WITHOUT ROWID;
@@ -35,24 +37,38 @@ CREATE TABLE thread_state (
 -- `tie` orders calls that a coarse clock gives the same start.
 CREATE TABLE syscall (
 	thread_id INTEGER, start_ns INTEGER, tie INTEGER, duration_ns INTEGER, name_id INTEGER,
-	function_id INTEGER, ret INTEGER, failed INTEGER, path_id INTEGER, stack_id INTEGER,
-	unfinished INTEGER,
+	ret INTEGER, failed INTEGER, file_id INTEGER, futex INTEGER, unfinished INTEGER,
 	PRIMARY KEY (thread_id, start_ns, tie)
 ) WITHOUT ROWID;
 
 CREATE TABLE syscall_total (
 	thread_id INTEGER, name_id INTEGER, start_ns INTEGER, duration_ns INTEGER, kept INTEGER,
 	count INTEGER, errors INTEGER, unfinished INTEGER, total_ns INTEGER, min_ns INTEGER,
-	max_ns INTEGER, sum_squares REAL, histogram TEXT
+	max_ns INTEGER, sum_squares REAL, histogram TEXT, file_id INTEGER, read_bytes INTEGER,
+	written_bytes INTEGER
 );
+
+CREATE TABLE file (id INTEGER PRIMARY KEY, path TEXT);
+
+CREATE TABLE major_fault (thread_id INTEGER, end_ns INTEGER, waited_ns INTEGER, file_id INTEGER);
+
+-- Stacks are named long after the rows that they belong to are written, so they have a table of
+-- their own: a row for a syscall, or with no duration for a wait outside one.
+CREATE TABLE wait_stack (
+	thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, stack_id INTEGER,
+	function_id INTEGER,
+	PRIMARY KEY (thread_id, start_ns)
+) WITHOUT ROWID;
 
 CREATE TABLE sample (thread_id INTEGER, time_ns INTEGER, cpu INTEGER, stack_id INTEGER);
 
-CREATE TABLE stack_frame (
-	stack_id INTEGER, depth INTEGER, kind INTEGER, function_id INTEGER, module_id INTEGER,
-	file_id INTEGER, line INTEGER,
-	PRIMARY KEY (stack_id, depth)
-) WITHOUT ROWID;
+-- `frames` is a JSON array of frame ids, innermost first.
+CREATE TABLE stack (id INTEGER PRIMARY KEY, frames TEXT);
+
+CREATE TABLE frame (
+	id INTEGER PRIMARY KEY, kind INTEGER, function_id INTEGER, module_id INTEGER,
+	file_id INTEGER, line INTEGER, address INTEGER
+);
 
 CREATE TABLE gpu (
 	id INTEGER PRIMARY KEY, host TEXT, uuid TEXT, name TEXT,
@@ -91,7 +107,7 @@ FROM process;
 
 CREATE VIEW threads AS
 SELECT t.id AS thread_id, t.process_id, p.pid, t.tid, t.comm, t.start_ns, t.end_ns, t.traced,
-	t.unfinished
+	t.unfinished, t.label
 FROM thread t LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW thread_totals AS
@@ -112,22 +128,34 @@ SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.durat
 	x.cpu, x.waker_id AS waker_thread_id,
 	CASE x.wake_source WHEN 1 THEN 'task' WHEN 2 THEN 'softirq' WHEN 3 THEN 'hardirq' END
 		AS wake_source,
-	x.stack_id, x.preempted_by_id AS preempted_by_thread_id, x.unfinished
+	(SELECT iif(w.start_ns + w.duration_ns >= x.start_ns - x.off_cpu_ns, w.stack_id, NULL)
+		FROM wait_stack w
+		WHERE w.thread_id = x.thread_id AND w.start_ns <= x.start_ns - x.off_cpu_ns
+		ORDER BY w.start_ns DESC LIMIT 1) AS stack_id,
+	x.preempted_by_id AS preempted_by_thread_id, x.unfinished
 FROM thread_state x
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW syscall_totals AS
 SELECT x.thread_id, t.process_id, p.pid, t.tid, n.text AS name, x.start_ns,
 	x.start_ns + x.duration_ns AS end_ns, x.count, x.errors, x.total_ns, x.min_ns, x.max_ns,
-	x.sum_squares, x.histogram, x.kept, x.unfinished AS unfinished_count
-FROM syscall_total x LEFT JOIN string n ON n.id = x.name_id
+	x.sum_squares, x.histogram, x.kept, x.unfinished AS unfinished_count, h.path,
+	x.read_bytes, x.written_bytes
+FROM syscall_total x LEFT JOIN string n ON n.id = x.name_id LEFT JOIN file h ON h.id = x.file_id
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW syscalls AS
 SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.duration_ns AS end_ns,
-	n.text AS name, f.text AS function, x.ret, h.text AS path, x.stack_id, x.unfinished, x.failed
+	n.text AS name, f.text AS function, x.ret, h.path, w.stack_id, x.unfinished, x.failed,
+	x.futex
 FROM syscall x LEFT JOIN string n ON n.id = x.name_id
-LEFT JOIN string f ON f.id = x.function_id LEFT JOIN string h ON h.id = x.path_id
+LEFT JOIN wait_stack w ON w.thread_id = x.thread_id AND w.start_ns = x.start_ns
+LEFT JOIN string f ON f.id = w.function_id LEFT JOIN file h ON h.id = x.file_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW major_faults AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.end_ns - x.waited_ns AS start_ns, x.end_ns, h.path
+FROM major_fault x LEFT JOIN file h ON h.id = x.file_id
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW samples AS
@@ -136,11 +164,12 @@ FROM sample x
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW stack_frames AS
-SELECT x.stack_id, x.depth,
+SELECT k.id AS stack_id, j.key AS depth,
 	CASE x.kind WHEN 0 THEN 'native' WHEN 1 THEN 'kernel' WHEN 2 THEN 'python'
 		ELSE 'truncated' END AS kind,
-	f.text AS function, m.text AS module, s.text AS file, x.line
-FROM stack_frame x LEFT JOIN string f ON f.id = x.function_id
+	f.text AS function, m.text AS module, s.text AS file, x.line, x.address
+FROM stack k CROSS JOIN json_each(k.frames) j LEFT JOIN frame x ON x.id = j.value
+LEFT JOIN string f ON f.id = x.function_id
 LEFT JOIN string m ON m.id = x.module_id LEFT JOIN string s ON s.id = x.file_id;
 
 CREATE VIEW gpus AS

@@ -102,13 +102,14 @@ static void write_totals(struct syscall_rows *rows, const struct caller *caller,
 	char histogram[HISTOGRAM_JSON_SIZE];
 
 	histogram_to_json(&totals->histogram, histogram);
-	store_run(rows->store,
-		  "INSERT INTO syscall_total VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(caller->thread_id), NONZERO(totals->name_id),
-			INTEGER(totals->start), INTEGER(totals->end - totals->start), INTEGER(kept),
-			INTEGER(totals->count), INTEGER(totals->errors),
-			INTEGER(totals->unfinished), INTEGER(totals->total), INTEGER(totals->min),
-			INTEGER(totals->max), REAL(totals->sum_squares), TEXT(histogram)));
+	store_run(
+		rows->store,
+		"INSERT INTO syscall_total VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
+		CELLS(INTEGER(caller->thread_id), NONZERO(totals->name_id), INTEGER(totals->start),
+		      INTEGER(totals->end - totals->start), INTEGER(kept), INTEGER(totals->count),
+		      INTEGER(totals->errors), INTEGER(totals->unfinished), INTEGER(totals->total),
+		      INTEGER(totals->min), INTEGER(totals->max), REAL(totals->sum_squares),
+		      TEXT(histogram)));
 }
 
 static void add_to_totals(struct syscall_rows *rows, struct caller *caller, const struct call *call)
@@ -152,7 +153,7 @@ static void write_call(struct syscall_rows *rows, struct caller *caller, const s
 		tie++;
 		store_run(
 			rows->store,
-			"INSERT OR IGNORE INTO syscall VALUES (?, ?, ?, ?, ?, NULL, ?, ?, NULL, NULL, ?)",
+			"INSERT OR IGNORE INTO syscall VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)",
 			CELLS(INTEGER(caller->thread_id), INTEGER(call->start), INTEGER(tie),
 			      INTEGER(call->end - call->start), NONZERO(call->name_id),
 			      call->flags & SYSCALL_NO_RESULT ? NO_VALUE : INTEGER(call->result),
