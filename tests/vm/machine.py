@@ -14,8 +14,8 @@ from pathlib import Path
 
 from harness import BUILD, GTRACE, Trace, require, run
 
-BOOT_TIMEOUT_S = 120
-SCRIPT_TIMEOUT_S = 120
+GUEST_TIMEOUT_S = 400
+SCRIPT_TIMEOUT_S = 90
 DISK_BYTES = 1 << 30
 TOOLS = ("qemu-system-x86_64", "busybox", "cpio")
 # These stop the guest before it can write its results, so that no kernel bug goes unseen.
@@ -65,11 +65,13 @@ def build_initramfs(path, scripts, files):
     shutil.rmtree(root)
 
 
-def boot(kernel, initramfs, disk, timeout_s):
+def boot(kernel, initramfs, disk):
     """Runs the guest until it powers off, and returns what its console showed."""
+    # With a thread for each CPU, QEMU 7.2 can keep a stale translation of the breakpoint that the
+    # kernel writes while it enables a tracepoint, and the guest then traps on it for ever.
     # NVMe is the one disk driver that the cloud kernels have built in.
     command = [
-        "qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1G",
+        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "2", "-m", "1G",
         "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
         "-kernel", kernel, "-initrd", initramfs,
         "-append", f"{KERNEL_ARGUMENTS} SCRIPT_TIMEOUT_S={SCRIPT_TIMEOUT_S}",
@@ -83,7 +85,7 @@ def boot(kernel, initramfs, disk, timeout_s):
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=timeout_s,
+            timeout=GUEST_TIMEOUT_S,
         ).stdout
     except subprocess.TimeoutExpired as expired:
         console = (expired.stdout or b"") + b"\n[stopped: the guest did not power off]"
@@ -113,7 +115,7 @@ def run_scripts(kernel, scripts, directory, files=None):
     with disk.open("wb") as file:
         file.truncate(DISK_BYTES)
 
-    console = boot(kernel, initramfs, disk, BOOT_TIMEOUT_S + SCRIPT_TIMEOUT_S * len(scripts))
+    console = boot(kernel, initramfs, disk)
     assert "results written" in console, f"the guest failed:\n{console}"
     run("tar", "--extract", "--no-same-owner", "--file", disk, cwd=directory)
     initramfs.unlink()
