@@ -23,14 +23,9 @@ WAKE_UPS = "gtrace record -- wake_sources"
 
 
 def assert_states_cover_lifetimes(trace):
-    threads = trace.rows("SELECT thread_id, comm, end_ns - start_ns FROM threads WHERE traced")
-    known = dict(trace.rows(
-        "SELECT thread_id, sum(end_ns - start_ns) FROM thread_states"
-        " WHERE state != 'unknown' GROUP BY thread_id"
-    ))
-    assert threads
-    assert [(comm, ns) for thread_id, comm, ns in threads if known.get(thread_id, 0) != ns] == []
-    assert int(trace.meta("lost_events")) == 0
+    trace.check_states()
+    trace.check_nothing_lost()
+    assert trace.unreported() == 0  # nothing hides from the hooks here, so no time is unknown
 
 
 def write_count(trace):

@@ -2,7 +2,6 @@
  * Wakes three threads ROUNDS times each: "timer" from a sleep, and "pipe" and "tcp" by a byte from
  * the main thread, "sender". A byte is sent only once its reader is asleep, so each one wakes it.
  */
-#include <err.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tests/workloads/workload.h"
+
 #define ROUNDS 20
 
 struct channel {
@@ -23,17 +24,11 @@ struct channel {
 	atomic_int reads_begun;
 };
 
-static void must(bool succeeded, const char *what)
-{
-	if (!succeeded)
-		err(EXIT_FAILURE, "%s", what);
-}
-
 static void *sleep_rounds(void *unused)
 {
-	must(prctl(PR_SET_NAME, "timer") == 0, "prctl");
+	MUST(prctl(PR_SET_NAME, "timer") == 0);
 	for (int i = 0; i < ROUNDS; i++)
-		must(usleep(20000) == 0, "usleep");
+		sleep_ns(20 * MS);
 	return unused;
 }
 
@@ -42,11 +37,11 @@ static void *read_rounds(void *argument)
 	struct channel *channel = argument;
 	char byte;
 
-	must(prctl(PR_SET_NAME, channel->name) == 0, "prctl");
+	MUST(prctl(PR_SET_NAME, channel->name) == 0);
 	channel->reader_tid = gettid();
 	for (int i = 0; i < ROUNDS; i++) {
 		channel->reads_begun++;
-		must(read(channel->fds[0], &byte, 1) == 1, "read");
+		MUST(read(channel->fds[0], &byte, 1) == 1);
 	}
 	return NULL;
 }
@@ -58,11 +53,11 @@ static bool is_asleep_in_read(int tid)
 	char line[256];
 	char *end;
 
-	must(snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", tid) > 0, "snprintf");
+	MUST(snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", tid) > 0);
 
 	FILE *file = fopen(path, "re");
 
-	must(file && fgets(line, sizeof(line), file) && fclose(file) == 0, path);
+	MUST(file && fgets(line, sizeof(line), file) && fclose(file) == 0);
 	return strtol(line, &end, 10) == SYS_read && end != line;
 }
 
@@ -70,13 +65,13 @@ static void send_rounds(struct channel *channel)
 {
 	pthread_t reader;
 
-	must(pthread_create(&reader, NULL, read_rounds, channel) == 0, "pthread_create");
+	MUST(pthread_create(&reader, NULL, read_rounds, channel) == 0);
 	for (int i = 0; i < ROUNDS; i++) {
 		while (channel->reads_begun <= i || !is_asleep_in_read(channel->reader_tid))
-			must(usleep(1000) == 0, "usleep");
-		must(write(channel->fds[1], "", 1) == 1, "write");
+			sleep_ns(MS);
+		MUST(write(channel->fds[1], "", 1) == 1);
 	}
-	must(pthread_join(reader, NULL) == 0, "pthread_join");
+	MUST(pthread_join(reader, NULL) == 0);
 }
 
 static void connect_over_loopback(int fds[2])
@@ -87,12 +82,12 @@ static void connect_over_loopback(int fds[2])
 	const int listener = socket(AF_INET, SOCK_STREAM, 0);
 
 	fds[1] = socket(AF_INET, SOCK_STREAM, 0);
-	must(listener >= 0 && fds[1] >= 0, "socket");
-	must(bind(listener, &address, size) == 0 && listen(listener, 1) == 0, "listen");
-	must(getsockname(listener, &address, &size) == 0, "getsockname");
-	must(connect(fds[1], &address, size) == 0, "connect");
+	MUST(listener >= 0 && fds[1] >= 0);
+	MUST(bind(listener, &address, size) == 0 && listen(listener, 1) == 0);
+	MUST(getsockname(listener, &address, &size) == 0);
+	MUST(connect(fds[1], &address, size) == 0);
 	fds[0] = accept(listener, NULL, NULL);
-	must(fds[0] >= 0, "accept");
+	MUST(fds[0] >= 0);
 }
 
 int main(void)
@@ -101,13 +96,13 @@ int main(void)
 	struct channel by_tcp = { .name = "tcp" };
 	pthread_t timer;
 
-	must(prctl(PR_SET_NAME, "sender") == 0, "prctl");
-	must(pipe(by_pipe.fds) == 0, "pipe");
+	MUST(prctl(PR_SET_NAME, "sender") == 0);
+	MUST(pipe(by_pipe.fds) == 0);
 	connect_over_loopback(by_tcp.fds);
 
-	must(pthread_create(&timer, NULL, sleep_rounds, NULL) == 0, "pthread_create");
+	MUST(pthread_create(&timer, NULL, sleep_rounds, NULL) == 0);
 	send_rounds(&by_pipe);
 	send_rounds(&by_tcp);
-	must(pthread_join(timer, NULL) == 0, "pthread_join");
+	MUST(pthread_join(timer, NULL) == 0);
 	return EXIT_SUCCESS;
 }
