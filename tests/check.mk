@@ -29,6 +29,7 @@ check check-full:
 
 lint:
 	scripts/install-packages build test lint
+	BUILD=$(BUILD) scripts/find-cupti --fetch >/dev/null
 	+scripts/lint
 
 # What scripts/lint asks of the build.
