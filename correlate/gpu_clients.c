@@ -228,6 +228,7 @@ static void put_pop(struct gpu_clients *clients, struct client *client, const st
 	nvtx_stacks_pop(&client->nvtx, &record->nvtx_pop);
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof() takes none around a member. */
 #define CLIENT_OF(member) offsetof(struct record, member.client)
 
 static const struct {

@@ -53,7 +53,7 @@ def test_bytes_pass_through_untouched():
     ["grep", "-E", "^(Sig(Blk|Ign|Pnd)|ShdPnd|Umask|Cap|Cpus_allowed|NSpgid)", "/proc/self/status"],
 ])
 def test_the_job_inherits_what_it_would_have(command):
-    unusual = ["prlimit", "--nofile=200:", "env", "--ignore-signal=CHLD,PIPE", "--block-signal=USR1"]
+    unusual = "prlimit --nofile=200: env --ignore-signal=CHLD,PIPE --block-signal=USR1".split()
     assert run(*unusual, GTRACE, "record", *command).stdout == run(*unusual, *command).stdout
 
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("bpf")
 
 
 def stolen_ns():
-    """Time that a hypervisor took. The kernel's CPU time leaves it out, but a thread was running."""
+    """Time a hypervisor took. The kernel's CPU time leaves it out, but a thread was running."""
     return int(Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
 
 
@@ -89,7 +89,8 @@ def test_fork_exec_rename_and_exit_in_order():
     }
     assert trace.rows(
         """SELECT c.comm, p.comm, c.exit_status, c.unfinished FROM processes c
-           LEFT JOIN processes p ON p.pid = c.ppid AND p.traced WHERE c.traced ORDER BY c.start_ns"""
+           LEFT JOIN processes p ON p.pid = c.ppid AND p.traced
+           WHERE c.traced ORDER BY c.start_ns"""
     ) == [("sh", None, 7, 0), ("ping", "sh", 0, 0), ("pong", "ping", 0, 0)]
 
 

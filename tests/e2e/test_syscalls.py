@@ -165,7 +165,8 @@ def test_calls_refused_by_seccomp_are_counted():
 
 
 def test_32_bit_calls_use_their_own_table():
-    if platform.machine() != "x86_64" or run(workload("odd_calls"), "compat", status=None).returncode:
+    on_x86 = platform.machine() == "x86_64"
+    if not on_x86 or run(workload("odd_calls"), "compat", status=None).returncode:
         pytest.skip("this kernel does not take 32-bit x86 calls")
     trace = record(workload("odd_calls"), "compat")
     assert trace.calls("getppid") == (1000, 0)

@@ -6,7 +6,7 @@
 #include "userspace/record/syscall_names.h"
 
 /* These are copied as they are. */
-#define SAME(name) static_assert((int)EVENT_##name == (int)name, #name)
+#define SAME(name) static_assert((int)EVENT_##name == (int)(name), #name)
 SAME(STATE_UNKNOWN);
 SAME(STATE_RUNNING);
 SAME(STATE_RUNNABLE);
