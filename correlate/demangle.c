@@ -28,14 +28,26 @@ static void append(const char *text, size_t length, void *context)
 	output->room -= length;
 }
 
-bool demangle(const char *symbol, char *name, size_t size)
+static bool demangle_with(int (*demangler)(const char *, int, demangle_callbackref, void *),
+			  int options, const char *symbol, char *name, size_t size)
 {
 	struct output output = { .next = name, .room = size };
 
-	if (strncmp(symbol, "_Z", 2) != 0 || strlen(symbol) > SYMBOL_LENGTH_MAX)
-		return false;
 	if (setjmp(output.overflow))
 		return false;
-	return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
-					  append, &output);
+	return demangler(symbol, options, append, &output) && output.next != name;
+}
+
+bool demangle(const char *symbol, char *name, size_t size)
+{
+	const bool itanium = strncmp(symbol, "_Z", 2) == 0;
+
+	if ((!itanium && strncmp(symbol, "_R", 2) != 0) || strlen(symbol) > SYMBOL_LENGTH_MAX)
+		return false;
+	/* Rust's legacy symbols are valid C++ too, but would keep their escapes and their hash. */
+	if (demangle_with(rust_demangle_callback, 0, symbol, name, size))
+		return true;
+	return itanium &&
+	       demangle_with(cplus_demangle_v3_callback,
+			     DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, symbol, name, size);
 }
