@@ -69,6 +69,7 @@ def test_a_child_has_its_own_channel_and_cannot_close_its_parents_range(fork):
 
 def test_a_job_in_its_own_pid_and_time_namespaces():
     harness.require(harness.has_capability(harness.CAP_SYS_ADMIN), "namespaces need CAP_SYS_ADMIN")
+    harness.require(harness.has_capability(harness.CAP_SYS_TIME), "a clock offset needs root")
     unshare = "unshare --pid --time --monotonic 5000 --fork".split()
     trace = record("threads=3 paced-kernels=10", wrapper=unshare)
     assert ranges_by_thread(trace) == [10] * 3
