@@ -74,6 +74,11 @@ def report(name, *arguments):
     return json.loads(gtrace("report", name, "--format", "json", *arguments).stdout)[name]
 
 
+def pick(rows, *keys):
+    """Of each row, one value or a tuple of several."""
+    return [tuple(row[key] for key in keys) if keys[1:] else row[keys[0]] for row in rows]
+
+
 def wait_for(condition, what):
     deadline = time.monotonic() + 30
     while not condition():

@@ -7,17 +7,38 @@ import json
 import sqlite3
 from collections import Counter, namedtuple
 
-from harness import ROOT
+from harness import MS, ROOT
 
 APPLICATION_ID = 0x67747263
 STATES = ("unknown", "running", "runnable", "sleeping", "blocked", "stopped")
 WAKE_SOURCES = (None, "task", "softirq", "hardirq")
 GPU_OP_KINDS = ("kernel", "memcpy", "memset", "graph")
 SEVERITIES = ("info", "warning", "error")
+FRAME_KINDS = ("native", "kernel", "python", "truncated")
 OPEN_AT_END = 1
 OPEN_AT_START = 2
 
 Thread = namedtuple("Thread", "id process_id")
+Frame = namedtuple("Frame", "function module file line address kind",
+                   defaults=("/bin/job", None, None, None, "native"))
+
+TRUNCATED = Frame(None, None, kind="truncated")
+
+
+def kernel(function):
+    return Frame(function, "[kernel]", kind="kernel")
+
+
+def libc(function):
+    return Frame(function, "/lib/libc.so.6")
+
+
+def python(function, file, line):
+    return Frame(function, None, file, line, kind="python")
+
+
+def interpreter(function="_PyEval_EvalFrameDefault"):
+    return Frame(function, "/usr/bin/python3.12")
 
 
 def histogram_floor(ns):
@@ -38,7 +59,8 @@ class Timeline:
             + (ROOT / "correlate" / "schema.sql").read_text()
         )
         self.strings = {None: None}
-        self.meta(duration_ns=10**9, complete=1, scope="command", command="./job", host="node")
+        self.meta(duration_ns=10**9, complete=1, scope="command", command="./job", host="node",
+                  sample_hz=1000)
 
     def insert(self, table, **values):
         marks = ("CAST(? AS TEXT)" if type(value) is bytes else "?" for value in values.values())
@@ -59,9 +81,10 @@ class Timeline:
         process_id = self.insert("process", pid=pid, comm=comm, traced=traced)
         return self.thread(Thread(None, process_id), pid, comm, traced)
 
-    def thread(self, sibling, tid, comm, traced=True):
+    def thread(self, sibling, tid, comm, traced=True, label=None):
         process_id = sibling.process_id
-        thread_id = self.insert("thread", process_id=process_id, tid=tid, comm=comm, traced=traced)
+        thread_id = self.insert("thread", process_id=process_id, tid=tid, comm=comm, traced=traced,
+                                label=label)
         return Thread(thread_id, process_id)
 
     def event(self, thread, time, event, comm):
@@ -69,6 +92,8 @@ class Timeline:
 
     def states(self, thread, start, *states):
         """A thread's whole life. Each state is (name, duration), and then any other columns."""
+        self.db.execute("UPDATE thread SET start_ns = ?, end_ns = ? WHERE id = ?",
+                        (start, start + sum(state[1] for state in states), thread.id))
         spent = {state: [] for state in STATES}
         for state, duration, *rest in states:
             self.insert("thread_state", thread_id=thread.id, start_ns=start, duration_ns=duration,
@@ -79,23 +104,57 @@ class Timeline:
                     max_runnable_ns=max(spent["runnable"], default=0),
                     **{f"{state}_ns": sum(durations) for state, durations in spent.items()})
 
-    def counted(self, thread, name, start, end, durations, errors=0, kept=False, unfinished=0):
+    def counted(self, thread, name, start, end, durations, errors=0, kept=False, unfinished=0,
+                path=None, read=None, written=None):
         """Calls that have only a counting interval."""
         histogram = sorted(Counter(map(histogram_floor, durations)).items())
         self.insert("syscall_total", thread_id=thread.id, name_id=self.string(name), start_ns=start,
                     duration_ns=end - start, kept=kept, count=len(durations), errors=errors,
                     unfinished=unfinished, total_ns=sum(durations), min_ns=min(durations),
                     max_ns=max(durations), sum_squares=float(sum(ns * ns for ns in durations)),
-                    histogram=json.dumps(histogram, separators=(",", ":")))
+                    histogram=json.dumps(histogram, separators=(",", ":")), file_id=self.file(path),
+                    read_bytes=read, written_bytes=written)
 
-    def kept(self, thread, name, calls, ret=0, unfinished=0):
+    def kept(self, thread, name, calls, ret=0, unfinished=0, function=None, stack=None, futex=None,
+             path=None, **traffic):
         """Calls, each (start, duration), that have their own rows and share a counting interval."""
         failed = ret is not None and ret < 0
         for start, duration in calls:
             self.insert("syscall", thread_id=thread.id, start_ns=start, tie=0, duration_ns=duration,
-                        name_id=self.string(name), ret=ret, failed=failed, unfinished=unfinished)
+                        name_id=self.string(name), ret=ret, failed=failed, unfinished=unfinished,
+                        futex=futex, file_id=self.file(path))
+            if function or stack:
+                self.wait_stack(thread, start, duration, stack, function)
         self.counted(thread, name, calls[0][0], sum(calls[-1]), [ns for _, ns in calls], kept=True,
-                     errors=failed * len(calls), unfinished=bool(unfinished) * len(calls))
+                     errors=failed * len(calls), unfinished=bool(unfinished) * len(calls),
+                     path=path, **traffic)
+
+    def file(self, path):
+        return path and self.insert("file", path=path)
+
+    def fault(self, thread, path, start, duration):
+        self.insert("major_fault", thread_id=thread.id, end_ns=start + duration, waited_ns=duration,
+                    file_id=self.file(path))
+
+    def stack(self, *frames):
+        """Frames go innermost first, and a string is a function of the job. Returns a stack_id."""
+        ids = [
+            self.insert("frame", kind=FRAME_KINDS.index(frame.kind), line=frame.line,
+                        function_id=self.string(frame.function), file_id=self.string(frame.file),
+                        module_id=self.string(frame.module), address=frame.address)
+            for frame in (each if type(each) is Frame else Frame(each) for each in frames)
+        ]
+        return self.insert("stack", frames=json.dumps(ids))
+
+    def wait_stack(self, thread, start, duration, stack, function=None):
+        self.insert("wait_stack", thread_id=thread.id, start_ns=start, duration_ns=duration,
+                    stack_id=stack, function_id=self.string(function))
+
+    def samples(self, thread, count, stack, start=0):
+        """One each ms."""
+        for n in range(count):
+            self.insert("sample", thread_id=thread.id, time_ns=start + n * MS, cpu=0,
+                        stack_id=stack)
 
     def cuda_call(self, thread, name, start, duration, api=0):
         """Returns its call_id."""
@@ -126,7 +185,11 @@ def busy_timeline():
         thread = timeline.process(41000 + n, f"data-worker-{n}")
         timeline.states(thread, 0, ("running", n * 1_234_567), ("runnable", 45_678),
                         ("blocked", 2_345), ("sleeping", 987_654_321))
-        timeline.counted(thread, f"syscall_number_{n}", 0, 10**6, [700 * n] * 1200, errors=n)
+        timeline.counted(thread, f"syscall_number_{n}", 0, 10**6, [700 * n] * 1200, errors=n,
+                         path=f"/data/{'shard/' * 20}{n}.bin", read=4096 * n)
+        timeline.kept(thread, "futex", [(10**6, 100 * n)], function="pthread_mutex_lock", futex=8,
+                      stack=timeline.stack(long_kernel_name(n), "main"))
+        timeline.samples(thread, n, timeline.stack(long_kernel_name(n), "main"))
         call_id = timeline.cuda_call(thread, f"cudaLaunchKernel{n}", 10, 5_000 * n)
         timeline.gpu_op(thread, long_kernel_name(n), 9_000, 70_000 * n, call_id)
         timeline.nvtx(thread, f"步骤 {n} " + "训练" * 30, 0, 3_000_000 * n, unfinished=n == 8)

@@ -19,6 +19,7 @@ static const struct command commands[] = {
 	{ "record", command_record, "record a command, running processes or the whole system" },
 	{ "report", command_report, "summarise a trace" },
 	{ "script", command_script, "list a trace's events in time order" },
+	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
 	{ "import", command_import, "turn the spool of an interrupted recording into a trace" },
 };
 

@@ -6,12 +6,8 @@ import statistics
 
 import pytest
 
-from harness import MS, gtrace, report
+from harness import MS, gtrace, pick, report
 from timeline import OPEN_AT_END, Timeline
-
-
-def pick(rows, *keys):
-    return [tuple(row[key] for key in keys) if keys[1:] else row[keys[0]] for row in rows]
 
 
 def assert_summarises(row, durations):
@@ -135,9 +131,9 @@ def test_sched_sums_the_states_of_traced_threads(timeline, job):
     timeline.states(job, 0, ("runnable", 7), ("running", 100), ("sleeping", 1000), ("runnable", 40),
                     ("running", 200), ("blocked", 30), ("stopped", 20), ("unknown", 3))
     timeline.states(timeline.process(7, "stranger", traced=False), 0, ("running", 5))
-    expected = dict(process_id=1, pid=100, thread_id=1, tid=100, comm="job", percent=100,
-                    running_ns=300, runnable_ns=47, sleeping_ns=1000, blocked_ns=30, stopped_ns=20,
-                    unknown_ns=3, lifetime_ns=1400, switches=2, max_runnable_ns=40)
+    expected = dict(process_id=1, pid=100, thread_id=1, tid=100, comm="job", label=None,
+                    percent=100, running_ns=300, runnable_ns=47, sleeping_ns=1000, blocked_ns=30,
+                    stopped_ns=20, unknown_ns=3, lifetime_ns=1400, switches=2, max_runnable_ns=40)
     assert report("sched") == [expected]
     assert report("sched", "--time", "0,1s") == [expected]
     assert report("sched", "--time", "57ns,1117ns") == [
@@ -189,14 +185,16 @@ def test_filters_choose_the_same_threads_in_every_report(timeline, job, flags, n
     threads = dict(a=job, b=timeline.thread(job, 101, "pool"),
                    c=timeline.process(200, "a-very-long-nam"))
     for name, thread in threads.items():
-        timeline.states(thread, 0, ("running", 10))
-        timeline.kept(thread, name, [(0, 10)])
+        stack = timeline.stack(name)
+        timeline.states(thread, 0, ("sleeping", 10, dict(off_cpu_ns=0)))
+        timeline.kept(thread, name, [(0, 10)], stack=stack, futex=thread.id, path=name)
+        timeline.samples(thread, 1, stack)
         timeline.gpu_op(thread, name, 20, 10, timeline.cuda_call(thread, name, 0, 10))
         timeline.nvtx(thread, name, 0, 10)
     reports = json.loads(gtrace("report", "--format", "json", *flags).stdout)
     assert pick(reports.pop("sched"), "thread_id") == [threads[name].id for name in names.split()]
-    assert {name: pick(rows, "name") for name, rows in reports.items()} == dict.fromkeys(
-        ["syscalls", "kernels", "cuda-api", "nvtx"], names.split()
+    assert {name: sorted(pick(rows, "name")) for name, rows in reports.items()} == dict.fromkeys(
+        "cpu offcpu osrt syscalls locks files kernels cuda-api nvtx".split(), names.split()
     )
 
 

@@ -23,6 +23,9 @@ AWKWARD_NAMES = {
     b"</script>": "</script>",
 }
 
+ROWS = {"cpu": 8, "offcpu": 24, "osrt": 16, "syscalls": 16, "sched": 8, "locks": 8, "files": 8,
+        "kernels": 8, "cuda-api": 8, "nvtx": 8}
+
 
 def csv_rows(*arguments):
     text = gtrace("report", "--format", "csv", *arguments).stdout
@@ -32,13 +35,14 @@ def csv_rows(*arguments):
 def table(text, title):
     """The rows under a title, each as a list of cells."""
     lines = text[text.index(title):].split("\n\n")[0].splitlines()[2:]
-    return [[cell.strip() for cell in line.split("  ") if cell.strip()] for line in lines]
+    rows = [line for line in lines if not line.startswith(("~ ", "> "))]
+    return [[cell.strip() for cell in row.split("  ") if cell.strip()] for row in rows]
 
 
 def test_csv_holds_what_json_does():
     busy_timeline()
     for name, rows in json.loads(gtrace("report", "--format", "json").stdout).items():
-        assert len(rows) == 8
+        assert len(rows) == ROWS[name]
         for row, fields in zip(rows, csv_rows(name), strict=True):
             assert list(fields) == list(row)
             for key, value in row.items():
@@ -49,9 +53,10 @@ def test_csv_holds_what_json_does():
 def test_several_reports_make_one_csv_table():
     busy_timeline()
     rows = csv_rows()
-    assert [row["report"] for row in rows[::8]] == "syscalls sched kernels cuda-api nvtx".split()
+    assert [row["report"] for row in rows] == [name for name in ROWS for _ in range(ROWS[name])]
     assert all(None not in row and None not in row.values() for row in rows)
-    assert (rows[8]["switches"], rows[8]["total_ns"]) == ("1", "")
+    sched = next(row for row in rows if row["report"] == "sched")
+    assert (sched["switches"], sched["total_ns"]) == ("1", "")
 
 
 def test_long_names_are_shortened_in_text_alone():
@@ -151,7 +156,9 @@ def test_the_overview_fits_a_screen_and_agrees_with_the_reports():
     text = gtrace("report").stdout
     assert text.startswith("Recorded: ./job\n1.00 s, 8 processes, 8 threads, 8 CPUs, 1 GPU")
     assert len(text.splitlines()) <= 40
-    for name, title in [("kernels", "GPU kernels"), ("cuda-api", "CUDA calls"), ("nvtx", "NVTX")]:
+    assert text.index("Functions, by samples") < text.index("OS runtime") < text.index("Processes")
+    for name, title in [("cpu", "Functions"), ("kernels", "GPU kernels"), ("cuda-api", "CUDA calls"),
+                        ("nvtx", "NVTX")]:
         whole = table(gtrace("report", name).stdout, title)
         assert [row[:4] + row[-1:] for row in table(text, title)[:3]] == [
             row[:4] + row[-1:] for row in whole[:3]
@@ -222,6 +229,13 @@ def test_the_overview_joins_a_crowd_of_processes():
     ("report sched --sort pid,", "unknown key ''"),
     ("report sched --sort pid:up", "'pid:up'"),
     ("report --sort total", "name a report"),
+    ("report cpu --sort parent", "comm label dso sym srcline"),
+    ("report sched -g", "no stacks"),
+    ("report cpu -g --format csv", "CSV cannot"),
+    ("report osrt --children", "cpu or offcpu"),
+    ("export", "no format"),
+    ("export --format svg", "'svg'"),
+    ("export --format folded gtrace.sqlite", "-i FILE"),
     ("script gtrace.sqlite", "-i FILE"),
     ("script --tid", "--tid needs a value"),
 ])
@@ -258,7 +272,7 @@ def test_a_full_disk_is_a_failure(verb):
     assert result.returncode == 1 and "No space left" in result.stderr
 
 
-@pytest.mark.parametrize("verb", ["report", "script"])
+@pytest.mark.parametrize("verb", ["report", "script", "export"])
 def test_the_examples_in_the_help_run(verb):
     busy_timeline()
     examples = gtrace(verb, "--help").stdout.split("Examples:\n")[1].splitlines()

@@ -68,7 +68,7 @@ def test_the_overview_and_the_script_cover_the_recording(trace):
     assert all(f" {pid} " in overview for pid in trace.run.stdout.split())
 
     lines = gtrace("script").stdout.splitlines()
-    views = "thread_events", "thread_states", "syscalls", "diagnostics"
+    views = "thread_events", "thread_states", "syscalls", "samples", "major_faults", "diagnostics"
     assert len(lines) == sum(trace.value(f"SELECT count(*) FROM {view}") for view in views)
     events = [line.split() for line in lines if line.split()[0] != "-"]
     times = [float(event[0]) for event in events]

@@ -17,7 +17,7 @@ import pytest
 from harness import GTRACE, TIMEOUT_S, gtrace, wait_for
 from timeline import busy_timeline
 
-REPORTS = ["syscalls", "sched", "kernels", "cuda-api", "nvtx"]
+REPORTS = "cpu offcpu osrt syscalls sched locks files kernels cuda-api nvtx".split()
 COLOUR = re.compile(r"\x1b\[\d*m")
 
 
@@ -86,7 +86,8 @@ def test_a_narrow_terminal_loses_the_least_useful_columns():
 
 def test_wide_characters_keep_columns_aligned(timeline):
     timeline.counted(timeline.process(5, "训练"), "syscall_wide", 0, 9, [9])
-    rows = on_terminal("report", "syscalls", NO_COLOR="1").splitlines()[2:-1]
+    lines = on_terminal("report", "syscalls", NO_COLOR="1").splitlines()
+    rows = [line for line in lines if "syscall_" in line]
     assert len(rows) == 9 and len({cells(row.split("syscall_")[0]) for row in rows}) == 1
 
 

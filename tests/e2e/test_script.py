@@ -18,6 +18,9 @@ EVERYTHING = """\
 0.000000140 train 11/11 cuda 5 ns cudaLaunchKernel = 0
 0.000000150 train 11/11 kernel 60 ns GPU 1, stream 7: void fill<int>(int*)
 0.000000160 train 11/11 syscall 9 ns openat = -2 ENOENT
+0.000000170 train 11/11 syscall 9 ns read = 3 on /data/a in fread
+0.000000180 train 11/11 fault 5 ns /lib/big.so
+0.000000185 train 11/11 sample - on CPU 0, job: step
 0.000000190 train 11/11 syscall 9 ns mmap = 0x7f0000001000
 0.000000210 done 11 memcpy 9 ns GPU 1, stream 7, 4,096 bytes: memcpy Host-to-Device
 0.000000250 done 11 warning - records were lost (count: 3) [lost]
@@ -60,6 +63,9 @@ def timeline(own_directory):
     timeline.kept(shell, "write", [(700, 200)], ret=None, unfinished=OPEN_AT_END)
     timeline.kept(child, "openat", [(160, 9)], ret=-2)
     timeline.kept(child, "mmap", [(190, 9)], ret=0x7F0000001000)
+    timeline.kept(child, "read", [(170, 9)], ret=3, function="fread", path="/data/a")
+    timeline.fault(child, "/lib/big.so", 180, 5)
+    timeline.samples(child, 1, timeline.stack("step", "main"), start=185)
     timeline.counted(child, "getpid", 170, 180, [1, 1])
     timeline.nvtx(child, "layer", 130, 20)
     timeline.nvtx(child, "forward", 130, 100, domain="net")
@@ -90,7 +96,13 @@ def test_tid_leaves_out_an_operation_with_no_launch():
 
 
 def test_time_lists_whole_events_that_reach_into_the_window():
-    assert script("--time", "450ns,600ns") == [EVERYTHING[n] for n in (0, 2, 17, 18)]
+    assert script("--time", "450ns,600ns") == [EVERYTHING[n] for n in (0, 2, 20, 21)]
+
+
+def test_a_label_follows_the_name_of_its_thread(timeline):
+    timeline.db.execute("UPDATE thread SET label = 'load' WHERE tid = 11")
+    assert "0.000000120 train:load 11/11 exec - train" in script()
+    assert "woken by train:load 11/11" in script()[2]
 
 
 def test_no_filter_hides_a_warning_and_an_empty_list_says_why(timeline):

@@ -31,6 +31,7 @@ struct request {
 	const struct format *format;
 	struct filter filter;
 	struct table_options table;
+	bool shows_interpreter;
 	bool wants_help;
 };
 
@@ -39,6 +40,9 @@ enum flag {
 	FLAG_NAMES,
 	FLAG_PERCENT_LIMIT,
 	FLAG_FORMAT,
+	FLAG_CHILDREN,
+	FLAG_NO_CHILDREN,
+	FLAG_INTERPRETER,
 };
 
 /* clang-format off */
@@ -47,12 +51,19 @@ static const char flags_help[] =
 	FILTER_HELP
 	"  --per-thread        a row for each thread and name\n"
 	"  --names full|base   base joins kernels that differ only in scope or types\n"
-	"  -s, --sort KEY,..   sort by these columns; KEY:asc and KEY:desc set the order\n"
+	"  -s, --sort KEY,..   sort by these columns; KEY:asc and KEY:desc set the order.\n"
+	"                      cpu and offcpu group by comm, pid, tid, dso, sym, srcline\n"
+	"  -g, --call-graph    the callers behind each row of cpu, offcpu, osrt and locks\n"
+	"  --children          in cpu and offcpu, count callees too; -g then shows them\n"
+	"  --interpreter       keep the Python interpreter's own frames in stacks\n"
 	"  --percent-limit N   leave out rows with less than N% of the report's total\n"
 	"  --format FORMAT     text, csv or json\n"
 	"\n"
 	"Examples:\n"
 	"  gtrace report                               start here\n"
+	"  gtrace report cpu -g --percent-limit 2      hot functions and their callers\n"
+	"  gtrace report cpu -s sym,srcline            hot lines\n"
+	"  gtrace report osrt -g --per-thread          what each thread waited in\n"
 	"  gtrace report syscalls --comm cc1 -s count  the compiler's commonest calls\n"
 	"  gtrace report sched -s runnable             who waited longest for a CPU\n"
 	"  gtrace report kernels nvtx --time 10s,      leave out the warm-up\n"
@@ -116,6 +127,16 @@ static int parse_flag(struct request *request, int flag, const char *value)
 	case 's':
 		request->table.sort = value;
 		return 0;
+	case 'g':
+		request->table.stacks = true;
+		return 0;
+	case FLAG_CHILDREN:
+	case FLAG_NO_CHILDREN:
+		request->table.children = flag == FLAG_CHILDREN;
+		return 0;
+	case FLAG_INTERPRETER:
+		request->shows_interpreter = true;
+		return 0;
 	case FLAG_PER_THREAD:
 		request->table.per_thread = true;
 		return 0;
@@ -159,12 +180,54 @@ static const struct report *const *chosen_reports(const struct request *request)
 	return request->named[0] ? request->named : reports;
 }
 
+static bool has_facet(const struct report *const *chosen, enum facet facet)
+{
+	for (; *chosen; chosen++) {
+		for (const struct column *const *column = (*chosen)->columns; *column; column++) {
+			if ((*column)->facet & (int)facet)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* As `perf report -g` does, flags that only concern stacks mean the cpu report. */
+static int check_flags(struct request *request)
+{
+	const struct table_options *const table = &request->table;
+	const char *complaint = NULL;
+
+	if (wants_overview(request) && (table->stacks || table->children))
+		request->named[0] = report_find("cpu");
+	if (wants_overview(request) && table->sort)
+		complaint =
+			"--sort does not apply to the overview; name a report, as in 'gtrace report cpu'";
+	else if (wants_overview(request) && table->per_thread)
+		complaint =
+			"--per-thread does not apply to the overview; name a report, as in 'gtrace report osrt'";
+	else if (table->stacks && !has_facet(chosen_reports(request), FACET_STACKS))
+		complaint = "-g: that report has no stacks; use cpu, offcpu, osrt or locks";
+	else if (table->stacks && request->format->render == render_csv)
+		complaint =
+			"-g: CSV cannot hold stacks; use --format json, or 'gtrace export --format folded'";
+	else if (table->children && !has_facet(chosen_reports(request), FACET_CHILDREN))
+		complaint = "--children: that report has no callees; use cpu or offcpu";
+	if (!complaint)
+		return sort_check(table->sort, chosen_reports(request));
+	message_error("%s", complaint);
+	return -EINVAL;
+}
+
 static int parse(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
 		{ "input", required_argument, NULL, 'i' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "sort", required_argument, NULL, 's' },
+		{ "call-graph", no_argument, NULL, 'g' },
+		{ "children", no_argument, NULL, FLAG_CHILDREN },
+		{ "no-children", no_argument, NULL, FLAG_NO_CHILDREN },
+		{ "interpreter", no_argument, NULL, FLAG_INTERPRETER },
 		{ "per-thread", no_argument, NULL, FLAG_PER_THREAD },
 		{ "names", required_argument, NULL, FLAG_NAMES },
 		{ "percent-limit", required_argument, NULL, FLAG_PERCENT_LIMIT },
@@ -174,28 +237,25 @@ static int parse(int argc, char **argv, struct request *request)
 	};
 	int err = 0;
 
-	for (int flag; !err && (flag = arguments_next(argc, argv, ":i:hs:", options)) != -1;)
+	for (int flag; !err && (flag = arguments_next(argc, argv, ":i:hs:g", options)) != -1;)
 		err = parse_flag(request, flag, optarg);
 	for (int i = optind; !err && i < argc; i++)
 		err = parse_report_name(request, argv[i]);
-	if (err)
-		return err;
-	if (wants_overview(request) && (request->table.sort || request->table.per_thread)) {
-		message_error(
-			"%s does not apply to the overview; name a report, as in 'gtrace report syscalls'",
-			request->table.sort ? "--sort" : "--per-thread");
-		return -EINVAL;
-	}
-	return sort_check(request->table.sort, chosen_reports(request));
+	return err ? err : check_flags(request);
 }
 
 static int print_reports(struct reader *reader, struct output *output, const struct format *format,
 			 struct table *const *tables)
 {
 	int err = diagnostics_warn(reader, NULL);
+	bool needs_stacks = false;
 
-	for (struct table *const *table = tables; !err && *table; table++)
+	for (struct table *const *table = tables; !err && *table; table++) {
+		needs_stacks |= table_report(*table)->needs_stacks;
 		err = diagnostics_explain_empty(reader, *table);
+	}
+	if (!err && needs_stacks)
+		err = diagnostics_explain_no_stacks(reader);
 	return err ? err : format->render(output, tables);
 }
 
@@ -217,6 +277,8 @@ static int run(const struct request *request)
 	struct table *tables[REPORTS_MAX] = { 0 };
 	bool ok = reader;
 
+	if (ok && request->shows_interpreter)
+		reader_show_interpreter(reader);
 	for (size_t i = 0; ok && chosen[i]; i++) {
 		tables[i] = table_open(reader, chosen[i], &request->table);
 		ok = tables[i];

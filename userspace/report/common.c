@@ -6,6 +6,9 @@ const struct column column_thread_id = { "thread_id", .type = COLUMN_ID, .grain 
 const struct column column_tid = { "tid", "TID", COLUMN_ID, .grain = GRAIN_THREAD };
 const struct column column_comm = { "comm", "Command", COLUMN_TEXT, .grain = GRAIN_PROCESS,
 				    .expendable = 1 };
+const struct column column_label = { "label",         "Label",
+				     COLUMN_TEXT,     .grain = GRAIN_THREAD,
+				     .expendable = 1, .sparse = true };
 
 const struct column column_percent = { "percent", "Share", COLUMN_PERCENT, .expendable = 5 };
 const struct column column_total = { "total_ns", "Total", COLUMN_NS, .cut_if = "unfinished_count" };
@@ -22,3 +25,14 @@ const struct column column_stddev = { "stddev_ns", "StdDev", COLUMN_FRACTIONAL_N
 				      .expendable = 8 };
 const struct column column_unfinished = { "unfinished_count", "Unfinished", COLUMN_COUNT,
 					  .expendable = 9, .sparse = true };
+
+const struct column column_call_total = { "total_ns", "Total", COLUMN_NS,
+					  .estimated_if = "total_estimated",
+					  .cut_if = "unfinished_count" };
+const struct column column_call_count = { "count", "Calls", COLUMN_COUNT,
+					  .estimated_if = "total_estimated" };
+const struct column column_total_estimated = { "total_estimated", .type = COLUMN_FLAG };
+const struct column column_median_estimated = { "median_estimated", .type = COLUMN_FLAG };
+
+const struct column column_idle = { "idle", .type = COLUMN_FLAG };
+const struct column column_stacks = { "stacks", .type = COLUMN_STACKS, .facet = FACET_STACKS };

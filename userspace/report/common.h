@@ -7,10 +7,16 @@
 extern const struct column column_process_id, column_pid, column_thread_id, column_tid, column_comm;
 extern const struct column column_percent, column_total, column_calls, column_count, column_errors;
 extern const struct column column_avg, column_median, column_min, column_max, column_stddev;
-extern const struct column column_unfinished;
+extern const struct column column_unfinished, column_label, column_idle, column_stacks;
+
+/* For sums of syscalls, which --time can turn into estimates. */
+extern const struct column column_call_total, column_call_count;
+extern const struct column column_total_estimated, column_median_estimated;
+
+#define COLUMNS_ESTIMATED &column_total_estimated, &column_median_estimated
 
 #define COLUMNS_IDENTITY \
-	&column_process_id, &column_pid, &column_thread_id, &column_tid, &column_comm
+	&column_process_id, &column_pid, &column_thread_id, &column_tid, &column_comm, &column_label
 
 #define COLUMNS_SPREAD \
 	&column_avg, &column_median, &column_min, &column_max, &column_stddev, &column_unfinished
@@ -64,6 +70,15 @@ extern const struct column column_unfinished;
 	"FROM json_each((SELECT totals_by(id, ns, cut) FROM (" \
 	"  SELECT intern(ifnull(" name ", '-')) AS id," SQL_EVENT_FIGURES(unfinished) \
 	"  FROM " from SQL_UNMERGED ")))"
+
+#define SQL_CHOSEN_SAMPLES \
+	" SELECT thread_id, stack_id FROM samples" \
+	" WHERE (:all_time OR in_window(time_ns, time_ns))" \
+	"  AND (:all_threads OR thread_id IN chosen_threads) "
+
+/* Aggregates rows with a stack_id, a count and ns into a COLUMN_STACKS. See stack_list.h. */
+#define SQL_STACK_LIST(first_depth, runs_inward) \
+	" json_group_array(json_array(stack_id, count, ns, " first_depth ", " runs_inward ")) "
 
 /* A row of `diagnostics` in words. */
 #define SQL_DIAGNOSTIC(count) \

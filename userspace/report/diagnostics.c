@@ -21,9 +21,12 @@ static const char warnings_sql[] =
 	"FROM warning GROUP BY code, message, iif((code, message) IN crowd, NULL, pid) "
 	"ORDER BY 1 DESC, max(pid), code, message";
 
-static const char cuda_absence_sql[] =
-	"SELECT message FROM diagnostics "
-	"WHERE code IN ('no-cuda', 'cuda-off', 'cuda-not-injected') LIMIT 1";
+#define SQL_REASON "SELECT message FROM diagnostics WHERE code IN (%s) LIMIT 1"
+#define CUDA_ABSENCE_CODES "'no-cuda', 'cuda-off', 'cuda-not-injected'"
+
+/* As a warning, it has been shown already. */
+static const char no_stacks_sql[] =
+	"SELECT message FROM diagnostics WHERE code = 'stacks-unavailable' AND severity = 'info'";
 
 /* clang-format on */
 
@@ -51,9 +54,10 @@ int diagnostics_warn(struct reader *reader, struct output *output)
 	return result;
 }
 
-int diagnostics_cuda_absence(struct reader *reader, char **reason)
+int diagnostics_absence(struct reader *reader, const struct report *report, char **reason)
 {
-	sqlite3_stmt *const rows = reader_prepare(reader, "%s", cuda_absence_sql);
+	const char *const codes = report->needs_cuda ? CUDA_ABSENCE_CODES : report->absence_codes;
+	sqlite3_stmt *const rows = reader_prepare(reader, SQL_REASON, codes ? codes : "");
 	const int result = rows ? reader_step(reader, rows) : -EINVAL;
 
 	/* Without memory for the reason, the caller still says what is absent. */
@@ -65,7 +69,7 @@ int diagnostics_cuda_absence(struct reader *reader, char **reason)
 static int explain_absence(struct reader *reader, const struct report *report)
 {
 	char *reason = NULL;
-	const int err = report->needs_cuda ? diagnostics_cuda_absence(reader, &reason) : 0;
+	const int err = diagnostics_absence(reader, report, &reason);
 
 	if (!err)
 		message_info("%s: the trace has no %s%s%s", report->name, report->events,
@@ -74,17 +78,19 @@ static int explain_absence(struct reader *reader, const struct report *report)
 	return err;
 }
 
-int diagnostics_explain_empty(struct reader *reader, const struct table *table)
+int diagnostics_explain_no_stacks(struct reader *reader)
 {
-	const struct report *const report = report_find(table_report(table)->name);
+	sqlite3_stmt *const rows = reader_prepare(reader, "%s", no_stacks_sql);
+	const int result = rows ? reader_step(reader, rows) : -EINVAL;
 
-	if (table_row_count(table))
-		return 0;
-	if (table_rows_left_out(table)) {
-		message_info("%s: no row reaches --percent-limit; lower it", report->name);
-		return 0;
-	}
+	if (result > 0)
+		message_info("the trace has no stacks: %s", reader_text(rows, 0));
+	sqlite3_finalize(rows);
+	return MIN(result, 0);
+}
 
+int diagnostics_explain_no_rows(struct reader *reader, const struct report *report)
+{
 	const int has_events =
 		reader_run(reader, reader_prepare(reader, "SELECT 1 FROM %s", report->events_from));
 
@@ -92,5 +98,17 @@ int diagnostics_explain_empty(struct reader *reader, const struct table *table)
 		return has_events ? has_events : explain_absence(reader, report);
 	message_info("%s: no %s match the filter; widen %s", report->name, report->events,
 		     filter_flags_given(reader_filter(reader)));
+	return 0;
+}
+
+int diagnostics_explain_empty(struct reader *reader, const struct table *table)
+{
+	const struct report *const report = report_find(table_report(table)->name);
+
+	if (table_row_count(table))
+		return 0;
+	if (!table_rows_left_out(table))
+		return diagnostics_explain_no_rows(reader, report);
+	message_info("%s: no row reaches --percent-limit; lower it", report->name);
 	return 0;
 }

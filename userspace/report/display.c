@@ -5,6 +5,7 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "correlate/macros.h"
 #include "correlate/utf8.h"
 #include "userspace/message.h"
 #include "userspace/report/signature.h"
@@ -89,5 +90,25 @@ char *display_fit(const char *text, size_t width, bool is_signature)
 		       sizeof(ELLIPSIS));
 	else
 		copy[display_prefix(copy, width)] = '\0';
+	return copy;
+}
+
+char *display_fit_path(const char *path, size_t width)
+{
+	char *const copy = display_fit(path, SIZE_MAX, false);
+
+	if (!copy || fits(copy, width))
+		return copy;
+
+	/* One cell more goes where the cut falls inside a wide character. */
+	const size_t room = width - MIN(width, strlen(ELLIPSIS));
+	size_t excess = display_width(copy) - room;
+
+	excess += !fits(copy + display_prefix(copy, excess), room);
+
+	const char *const tail = copy + display_prefix(copy, excess);
+
+	memmove(copy + width - room, tail, strlen(tail) + 1);
+	memset(copy, '.', width - room);
 	return copy;
 }

@@ -19,4 +19,7 @@ size_t display_prefix(const char *text, size_t width);
  */
 char *display_fit(const char *text, size_t width, bool is_signature);
 
+/* The same for a path, which gives up its start. */
+char *display_fit_path(const char *path, size_t width);
+
 #endif

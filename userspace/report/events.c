@@ -14,6 +14,8 @@
 	"FROM thread_events WHERE in_window(time_ns, time_ns) AND thread_id IN chosen_threads" \
 	"  AND " condition
 
+#define SQL_SAMPLED "stack_place(stack_id, 0, -1)"
+
 /*
  * Each source is a query less its SELECT, and yields SQL_EVENT_COLUMNS after `source`. The detail
  * is followed by `signature`, a name from intern(), or by the name of the `other` thread. Events
@@ -47,9 +49,18 @@ static const char *const sources[] = {
 
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'syscall',"
 	"  name || ' = ' || iif(ret > 0xffffffff, printf('%#x', ret), ifnull(ret, '?'))"
-	"    || iif(failed, ifnull(' ' || errno_name(-ret), ''), ''),"
+	"    || iif(failed, ifnull(' ' || errno_name(-ret), ''), '')"
+	"    || ifnull(' on ' || path, '') || ifnull(' in ' || nullif(function, name), ''),"
 	"  NULL, NULL "
 	"FROM syscalls WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
+
+	"start_ns, end_ns - start_ns, 0, process_id, thread_id, 'fault', ifnull(path, '[swap]'),"
+	"  NULL, NULL FROM major_faults WHERE" SQL_IS_CHOSEN,
+
+	"time_ns, NULL, 0, process_id, thread_id, 'sample', printf('on CPU %s%s: ', cpu,"
+	"    ifnull(', ' || file_name(place_module(" SQL_SAMPLED ")), '')),"
+	"  intern(place_name(" SQL_SAMPLED ")), NULL "
+	"FROM samples WHERE in_window(time_ns, time_ns) AND thread_id IN chosen_threads",
 
 	"start_ns, end_ns - start_ns, 0, process_id, " SQL_LAUNCHER ", kind,"
 	"  printf('GPU %s, stream %s%s: ', ifnull(gpu_id, '?'), ifnull(stream, '?'),"
@@ -66,9 +77,10 @@ static const char naming_table_sql[] =
 static const char naming_index_sql[] = "CREATE INDEX naming_by_time ON naming (thread_id, time_ns)";
 
 #define SQL_NAME_AT(thread, time) \
-	"coalesce((SELECT comm FROM naming WHERE thread_id = " thread " AND time_ns <= " time \
+	"(coalesce((SELECT comm FROM naming WHERE thread_id = " thread " AND time_ns <= " time \
 	"    ORDER BY time_ns DESC, rowid DESC LIMIT 1)," \
-	"  (SELECT comm FROM threads WHERE thread_id = " thread "))"
+	"  (SELECT comm FROM threads WHERE thread_id = " thread "))" \
+	"  || ifnull((SELECT ':' || label FROM threads WHERE thread_id = " thread "), ''))"
 #define SQL_IDS(thread) "(SELECT pid || '/' || tid FROM threads WHERE thread_id = " thread ")"
 
 /* Names are looked up after the sort, which then has less to move. A wake-up ends its wait. */

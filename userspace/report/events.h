@@ -13,7 +13,7 @@ enum event_field {
 	EVENT_DURATION,
 	EVENT_UNFINISHED,
 	EVENT_DETAIL,
-	EVENT_SIGNATURE, /* a GPU operation's name, which follows the detail */
+	EVENT_SIGNATURE, /* the name of a GPU operation or a function, which follows the detail */
 };
 
 /* At most once per reader. On failure it prints one line and returns NULL. */

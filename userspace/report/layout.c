@@ -6,6 +6,7 @@
 
 /* A column is dropped rather than narrow a name below these. */
 #define COMFORTABLE_TEXT      20
+#define COMFORTABLE_PATH      36
 #define COMFORTABLE_SIGNATURE 54
 
 #define NARROWEST_TEXT 7
@@ -14,6 +15,8 @@ static size_t comfortable_width(const struct slot *slot)
 {
 	if (slot->column->type == COLUMN_SIGNATURE)
 		return MIN(slot->width, COMFORTABLE_SIGNATURE);
+	if (slot->column->type == COLUMN_PATH)
+		return MIN(slot->width, COMFORTABLE_PATH);
 	return slot->column->type == COLUMN_TEXT ? MIN(slot->width, COMFORTABLE_TEXT) : slot->width;
 }
 

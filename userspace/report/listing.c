@@ -24,8 +24,9 @@ struct widths {
 /* clang-format off */
 static const char widths_sql[] =
 	"SELECT (SELECT value FROM meta WHERE key = 'duration_ns'),"
-	"  max(ifnull(max(length(comm)), 1), ifnull((SELECT max(length(comm)) FROM thread_events"
-	"    WHERE thread_id IN chosen_threads), 1)),"
+	"  max(ifnull(max(length(comm || ifnull(':' || label, ''))), 1),"
+	"    ifnull((SELECT max(length(comm)) FROM thread_events"
+	"      WHERE thread_id IN chosen_threads), 1)),"
 	"  max(length(pid || '/' || tid))"
 	"FROM threads WHERE thread_id IN chosen_threads";
 /* clang-format on */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "correlate/macros.h"
 #include "userspace/report/diagnostics.h"
@@ -9,10 +10,11 @@
 #include "userspace/report/render.h"
 #include "userspace/report/units.h"
 
-/* Rows to a table: with these, two tables fit in 24 lines and five in 40. */
+/* With these the overview fits in 40 lines, warnings aside. */
 #define ROWS_OF_FEW_TABLES  5
 #define ROWS_OF_MANY_TABLES 3
-#define FEW_TABLES          3
+#define FEW_TABLES          4
+#define MANY_TABLES         5
 
 #define WIDEST_SUBJECT 160
 
@@ -82,56 +84,76 @@ static bool has_rows(const struct table *table)
 	return table_row_count(table) || table_rows_left_out(table);
 }
 
-static int print_cuda_absence(struct reader *reader, struct output *output,
-			      struct table *const *tables)
+static int print_absence(struct reader *reader, struct output *output, const char *label,
+			 const struct report *report)
 {
 	char *reason;
-
-	for (struct table *const *table = tables; *table; table++) {
-		if (table_report(*table)->needs_cuda && has_rows(*table))
-			return 0;
-	}
-
-	int err = diagnostics_cuda_absence(reader, &reason);
+	int err = diagnostics_absence(reader, report, &reason);
 
 	if (reason)
-		err = output_paragraph(output, STYLE_PLAIN, "GPU: %s", reason);
+		err = output_paragraph(output, STYLE_PLAIN, "%s: %s", label, reason);
 	sqlite3_free(reason);
 	return err;
 }
 
-static int print_hint(struct output *output, struct table *const *tables)
+static int print_absences(struct reader *reader, struct output *output, struct table *const *tables)
 {
-	sqlite3_str *const names = sqlite3_str_new(NULL);
+	bool has_cuda = false;
+	int err = 0;
 
-	for (struct table *const *table = tables; *table; table++) {
-		if (table_row_count(*table))
-			sqlite3_str_appendf(names, "%s%s", sqlite3_str_length(names) ? " | " : "",
-					    table_report(*table)->name);
+	for (struct table *const *table = tables; !err && *table; table++) {
+		const struct report *const report = table_report(*table);
+
+		has_cuda |= report->needs_cuda && has_rows(*table);
+		if (report->absence_codes && !has_rows(*table))
+			err = print_absence(reader, output, report->events, report);
 	}
-
-	char *const list = sqlite3_str_finish(names);
-	const int err =
-		output_paragraph(output, STYLE_FAINT, "Next: gtrace report %s, or gtrace script",
-				 list ? list : "--help");
-
-	sqlite3_free(list);
-	return err;
+	return err || has_cuda ? err : print_absence(reader, output, "GPU", report_find("kernels"));
 }
 
-static int print_tops(struct reader *reader, struct output *output, struct table *const *tables)
+static int print_hint(struct output *output)
+{
+	return output_paragraph(output, STYLE_FAINT,
+				"Next: gtrace report cpu -g | osrt -g | locks | files, or --help");
+}
+
+static size_t count_filled(struct table *const *tables)
 {
 	size_t filled = 0;
 
 	for (struct table *const *table = tables; *table; table++)
 		filled += table_row_count(*table) > 0;
-	if (!filled) {
-		output_flush(output);
-		return diagnostics_explain_empty(reader, tables[0]);
+	return filled;
+}
+
+/* Every trace has threads, so their table is the one that can blame the filter. */
+static int explain_empty(struct reader *reader, struct output *output, struct table *const *tables)
+{
+	while (tables[1] && strcmp(table_report(*tables)->name, "sched") != 0)
+		tables++;
+	output_flush(output);
+	return diagnostics_explain_empty(reader, *tables);
+}
+
+static int print_tops(struct reader *reader, struct output *output, struct table *const *tables)
+{
+	const size_t filled = count_filled(tables);
+	struct table *shown[REPORTS_MAX] = { 0 };
+	size_t count = 0;
+
+	if (!filled)
+		return explain_empty(reader, output, tables);
+	for (struct table *const *table = tables; *table; table++) {
+		if (filled <= MANY_TABLES || !table_report(*table)->is_spare)
+			shown[count++] = *table;
 	}
 	output_printf(output, "\n");
-	return render_text_tops(output, tables,
-				filled <= FEW_TABLES ? ROWS_OF_FEW_TABLES : ROWS_OF_MANY_TABLES);
+
+	const int err = render_text_tops(
+		output, shown, filled <= FEW_TABLES ? ROWS_OF_FEW_TABLES : ROWS_OF_MANY_TABLES);
+
+	output_printf(output, "%s", count_filled(shown) <= MANY_TABLES ? "\n" : "");
+	return err;
 }
 
 int overview_print(struct reader *reader, struct output *output, struct table *const *tables)
@@ -142,9 +164,7 @@ int overview_print(struct reader *reader, struct output *output, struct table *c
 		err = print_header(reader, output);
 	if (!err)
 		err = print_tops(reader, output, tables);
-	if (err)
-		return err;
-	output_printf(output, "\n");
-	err = print_cuda_absence(reader, output, tables);
-	return err ? err : print_hint(output, tables);
+	if (!err)
+		err = print_absences(reader, output, tables);
+	return err ? err : print_hint(output);
 }

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "userspace/message.h"
+#include "userspace/report/heaviest.h"
 #include "userspace/report/names.h"
+#include "userspace/report/stack_functions.h"
 #include "userspace/report/statistics.h"
 #include "userspace/report/totals.h"
 #include "userspace/trace_input.h"
@@ -14,6 +16,7 @@ struct reader {
 	sqlite3 *db;
 	const char *path;
 	const struct filter *filter;
+	struct callstacks *callstacks;
 };
 
 /* clang-format off */
@@ -63,14 +66,20 @@ struct reader *reader_open(const char *path, const struct filter *filter)
 		message_error("out of memory");
 		return NULL;
 	}
-	*reader = (struct reader){ trace_input_open(path), path, filter };
+	*reader = (struct reader){ trace_input_open(path), path, .filter = filter };
 	if (!reader->db) {
 		free(reader);
 		return NULL;
 	}
 
-	int code = filter_register(filter, reader->db);
+	reader->callstacks = callstacks_new(reader->db);
 
+	int code = reader->callstacks ? filter_register(filter, reader->db) : SQLITE_NOMEM;
+
+	if (!code)
+		code = stack_functions_register(reader->db, reader->callstacks);
+	if (!code)
+		code = heaviest_register(reader->db);
 	if (!code)
 		code = names_register(reader->db);
 	if (!code)
@@ -90,6 +99,7 @@ void reader_close(struct reader *reader)
 {
 	if (!reader)
 		return;
+	callstacks_free(reader->callstacks);
 	sqlite3_close(reader->db);
 	free(reader);
 }
@@ -102,6 +112,16 @@ const char *reader_path(const struct reader *reader)
 const struct filter *reader_filter(const struct reader *reader)
 {
 	return reader->filter;
+}
+
+struct places *reader_places(const struct reader *reader)
+{
+	return callstacks_places(reader->callstacks);
+}
+
+void reader_show_interpreter(struct reader *reader)
+{
+	callstacks_show_interpreter(reader->callstacks);
 }
 
 sqlite3_stmt *reader_prepare(struct reader *reader, const char *format, ...)
@@ -138,6 +158,16 @@ int reader_bind(struct reader *reader, sqlite3_stmt *statement, const char *name
 	return code ? complain(reader, code) : 0;
 }
 
+int reader_bind_text(struct reader *reader, sqlite3_stmt *statement, const char *name,
+		     const char *text)
+{
+	const int index = sqlite3_bind_parameter_index(statement, name);
+	const int code =
+		index ? sqlite3_bind_text(statement, index, text, -1, SQLITE_TRANSIENT) : SQLITE_OK;
+
+	return code ? complain(reader, code) : 0;
+}
+
 int reader_step(struct reader *reader, sqlite3_stmt *statement)
 {
 	const int code = sqlite3_step(statement);
@@ -160,4 +190,18 @@ const char *reader_text(sqlite3_stmt *statement, int column)
 	const unsigned char *const text = sqlite3_column_text(statement, column);
 
 	return text ? (const char *)text : "";
+}
+
+const struct callstack *reader_stack(struct reader *reader, sqlite3_stmt *statement, int column)
+{
+	const bool is_null = sqlite3_column_type(statement, column) == SQLITE_NULL;
+	const struct callstack *stack;
+	const int code = callstacks_get(
+		reader->callstacks,
+		is_null ? CALLSTACK_MISSING : sqlite3_column_int64(statement, column), &stack);
+
+	if (!code)
+		return stack;
+	complain(reader, code);
+	return NULL;
 }

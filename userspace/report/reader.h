@@ -5,7 +5,7 @@
  *   chosen_processes   the process_id of each process that it chooses as a whole
  *   :all_threads       true if there is no --pid, --tid or --comm
  *   :all_time          true if there is no --time
- *   the functions of filter.h, names.h, statistics.h and totals.h
+ *   the functions of filter.h, heaviest.h, names.h, stack_functions.h, statistics.h and totals.h
  *
  * A function that fails has printed one line, and returns NULL or a negative errno.
  */
@@ -14,6 +14,7 @@
 
 #include <sqlite3.h>
 
+#include "userspace/report/callstacks.h"
 #include "userspace/report/filter.h"
 
 struct reader;
@@ -24,6 +25,10 @@ void reader_close(struct reader *reader);
 
 const char *reader_path(const struct reader *reader);
 const struct filter *reader_filter(const struct reader *reader);
+struct places *reader_places(const struct reader *reader);
+
+/* See callstacks_show_interpreter(). */
+void reader_show_interpreter(struct reader *reader);
 
 /* `format` is as for sqlite3_mprintf(), and joins pieces of SQL. Values are bound instead. */
 __attribute__((format(printf, 2, 3))) sqlite3_stmt *reader_prepare(struct reader *reader,
@@ -31,6 +36,8 @@ __attribute__((format(printf, 2, 3))) sqlite3_stmt *reader_prepare(struct reader
 
 /* A parameter that the statement does not have is ignored. */
 int reader_bind(struct reader *reader, sqlite3_stmt *statement, const char *name, int64_t value);
+int reader_bind_text(struct reader *reader, sqlite3_stmt *statement, const char *name,
+		     const char *text);
 
 /* 1 for a row and 0 at the end. */
 int reader_step(struct reader *reader, sqlite3_stmt *statement);
@@ -40,5 +47,8 @@ int reader_run(struct reader *reader, sqlite3_stmt *statement);
 
 /* A column of the current row, or "" for NULL. */
 const char *reader_text(sqlite3_stmt *statement, int column);
+
+/* The stack whose id is in a column of the current row. It lasts until another is read. */
+const struct callstack *reader_stack(struct reader *reader, sqlite3_stmt *statement, int column);
 
 #endif

@@ -91,8 +91,11 @@ int render_csv(struct output *output, struct table *const *tables)
 	int err = 0;
 
 	for (struct table *const *table = tables; *table; table++) {
-		for (const struct column *const *column = table_columns(*table); *column; column++)
-			add_key(&header, (*column)->key);
+		for (const struct column *const *column = table_columns(*table); *column;
+		     column++) {
+			if ((*column)->type != COLUMN_STACKS)
+				add_key(&header, (*column)->key);
+		}
 	}
 	if (header.names_report)
 		output_printf(output, "report,");

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "correlate/utf8.h"
+#include "userspace/report/stack_list.h"
 
 void render_exact(struct output *output, const struct table *table, const struct column *column)
 {
@@ -45,15 +46,73 @@ static void print_string(struct output *output, const char *text)
 	output_printf(output, "\"");
 }
 
-static void print_row(struct output *output, const struct table *table)
+static void print_member(struct output *output, const char *key, const char *text)
+{
+	output_printf(output, ", \"%s\": %s", key, text ? "" : "null");
+	if (text)
+		print_string(output, text);
+}
+
+static void print_frame(struct output *output, const struct place *frame)
+{
+	const bool has_address = frame->is_nameless && frame->name[0] != '[';
+
+	output_printf(output, "{\"kind\": \"%s\"", place_kind_name(frame->kind));
+	print_member(output, "function", frame->is_nameless ? NULL : frame->name);
+	print_member(output, "address", has_address ? frame->name : NULL);
+	print_member(output, "module", frame->module);
+	print_member(output, "file", frame->file);
+	if (frame->line)
+		output_printf(output, ", \"line\": %" PRId64 "}", frame->line);
+	else
+		output_printf(output, ", \"line\": null}");
+}
+
+struct list {
+	struct output *output;
+	size_t length;
+};
+
+static int print_stack(const struct listed_stack *listed, void *context)
+{
+	struct list *const list = context;
+
+	output_printf(list->output,
+		      "%s\n      {\"count\": %" PRId64 ", \"total_ns\": %" PRId64 ", \"stack\": [",
+		      list->length++ ? "," : "", listed->count, listed->ns);
+	for (size_t depth = 0; !listed->is_missing && depth < listed->stack->depth; depth++) {
+		output_printf(list->output, "%s", depth ? ", " : "");
+		print_frame(list->output, listed->stack->frames[depth]);
+	}
+	output_printf(list->output, "]}");
+	return 0;
+}
+
+static int print_stacks(struct output *output, const struct table *table,
+			const struct column *column)
+{
+	struct list list = { .output = output };
+
+	output_printf(output, "[");
+
+	const int err = stack_list_visit(table, column, print_stack, &list);
+
+	output_printf(output, "]");
+	return err;
+}
+
+static int print_row(struct output *output, const struct table *table)
 {
 	const char *separator = "{";
+	int err = 0;
 
-	for (const struct column *const *each = table_columns(table); *each; each++) {
+	for (const struct column *const *each = table_columns(table); !err && *each; each++) {
 		const struct column *const column = *each;
 
 		output_printf(output, "%s\"%s\": ", separator, column->key);
-		if (table_is_null(table, column->key))
+		if (column->type == COLUMN_STACKS)
+			err = print_stacks(output, table, column);
+		else if (table_is_null(table, column->key))
 			output_printf(output, "null");
 		else if (column_is_text(column))
 			print_string(output, table_text(table, column->key));
@@ -62,6 +121,7 @@ static void print_row(struct output *output, const struct table *table)
 		separator = ", ";
 	}
 	output_printf(output, "}");
+	return err;
 }
 
 static int print_table(struct output *output, struct table *table)
@@ -70,9 +130,9 @@ static int print_table(struct output *output, struct table *table)
 	int result = 0;
 
 	output_printf(output, "  \"%s\": [", table_report(table)->name);
-	while (!output_is_lost(output) && (result = table_next(table)) > 0) {
+	while (result >= 0 && !output_is_lost(output) && (result = table_next(table)) > 0) {
 		output_printf(output, "%s\n    ", separator);
-		print_row(output, table);
+		result = print_row(output, table);
 		separator = ",";
 	}
 	output_printf(output, "%s]", *separator ? "\n  " : "");

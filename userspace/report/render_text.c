@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "correlate/macros.h"
+#include "userspace/report/call_tree.h"
 #include "userspace/report/display.h"
 #include "userspace/report/layout.h"
 #include "userspace/report/units.h"
@@ -25,6 +26,8 @@ static struct figure format_figure(const struct table *table, const struct colum
 	case COLUMN_NS:
 	case COLUMN_FRACTIONAL_NS:
 		return units_duration(table_real(table, column->key));
+	case COLUMN_BYTES:
+		return units_bytes(table_real(table, column->key));
 	case COLUMN_COUNT:
 		return units_count(table_integer(table, column->key));
 	case COLUMN_PERCENT:
@@ -41,13 +44,15 @@ static struct figure format_figure(const struct table *table, const struct colum
 /* The current row's cell, to free(). Only text is held to `width`. */
 static char *format_cell(const struct table *table, const struct column *column, size_t width)
 {
+	const char *const key = column->shown_as ? column->shown_as : column->key;
 	char marked[sizeof(struct figure) + 2];
 
-	if (table_is_null(table, column->key))
+	if (table_is_null(table, key))
 		return display_fit("-", width, false);
+	if (column->type == COLUMN_PATH)
+		return display_fit_path(table_text(table, key), width);
 	if (column_is_text(column))
-		return display_fit(table_text(table, column->key), width,
-				   column->type == COLUMN_SIGNATURE);
+		return display_fit(table_text(table, key), width, column->type == COLUMN_SIGNATURE);
 	(void)snprintf(marked, sizeof(marked), "%s%s%s",
 		       table_integer(table, column->cut_if) ? ">" : "",
 		       table_integer(table, column->estimated_if) ? "~" : "",
@@ -78,7 +83,7 @@ static int plan(const struct page *page, struct table *table, struct layout *lay
 	for (const struct column *const *each = table_columns(table); *each; each++) {
 		const struct column *const column = *each;
 
-		if (column->heading)
+		if (column->heading && column->type != COLUMN_STACKS)
 			layout->slots[layout->count++] =
 				(struct slot){ column, .width = strlen(column->heading) };
 	}
@@ -128,32 +133,62 @@ static int print_row(struct page *page, const struct layout *layout, const struc
 	return 0;
 }
 
-static int print_title(struct output *output, const struct table *table, size_t shown)
+static int print_trees(struct output *output, const struct table *table)
 {
-	const char *const title = table_report(table)->title;
+	bool has_trees = false;
+	int err = 0;
+
+	for (const struct column *const *column = table_columns(table); !err && *column; column++) {
+		if ((*column)->type == COLUMN_STACKS) {
+			err = call_tree_print(output, table, *column);
+			has_trees = true;
+		}
+	}
+	output_printf(output, "%s", has_trees ? "\n" : "");
+	return err;
+}
+
+/* The first title on a table counts the rows of both its parts. */
+static int print_title(struct output *output, const struct table *table, size_t row, size_t shown)
+{
+	const struct report *const report = table_report(table);
+	const char *const title = table_row_is_apart(table) ? report->apart_title : report->title;
 	const size_t all = table_row_count(table) + table_rows_left_out(table);
 
-	if (shown == all)
+	if (row || shown == all)
 		return output_paragraph(output, STYLE_TITLE, "%s", title);
 	return output_paragraph(output, STYLE_TITLE, "%s (%s of %s rows)", title,
 				units_count((int64_t)shown).text, units_count((int64_t)all).text);
+}
+
+static void print_headings(struct output *output, const struct layout *layout)
+{
+	for (const struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++)
+		print_cell(output, layout, slot, STYLE_HEADING, slot->column->heading);
 }
 
 static int print_table(struct page *page, struct table *table)
 {
 	const size_t rows = MIN(table_row_count(table), page->row_limit);
 	struct layout layout = { 0 };
+	bool is_apart = false;
 	int err = plan(page, table, &layout);
 
-	if (!err)
-		err = print_title(page->output, table, rows);
-	for (const struct slot *slot = layout.slots; !err && slot < layout.slots + layout.count;
-	     slot++)
-		print_cell(page->output, &layout, slot, STYLE_HEADING, slot->column->heading);
 	for (size_t row = 0; !err && row < rows && !output_is_lost(page->output); row++) {
 		const int result = table_next(table);
 
-		err = result > 0 ? print_row(page, &layout, table) : result;
+		if (result <= 0)
+			return result;
+		if (!row || is_apart != table_row_is_apart(table)) {
+			is_apart = table_row_is_apart(table);
+			output_printf(page->output, "%s", row ? "\n" : "");
+			err = print_title(page->output, table, row, rows);
+			print_headings(page->output, &layout);
+		}
+		if (!err)
+			err = print_row(page, &layout, table);
+		if (!err)
+			err = print_trees(page->output, table);
 	}
 	return err;
 }

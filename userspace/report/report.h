@@ -3,8 +3,8 @@
  * in a report_NAME.c and list it in reports.c.
  *
  * The query yields the rows in any order, with a `process_id` and a `thread_id`, which are NULL in
- * a row that spans several. table.c adds `pid`, `tid`, `comm` and `percent`, and sorts. The query
- * may use what reader.h lists, and the parameters :per_thread and :base_names.
+ * a row that spans several. table.c adds `pid`, `tid`, `comm`, `label` and `percent`, and sorts.
+ * The query may use what reader.h lists, and the parameters that bind_options() in table.c sets.
  */
 #ifndef USERSPACE_REPORT_REPORT_H
 #define USERSPACE_REPORT_REPORT_H
@@ -18,9 +18,12 @@ enum column_type {
 	COLUMN_NS,
 	COLUMN_FRACTIONAL_NS,
 	COLUMN_PERCENT,
+	COLUMN_BYTES,
 	COLUMN_FLAG,
 	COLUMN_TEXT,
 	COLUMN_SIGNATURE, /* text that may be a C++ function's, and is shortened as one */
+	COLUMN_PATH,      /* text that is shortened from its start */
+	COLUMN_STACKS,    /* from SQL_STACK_LIST(); a tree in text, and absent from CSV */
 };
 
 /* What one row covers. */
@@ -30,11 +33,29 @@ enum grain {
 	GRAIN_THREAD,
 };
 
+/* What rows are grouped by, where --sort chooses that, and what -g and --children add. */
+enum facet {
+	FACET_COMM = 1 << 0,
+	FACET_PROCESS = 1 << 1,
+	FACET_THREAD = 1 << 2,
+	FACET_CALL = 1 << 3,
+	FACET_MODULE = 1 << 4,
+	FACET_SYMBOL = 1 << 5,
+	FACET_SOURCE = 1 << 6,
+	FACET_CHILDREN = 1 << 7,
+	FACET_STACKS = 1 << 8,
+};
+
+#define FACETS_GROUPING (FACET_CHILDREN - 1)
+
 struct column {
 	const char *key;     /* in the query, CSV and JSON; part of the interface */
 	const char *heading; /* in text; NULL leaves the column out of it */
 	enum column_type type;
 	enum grain grain; /* the column exists only in rows at least this fine */
+	int facet;  /* if not 0, it exists only with one of these; --sort groups by the lowest */
+	int unless; /* and with none of these */
+	const char *alias; /* perf's name for it, for --sort */
 
 	/* The rest concerns text alone. */
 	int expendable;           /* a narrow terminal drops the highest first, and never 0 */
@@ -42,11 +63,13 @@ struct column {
 	bool idle;                /* time that is no cost, and so is dimmed */
 	const char *estimated_if; /* key of the value that puts "~" before this one */
 	const char *cut_if;       /* likewise for ">" */
+	const char *shown_as;     /* key of a value that is shown instead */
 };
 
 static inline bool column_is_text(const struct column *column)
 {
-	return column->type == COLUMN_TEXT || column->type == COLUMN_SIGNATURE;
+	return column->type == COLUMN_TEXT || column->type == COLUMN_SIGNATURE ||
+	       column->type == COLUMN_PATH;
 }
 
 struct report {
@@ -56,11 +79,24 @@ struct report {
 	const struct column *const *columns; /* ends with NULL */
 	enum grain grain;                    /* without --per-thread */
 	const char *weight; /* what `percent` is a share of, and rows are sorted by */
+	const char *whole;  /* what adds up to 100%, if weights overlap */
 
-	/* For saying why there are no rows. The overview's tables need only the last. */
-	const char *events;      /* "kernels" */
-	const char *events_from; /* a FROM clause that has a row if the trace has any */
+	/* If not 0, --sort chooses the facets, these are the default, and rows have a `command`. */
+	int grouping;
+
+	/* Rows for which this is true would bury the rest. They follow, with shares of their own.
+	 */
+	const char *apart;
+	const char *apart_title;
+
+	bool is_spare; /* a crowded overview does without it */
+
+	/* For saying why there are no rows. The overview's tables need only `needs_cuda`. */
+	const char *events;        /* "kernels" */
+	const char *events_from;   /* a FROM clause that has a row if the trace has any */
+	const char *absence_codes; /* of the diagnostics that tell why it has none, as SQL */
 	bool needs_cuda;
+	bool needs_stacks;
 };
 
 #define REPORTS_MAX 16

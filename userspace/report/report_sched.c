@@ -59,9 +59,10 @@ static const char top_sql[] =
 /* clang-format on */
 
 static const struct column *const columns[] = {
-	&column_percent,   &running,    &runnable,    &blocked,    &sleeping,          &stopped,
-	&unknown,          &lifetime,   &switches,    &worst_wait, &column_process_id, &pid,
-	&column_thread_id, &column_tid, &column_comm, NULL,
+	&column_percent,    &running, &runnable,         &blocked,    &sleeping,
+	&stopped,           &unknown, &lifetime,         &switches,   &worst_wait,
+	&column_process_id, &pid,     &column_thread_id, &column_tid, &column_comm,
+	&column_label,      NULL,
 };
 
 const struct report report_sched = {

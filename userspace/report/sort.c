@@ -37,7 +37,10 @@ static bool is_named(struct key key, const char *name)
 static const struct column *find_column(struct key key, const struct report *report)
 {
 	for (const struct column *const *column = report->columns; *column; column++) {
-		if (is_named(key, (*column)->key) || is_named(key, (*column)->heading))
+		if ((*column)->type == COLUMN_STACKS)
+			continue;
+		if (is_named(key, (*column)->key) || is_named(key, (*column)->heading) ||
+		    is_named(key, (*column)->alias))
 			return *column;
 	}
 	return NULL;
@@ -48,10 +51,10 @@ static void complain(struct key key, const struct report *report)
 	sqlite3_str *const known = sqlite3_str_new(NULL);
 
 	for (const struct column *const *column = report->columns; *column; column++) {
-		const char *const name = (*column)->key;
+		const char *const name = (*column)->alias ? (*column)->alias : (*column)->key;
 		const char *const unit = strstr(name, "_ns");
 
-		if ((*column)->heading)
+		if ((*column)->heading && (*column)->type != COLUMN_STACKS && !(*column)->unless)
 			sqlite3_str_appendf(known, " %.*s",
 					    (int)(unit ? (size_t)(unit - name) : strlen(name)),
 					    name);
@@ -87,13 +90,27 @@ int sort_check(const char *keys, const struct report *const *chosen)
 	return 0;
 }
 
+static int grouping_facet(const struct column *column)
+{
+	return column ? column->facet & -column->facet & FACETS_GROUPING : 0;
+}
+
+int sort_grouping(const char *keys, const struct report *report)
+{
+	int facets = 0;
+
+	while (keys)
+		facets |= grouping_facet(find_column(take_key(&keys), report));
+	return facets ? facets : report->grouping;
+}
+
 void sort_append_terms(sqlite3_str *sql, const char *keys, const struct report *report)
 {
 	while (keys) {
 		const struct key key = take_key(&keys);
 		const struct column *const column = find_column(key, report);
 
-		if (!column)
+		if (!column || (grouping_facet(column) && key.length == key.name_length))
 			continue;
 
 		const bool is_figure = column->type != COLUMN_ID && !column_is_text(column);

@@ -14,6 +14,7 @@ struct table {
 	struct reader *reader;
 	const struct report *report;
 	const struct column *columns[TABLE_COLUMNS_MAX + 1];
+	int facets;
 	sqlite3_stmt *rows;
 	size_t row_count;
 	size_t rows_left_out;
@@ -23,15 +24,18 @@ struct table {
 #define PERCENT_PARTS 1e9
 
 /* clang-format off */
-/* Takes the table's number, the weight twice, the report's query and the order. */
+/*
+ * Takes the table's number, the report's own name for a row's command, its `apart`, `weight`,
+ * `whole` and `apart` again, its query, and the order.
+ */
 #define SQL_FILL \
 	"CREATE TEMP TABLE result_%u AS SELECT * FROM (" \
-	"  SELECT r.*, p.pid, t.tid, coalesce(t.comm, p.comm) AS comm," \
-	"    ifnull(100.0 * (%s) / total(%s) OVER (), 0) AS percent" \
+	"  SELECT r.*, p.pid, t.tid, coalesce(%s, t.comm, p.comm) AS comm, t.label, %s AS apart," \
+	"    ifnull(100.0 * (%s) / total(%s) OVER (PARTITION BY %s), 0) AS percent" \
 	"  FROM (%s) AS r" \
 	"  LEFT JOIN processes AS p ON p.process_id = r.process_id" \
 	"  LEFT JOIN threads AS t ON t.thread_id = r.thread_id" \
-	") ORDER BY %s"
+	") ORDER BY apart, %s"
 /* clang-format on */
 
 #define SQL_REACHES_LIMIT "percent >= :limit / 1e9"
@@ -51,6 +55,31 @@ static char *order_terms(const struct report *report, const char *sort)
 	return sqlite3_str_finish(terms);
 }
 
+static int bind_options(const struct table *table, sqlite3_stmt *statement,
+			const struct table_options *options)
+{
+	const struct {
+		const char *name;
+		int value;
+	} parameters[] = {
+		{ ":per_thread", options->per_thread },
+		{ ":base_names", options->base_names },
+		{ ":children", options->children },
+		{ ":stacks", options->stacks },
+		{ ":facets", table->facets },
+		{ ":by_comm", table->facets & FACET_COMM },
+		{ ":by_process", table->facets & FACET_PROCESS },
+		{ ":by_thread", table->facets & FACET_THREAD },
+		{ ":by_call", table->facets & FACET_CALL },
+	};
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(parameters); i++)
+		err = reader_bind(table->reader, statement, parameters[i].name,
+				  parameters[i].value);
+	return err;
+}
+
 static int fill(const struct table *table, unsigned int number, const struct table_options *options)
 {
 	const struct report *const report = table->report;
@@ -61,18 +90,18 @@ static int fill(const struct table *table, unsigned int number, const struct tab
 		return -ENOMEM;
 	}
 
-	sqlite3_stmt *const statement =
-		reader_prepare(table->reader, SQL_FILL, number, report->weight, report->weight,
-			       report->sql, order);
+	const char *const apart = report->apart ? report->apart : "NULL";
+	sqlite3_stmt *const statement = reader_prepare(
+		table->reader, SQL_FILL, number, report->grouping ? "r.command" : "NULL", apart,
+		report->weight, report->whole ? report->whole : report->weight, apart, report->sql,
+		order);
 
 	sqlite3_free(order);
 	if (!statement)
 		return -EINVAL;
 
-	int err = reader_bind(table->reader, statement, ":per_thread", options->per_thread);
+	int err = bind_options(table, statement, options);
 
-	if (!err)
-		err = reader_bind(table->reader, statement, ":base_names", options->base_names);
 	if (!err)
 		err = reader_step(table->reader, statement);
 	sqlite3_finalize(statement);
@@ -118,6 +147,22 @@ static int query(struct table *table, const struct table_options *options)
 	return table->rows ? reader_bind(table->reader, table->rows, ":limit", limit) : -EINVAL;
 }
 
+static int choose_facets(const struct report *report, const struct table_options *options)
+{
+	int facets = sort_grouping(options->sort, report);
+
+	if (options->per_thread || facets & FACET_THREAD)
+		facets |= FACET_THREAD | FACET_PROCESS;
+	return facets | (options->children ? FACET_CHILDREN : 0) |
+	       (options->stacks ? FACET_STACKS : 0);
+}
+
+static bool has_facets(const struct table *table, const struct column *column)
+{
+	return (!column->facet || column->facet & table->facets) &&
+	       !(column->unless & table->facets);
+}
+
 struct table *table_open(struct reader *reader, const struct report *report,
 			 const struct table_options *options)
 {
@@ -131,9 +176,10 @@ struct table *table_open(struct reader *reader, const struct report *report,
 	}
 	table->reader = reader;
 	table->report = report;
+	table->facets = choose_facets(report, options);
 	for (const struct column *const *column = report->columns; *column; column++) {
 		assert(count < TABLE_COLUMNS_MAX);
-		if ((*column)->grain <= grain)
+		if ((*column)->grain <= grain && has_facets(table, *column))
 			table->columns[count++] = *column;
 	}
 	if (query(table, options)) {
@@ -156,6 +202,11 @@ const struct report *table_report(const struct table *table)
 	return table->report;
 }
 
+struct reader *table_reader(const struct table *table)
+{
+	return table->reader;
+}
+
 const struct column *const *table_columns(const struct table *table)
 {
 	return table->columns;
@@ -169,6 +220,11 @@ size_t table_row_count(const struct table *table)
 size_t table_rows_left_out(const struct table *table)
 {
 	return table->rows_left_out;
+}
+
+bool table_row_is_apart(const struct table *table)
+{
+	return table_integer(table, "apart");
 }
 
 int table_next(struct table *table)

@@ -12,11 +12,13 @@
 #include "userspace/report/reader.h"
 #include "userspace/report/report.h"
 
-#define TABLE_COLUMNS_MAX 32
+#define TABLE_COLUMNS_MAX 40
 
 struct table_options {
 	bool per_thread;
 	bool base_names;
+	bool children;
+	bool stacks;
 	const char *sort; /* see sort.h; NULL for the report's own order */
 	double percent_limit;
 };
@@ -28,6 +30,7 @@ struct table *table_open(struct reader *reader, const struct report *report,
 void table_close(struct table *table);
 
 const struct report *table_report(const struct table *table);
+struct reader *table_reader(const struct table *table);
 
 /* The report's columns that these rows have. Ends with NULL. */
 const struct column *const *table_columns(const struct table *table);
@@ -36,6 +39,9 @@ size_t table_row_count(const struct table *table);
 
 /* How many more there would be without --percent-limit. */
 size_t table_rows_left_out(const struct table *table);
+
+/* Whether the current row is one of those that the report sets apart, which come last. */
+bool table_row_is_apart(const struct table *table);
 
 /* Moves to the next row: 1 if there is one and 0 at the end. A table starts before its first. */
 int table_next(struct table *table);

@@ -9,23 +9,35 @@
 
 #define NS_PER_SECOND 1000000000
 
-struct figure units_duration(double ns)
+static struct figure in_thousands(double value, const char *const *units, size_t unit_count)
 {
-	static const char *const units[] = { "ns", "us", "ms", "s" };
 	struct figure figure = { "0" };
-	double value = ns;
 	size_t unit = 0;
 
-	if (ns == 0)
+	if (value == 0)
 		return figure;
 	/* The limits are where rounding would add a digit. */
-	for (; fabs(value) >= 999.5 && unit < ARRAY_SIZE(units) - 1; unit++)
+	for (; fabs(value) >= 999.5 && unit < unit_count - 1; unit++)
 		value /= 1000;
 
 	const int decimals = unit == 0 ? 0 : (fabs(value) < 99.95) + (fabs(value) < 9.995);
 
 	(void)snprintf(figure.text, sizeof(figure.text), "%.*f %s", decimals, value, units[unit]);
 	return figure;
+}
+
+struct figure units_duration(double ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+
+	return in_thousands(ns, units, ARRAY_SIZE(units));
+}
+
+struct figure units_bytes(double bytes)
+{
+	static const char *const units[] = { "B", "kB", "MB", "GB", "TB" };
+
+	return in_thousands(bytes, units, ARRAY_SIZE(units));
 }
 
 struct figure units_count(int64_t count)

@@ -11,6 +11,9 @@ struct figure {
 /* Three significant digits: "950 ns", "1.50 us", "12.3 ms", "3600 s", or "0". */
 struct figure units_duration(double ns);
 
+/* Powers of 1000: "512 B", "4.10 kB", "1.05 MB", or "0". */
+struct figure units_bytes(double bytes);
+
 /* "1,234,567" */
 struct figure units_count(int64_t count);
 

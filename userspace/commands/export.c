@@ -1,0 +1,191 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "userspace/arguments.h"
+#include "userspace/commands/commands.h"
+#include "userspace/export/export.h"
+#include "userspace/message.h"
+#include "userspace/report/diagnostics.h"
+
+struct request {
+	const char *path;
+	const char *output_path; /* NULL for stdout */
+	const struct export_format *format;
+	struct filter filter;
+	struct export_options options;
+	bool shows_interpreter;
+	bool wants_help;
+};
+
+enum flag {
+	FLAG_FORMAT = FILTER_FLAG_LIMIT,
+	FLAG_OFF_CPU,
+	FLAG_PER_THREAD,
+	FLAG_INTERPRETER,
+};
+
+/* clang-format off */
+static const char flags_help[] =
+	"  -i, --input FILE    the trace (default " DEFAULT_TRACE ")\n"
+	"  -o, --output FILE   where to write (default stdout)\n"
+	FILTER_HELP
+	"  --off-cpu           the stacks that threads waited in, weighed in microseconds\n"
+	"  --per-thread        keep threads of one name apart\n"
+	"  --interpreter       keep the Python interpreter's own frames in stacks\n"
+	"\n"
+	"Examples:\n"
+	"  gtrace export --format folded | flamegraph.pl > cpu.svg\n"
+	"  gtrace export --format folded --off-cpu -o waits.folded\n";
+/* clang-format on */
+
+static void print_help(void)
+{
+	printf("usage: gtrace export --format FORMAT [FLAGS]\n\n"
+	       "Writes a trace for other tools. The formats:\n\n");
+	for (const struct export_format *const *format = export_formats; *format; format++)
+		printf("  %-19s %s\n", (*format)->name, (*format)->summary);
+	printf("\n%s", flags_help);
+}
+
+static int parse_flag(struct request *request, int flag, const char *value)
+{
+	switch (flag) {
+	case 'i':
+		request->path = value;
+		return 0;
+	case 'o':
+		request->output_path = strcmp(value, "-") == 0 ? NULL : value;
+		return 0;
+	case 'h':
+		request->wants_help = true;
+		return 0;
+	case FLAG_OFF_CPU:
+		request->options.off_cpu = true;
+		return 0;
+	case FLAG_PER_THREAD:
+		request->options.per_thread = true;
+		return 0;
+	case FLAG_INTERPRETER:
+		request->shows_interpreter = true;
+		return 0;
+	case FLAG_FORMAT:
+		request->format = export_format_find(value);
+		if (request->format)
+			return 0;
+		message_error("--format: unknown format '%s'; 'gtrace export --help' lists them",
+			      value);
+		return -EINVAL;
+	default:
+		return filter_parse(&request->filter, flag, value);
+	}
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+	struct stat a;
+	struct stat b;
+
+	return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+static int parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "input", required_argument, NULL, 'i' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "format", required_argument, NULL, FLAG_FORMAT },
+		{ "off-cpu", no_argument, NULL, FLAG_OFF_CPU },
+		{ "per-thread", no_argument, NULL, FLAG_PER_THREAD },
+		{ "interpreter", no_argument, NULL, FLAG_INTERPRETER },
+		FILTER_OPTIONS,
+		{ 0 },
+	};
+	int err = 0;
+
+	for (int flag; !err && (flag = arguments_next(argc, argv, ":i:o:h", options)) != -1;)
+		err = parse_flag(request, flag, optarg);
+	if (err || request->wants_help)
+		return err;
+	if (optind < argc)
+		message_error("unexpected argument '%s'; give the trace as -i FILE", argv[optind]);
+	else if (!request->format)
+		message_error("no format given; choose one, as in --format folded");
+	else if (request->output_path && is_same_file(request->output_path, request->path))
+		message_error("-o: %s is the trace itself; give another name",
+			      request->output_path);
+	else
+		return 0;
+	return -EINVAL;
+}
+
+static int complain(const char *path)
+{
+	const int err = -errno;
+
+	message_error("cannot write %s: %s; give another place with -o", path, strerror(-err));
+	return err;
+}
+
+/* What is taken from a trace is as private as the trace. */
+static int write_file(const struct request *request, struct reader *reader)
+{
+	const char *const path = request->output_path;
+	const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	struct output output = { fd < 0 ? NULL : fdopen(fd, "w"), .width = SIZE_MAX };
+	int err;
+
+	if (!output.stream) {
+		err = complain(path);
+		if (fd >= 0)
+			close(fd);
+		return err;
+	}
+	err = request->format->write(reader, &request->options, &output);
+	if (!err && (fflush(output.stream) || output_is_lost(&output)))
+		err = complain(path);
+	if (fclose(output.stream) && !err)
+		err = complain(path);
+	return err;
+}
+
+static int run(const struct request *request)
+{
+	struct reader *const reader = reader_open(request->path, &request->filter);
+	struct output standard = output_open(false);
+
+	if (!reader)
+		return EXIT_FAILURE;
+	if (request->shows_interpreter)
+		reader_show_interpreter(reader);
+
+	int err = diagnostics_warn(reader, NULL);
+
+	if (!err)
+		err = request->output_path
+			      ? write_file(request, reader)
+			      : request->format->write(reader, &request->options, &standard);
+	reader_close(reader);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int command_export(int argc, char **argv)
+{
+	struct request request = { .path = DEFAULT_TRACE };
+	int status = EXIT_SUCCESS;
+
+	if (parse(argc, argv, &request))
+		status = EXIT_USAGE;
+	else if (request.wants_help)
+		print_help();
+	else
+		status = run(&request);
+	filter_release(&request.filter);
+	return status;
+}

@@ -1,0 +1,16 @@
+#include <string.h>
+
+#include "userspace/export/export.h"
+
+extern const struct export_format export_folded;
+
+const struct export_format *const export_formats[] = { &export_folded, NULL };
+
+const struct export_format *export_format_find(const char *name)
+{
+	for (const struct export_format *const *format = export_formats; *format; format++) {
+		if (strcmp((*format)->name, name) == 0)
+			return *format;
+	}
+	return NULL;
+}

@@ -1,0 +1,231 @@
+#include "userspace/report/callstacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "correlate/key_map.h"
+
+/* Far beyond what the recorder writes. A deeper stack loses its outer frames. */
+#define DEEPEST_STACK 4096
+
+/* 64 MB of pointers. When the cache is full it starts again. */
+#define CACHED_FRAMES_MAX (8 << 20)
+
+struct callstacks {
+	sqlite3 *db;
+	sqlite3_stmt *query;
+	struct places *places;
+	bool shows_interpreter;
+	struct key_map cache;
+	size_t cached_frames;
+	const struct place *frames[DEEPEST_STACK]; /* of the stack that is being read */
+	size_t depth;
+};
+
+enum field {
+	FIELD_DEPTH,
+	FIELD_KIND,
+	FIELD_FUNCTION,
+	FIELD_MODULE,
+	FIELD_FILE,
+	FIELD_LINE,
+	FIELD_ADDRESS,
+};
+
+/* Frames are put in their places by depth, which spares SQLite a sort for each stack. */
+static const char frames_sql[] =
+	"SELECT depth, kind, function, module, file, line, address FROM stack_frames "
+	"WHERE stack_id = ?";
+
+struct callstacks *callstacks_new(sqlite3 *db)
+{
+	struct callstacks *const callstacks = calloc(1, sizeof(*callstacks));
+
+	if (!callstacks)
+		return NULL;
+	callstacks->db = db;
+	callstacks->places = places_new();
+	if (callstacks->places)
+		return callstacks;
+	free(callstacks);
+	return NULL;
+}
+
+void callstacks_free(struct callstacks *callstacks)
+{
+	if (!callstacks)
+		return;
+	sqlite3_finalize(callstacks->query);
+	key_map_clear(&callstacks->cache, free);
+	places_free(callstacks->places);
+	free(callstacks);
+}
+
+void callstacks_show_interpreter(struct callstacks *callstacks)
+{
+	callstacks->shows_interpreter = true;
+}
+
+struct places *callstacks_places(const struct callstacks *callstacks)
+{
+	return callstacks->places;
+}
+
+static const char *text_of(sqlite3_stmt *frame, enum field field)
+{
+	return (const char *)sqlite3_column_text(frame, (int)field);
+}
+
+static enum place_kind kind_of(sqlite3_stmt *frame)
+{
+	const char *const name = text_of(frame, FIELD_KIND);
+	enum place_kind kind = PLACE_NATIVE;
+
+	while (kind < PLACE_TRUNCATED && (!name || strcmp(name, place_kind_name(kind)) != 0))
+		kind++;
+	return kind;
+}
+
+static const struct place *place_of(struct places *places, sqlite3_stmt *frame)
+{
+	char address[sizeof("0xffffffffffffffff")];
+	struct place place = {
+		.kind = kind_of(frame),
+		.name = text_of(frame, FIELD_FUNCTION),
+		.module = text_of(frame, FIELD_MODULE),
+		.file = text_of(frame, FIELD_FILE),
+		.line = sqlite3_column_int64(frame, FIELD_LINE),
+	};
+
+	place.is_nameless = !place.name;
+	if (place.kind == PLACE_TRUNCATED)
+		place.name = "[truncated]";
+	else if (!place.name && sqlite3_column_type(frame, FIELD_ADDRESS) == SQLITE_NULL)
+		place.name = "[unknown]";
+	else if (!place.name)
+		place.name = sqlite3_snprintf(sizeof(address), address, "0x%llx",
+					      sqlite3_column_int64(frame, FIELD_ADDRESS));
+	return places_add(places, &place);
+}
+
+static int add_frame(struct callstacks *callstacks, size_t depth, const struct place *place)
+{
+	if (!place)
+		return SQLITE_NOMEM;
+	if (depth >= DEEPEST_STACK)
+		return SQLITE_OK;
+	while (callstacks->depth <= depth)
+		callstacks->frames[callstacks->depth++] = place;
+	callstacks->frames[depth] = place;
+	return SQLITE_OK;
+}
+
+static int read_frames(struct callstacks *callstacks, int64_t id)
+{
+	static const struct place missing = { PLACE_TRUNCATED, "[no stack]", .is_nameless = true };
+	int code = callstacks->query ? sqlite3_reset(callstacks->query)
+				     : sqlite3_prepare_v2(callstacks->db, frames_sql, -1,
+							  &callstacks->query, NULL);
+	sqlite3_stmt *const query = callstacks->query;
+
+	callstacks->depth = 0;
+	if (!code)
+		code = sqlite3_bind_int64(query, 1, id);
+	while (!code && (code = sqlite3_step(query)) == SQLITE_ROW)
+		code = add_frame(callstacks, (size_t)sqlite3_column_int64(query, FIELD_DEPTH),
+				 place_of(callstacks->places, query));
+	if (code != SQLITE_DONE)
+		return code;
+	return callstacks->depth
+		       ? SQLITE_OK
+		       : add_frame(callstacks, 0, places_add(callstacks->places, &missing));
+}
+
+static void fold_interpreter(struct callstacks *callstacks)
+{
+	bool has_python = false;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < callstacks->depth; i++)
+		has_python |= callstacks->frames[i]->kind == PLACE_PYTHON;
+	for (size_t i = 0; i < callstacks->depth; i++) {
+		if (!has_python || callstacks->frames[i]->owner != OWNER_INTERPRETER)
+			callstacks->frames[kept++] = callstacks->frames[i];
+	}
+	callstacks->depth = kept;
+}
+
+static const struct callstack *cache_frames(struct callstacks *callstacks, int64_t id)
+{
+	const size_t size = callstacks->depth * sizeof(const struct place *);
+
+	if (callstacks->cached_frames > CACHED_FRAMES_MAX) {
+		key_map_clear(&callstacks->cache, free);
+		callstacks->cached_frames = 0;
+	}
+
+	struct callstack *const stack =
+		key_map_put_new(&callstacks->cache, (uint64_t)id, sizeof(*stack) + size);
+
+	if (!stack)
+		return NULL;
+	stack->depth = callstacks->depth;
+	memcpy(stack->frames, callstacks->frames, size);
+	callstacks->cached_frames += stack->depth;
+	return stack;
+}
+
+int callstacks_get(struct callstacks *callstacks, int64_t id, const struct callstack **stack)
+{
+	*stack = key_map_get(&callstacks->cache, (uint64_t)id);
+	if (*stack)
+		return SQLITE_OK;
+
+	const int code = read_frames(callstacks, id);
+
+	if (code)
+		return code;
+	if (!callstacks->shows_interpreter)
+		fold_interpreter(callstacks);
+	*stack = cache_frames(callstacks, id);
+	return *stack ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+/* The first known frame from `depth` outwards that is at least `owner`'s, or else `otherwise`. */
+static size_t find_owner(const struct callstack *stack, size_t depth, enum place_owner owner,
+			 size_t otherwise)
+{
+	for (; depth < stack->depth; depth++) {
+		if (stack->frames[depth]->owner >= owner &&
+		    stack->frames[depth]->kind != PLACE_TRUNCATED)
+			return depth;
+	}
+	return otherwise;
+}
+
+/* In a static program nothing else tells usleep() from its caller. */
+static size_t depth_after(const struct callstack *stack, const char *function)
+{
+	for (size_t depth = 0; function && depth < stack->depth; depth++) {
+		const struct place *const frame = stack->frames[depth];
+
+		if (frame->kind == PLACE_NATIVE && strcmp(frame->name, function) == 0)
+			return depth + 1;
+	}
+	return 0;
+}
+
+size_t callstack_caller(const struct callstack *stack, const char *function)
+{
+	const size_t outermost = stack->depth - 1;
+
+	return find_owner(stack, depth_after(stack, function), OWNER_INTERPRETER,
+			  find_owner(stack, 0, OWNER_C_LIBRARY, outermost));
+}
+
+size_t callstack_site(const struct callstack *stack, const char *function)
+{
+	const size_t caller = callstack_caller(stack, function);
+
+	return find_owner(stack, caller, OWNER_PROGRAM, caller);
+}

@@ -1,0 +1,42 @@
+/*
+ * A trace's stacks as reports show them, read on demand through a cache of bounded size. Where a
+ * stack has Python frames, those stand for the interpreter's own, which are left out.
+ */
+#ifndef USERSPACE_REPORT_CALLSTACKS_H
+#define USERSPACE_REPORT_CALLSTACKS_H
+
+#include <sqlite3.h>
+#include <stddef.h>
+
+#include "userspace/report/places.h"
+
+/* Stands for a stack_id that is NULL. */
+#define CALLSTACK_MISSING INT64_MIN
+
+/* Never empty: a stack that is missing has one frame, which says so. */
+struct callstack {
+	size_t depth;
+	const struct place *frames[]; /* innermost first */
+};
+
+struct callstacks;
+
+/* NULL if memory ran out. Free it before the connection is closed. */
+struct callstacks *callstacks_new(sqlite3 *db);
+void callstacks_free(struct callstacks *callstacks);
+
+/* Keeps the interpreter's frames. Call it before the first stack is read. */
+void callstacks_show_interpreter(struct callstacks *callstacks);
+
+struct places *callstacks_places(const struct callstacks *callstacks);
+
+/* The stack lasts until the next call. Returns an SQLite result code. */
+int callstacks_get(struct callstacks *callstacks, int64_t id, const struct callstack **stack);
+
+/* The depth of the frame that called the C library's `function`, which may be NULL. */
+size_t callstack_caller(const struct callstack *stack, const char *function);
+
+/* The same, but past the language's standard library if the program's own code called that. */
+size_t callstack_site(const struct callstack *stack, const char *function);
+
+#endif

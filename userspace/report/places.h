@@ -1,0 +1,55 @@
+/* Places in code. Each is stored once, so two are the same if their pointers or ids are. */
+#ifndef USERSPACE_REPORT_PLACES_H
+#define USERSPACE_REPORT_PLACES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum place_kind {
+	PLACE_NATIVE,
+	PLACE_KERNEL,
+	PLACE_PYTHON,
+	PLACE_TRUNCATED,
+};
+
+/* Whose code a place is, from the furthest from the user to the nearest. */
+enum place_owner {
+	OWNER_KERNEL,
+	OWNER_C_LIBRARY,
+	OWNER_INTERPRETER,
+	OWNER_STANDARD_LIBRARY, /* of Python, C++ or Rust */
+	OWNER_PROGRAM,
+};
+
+/* Unknown is NULL, or 0. */
+struct place {
+	enum place_kind kind;
+	const char *name; /* the function, or else what stands for it, such as its address */
+	bool is_nameless;
+	const char *module;
+	const char *file;
+	int64_t line;
+
+	/* Worked out by places_add(). */
+	uint32_t id;
+	enum place_owner owner;
+};
+
+struct places;
+
+struct places *places_new(void);
+void places_free(struct places *places);
+
+/* The stored place that equals `wanted`. It lives as long as `places`. NULL if memory ran out. */
+const struct place *places_add(struct places *places, const struct place *wanted);
+
+/* NULL if there is none of that id. */
+const struct place *places_find(const struct places *places, int64_t id);
+
+/* As in `stack_frames`. */
+const char *place_kind_name(enum place_kind kind);
+
+/* What follows a path's last slash. */
+const char *place_file_name(const char *path);
+
+#endif

@@ -1,0 +1,146 @@
+/* Time on and off the CPU, by the code that it was spent in. --sort chooses what a row is. */
+#include "userspace/report/common.h"
+#include "userspace/report/waits.h"
+
+/* clang-format off */
+
+/*
+ * Ends a query whose table `weight` has thread_id, stack_id, count, ns, max_ns, state, call, idle,
+ * and the `depth` of the frame that the time is charged to. Stacks are expanded only once each
+ * has a single row. `first` is where a tree of callers starts.
+ */
+#define SQL_BY_PLACE(first) \
+	", owned AS MATERIALIZED (" \
+	"  SELECT iif(:by_process, process_id, NULL) AS process_id," \
+	"    iif(:by_thread, thread_id, NULL) AS thread_id, iif(:by_comm, comm, NULL) AS command," \
+	"    state, iif(:by_call, call, NULL) AS call, idle, stack_id, depth," \
+	"    stack_place(stack_id, depth, :facets) AS own_place," \
+	"    sum(count) AS count, sum(ns) AS ns, max(max_ns) AS max_ns" \
+	"  FROM weight JOIN threads USING (thread_id) GROUP BY 1, 2, 3, 4, 5, 6, 7" \
+	"), placed AS (" \
+	"  SELECT owned.*, own_place AS place, " first " AS first FROM owned WHERE NOT :children" \
+	"  UNION ALL" \
+	"  SELECT owned.*, CAST(key AS INTEGER), value - 1" \
+	"  FROM owned, json_each(stack_places(stack_id, :facets)) WHERE :children" \
+	"), summary AS (" \
+	"  SELECT process_id, thread_id, command, state, call, idle, place, sum(count) AS count," \
+	"    sum(ns) AS total_ns, sum(ns * (place = own_place)) AS self_ns, max(max_ns) AS max_ns," \
+	     SQL_STACK_LIST("first", ":children") "FILTER (WHERE :stacks) AS stacks" \
+	"  FROM placed GROUP BY 1, 2, 3, 4, 5, 6, 7" \
+	")" \
+	"SELECT *, ifnull(100.0 * self_ns / total(self_ns) OVER (PARTITION BY idle), 0)" \
+	"    AS self_percent," \
+	"  place_name(place) AS name, place_module(place) AS module, place_file(place) AS file," \
+	"  place_line(place) AS line, file_name(place_module(place)) AS module_text," \
+	"  file_name(place_file(place)) || ifnull(':' || place_line(place), '') AS source_text " \
+	"FROM summary"
+
+static const char cpu_sql[] =
+	"WITH weight AS ("
+	"  SELECT thread_id, stack_id, count(*) AS count, NULL AS max_ns, NULL AS state,"
+	"    NULL AS call, 0 AS idle, 0 AS depth, count(*) * ifnull("
+	"      (SELECT 1000000000 / value FROM meta WHERE key = 'sample_hz'), 0) AS ns"
+	"  FROM (" SQL_CHOSEN_SAMPLES SQL_UNMERGED ") GROUP BY 1, 2"
+	")"
+	SQL_BY_PLACE("1");
+
+/* The innermost frame is always the scheduler's, so time is charged to the program's own code. */
+static const char offcpu_sql[] =
+	"WITH" SQL_OFF_CPU
+	", stack_call AS MATERIALIZED ("
+	"  SELECT stack_id, min(name) AS name FROM ("
+	"    SELECT DISTINCT stack_id, coalesce(function, name) AS name FROM syscalls"
+	"    WHERE stack_id NOT NULL AND" SQL_IS_CHOSEN
+	"  ) GROUP BY stack_id"
+	"), weight AS ("
+	"  SELECT off_cpu.*, stack_site(stack_id, name) AS depth,"
+	"    coalesce(name, iif(stack_has(stack_id, 'handle_mm_fault'), '[page fault]', NULL))"
+	"      AS call"
+	"  FROM off_cpu LEFT JOIN stack_call USING (stack_id)"
+	")"
+	SQL_BY_PLACE("stack_id IS NULL");
+/* clang-format on */
+
+static const struct column overhead = { "percent", "Overhead", COLUMN_PERCENT,
+					.unless = FACET_CHILDREN };
+static const struct column children = { "percent", "Children", COLUMN_PERCENT,
+					.facet = FACET_CHILDREN };
+static const struct column self = { "self_percent", "Self", COLUMN_PERCENT,
+				    .facet = FACET_CHILDREN };
+static const struct column self_time = { "self_ns", .type = COLUMN_NS, .facet = FACET_CHILDREN };
+
+static const struct column process_id = { "process_id", .type = COLUMN_ID, .facet = FACET_PROCESS };
+static const struct column pid = { "pid", "PID", COLUMN_ID, .facet = FACET_PROCESS };
+static const struct column thread_id = { "thread_id", .type = COLUMN_ID, .facet = FACET_THREAD };
+static const struct column tid = { "tid", "TID", COLUMN_ID, .facet = FACET_THREAD };
+static const struct column comm = { "comm", "Command", COLUMN_TEXT,
+				    .facet = FACET_COMM | FACET_PROCESS, .expendable = 1 };
+static const struct column label = { "label", "Label", COLUMN_TEXT, .facet = FACET_THREAD,
+				     .sparse = true };
+
+static const struct column module = { "module",
+				      "Shared Object",
+				      COLUMN_TEXT,
+				      .facet = FACET_MODULE,
+				      .alias = "dso",
+				      .expendable = 2,
+				      .shown_as = "module_text" };
+static const struct column symbol = { "name", "Symbol", COLUMN_SIGNATURE, .facet = FACET_SYMBOL,
+				      .alias = "sym" };
+static const struct column file = { "file",
+				    "Source",
+				    COLUMN_TEXT,
+				    .facet = FACET_SOURCE,
+				    .alias = "srcline",
+				    .shown_as = "source_text" };
+static const struct column line = { "line", .type = COLUMN_ID, .facet = FACET_SOURCE };
+
+#define COLUMNS_SHARES  &overhead, &children, &self, &self_time
+#define COLUMNS_THREADS &process_id, &pid, &thread_id, &tid, &comm, &label
+#define COLUMNS_PLACE   &module, &symbol, &file, &line
+
+static const struct column cpu_time = { "total_ns", "Time", COLUMN_NS, .expendable = 4 };
+static const struct column samples = { "count", "Samples", COLUMN_COUNT, .expendable = 3 };
+
+static const struct column *const cpu_columns[] = {
+	COLUMNS_SHARES, &cpu_time, &samples, COLUMNS_THREADS, COLUMNS_PLACE, &column_stacks, NULL,
+};
+
+const struct report report_cpu = {
+	.name = "cpu",
+	.title = "Functions, by samples on a CPU",
+	.sql = cpu_sql,
+	.columns = cpu_columns,
+	.grouping = FACET_COMM | FACET_MODULE | FACET_SYMBOL,
+	.weight = "total_ns",
+	.whole = "self_ns",
+	.events = "CPU samples",
+	.events_from = "samples",
+	.absence_codes = "'samples-off', 'samples-unavailable'",
+	.needs_stacks = true,
+};
+
+static const struct column total = { "total_ns", "Time", .type = COLUMN_NS };
+static const struct column waits = { "count", "Waits", COLUMN_COUNT, .expendable = 4 };
+static const struct column state = { "state", "State", .type = COLUMN_TEXT };
+static const struct column call = { "call", "Call", COLUMN_TEXT, .facet = FACET_CALL };
+
+static const struct column *const offcpu_columns[] = {
+	COLUMNS_SHARES,  &total, &waits,        &column_max,    &column_idle, &state,
+	COLUMNS_THREADS, &call,  COLUMNS_PLACE, &column_stacks, NULL,
+};
+
+const struct report report_offcpu = {
+	.name = "offcpu",
+	.title = "Functions, by time off a CPU",
+	.sql = offcpu_sql,
+	.columns = offcpu_columns,
+	.grouping = FACET_COMM | FACET_CALL | FACET_MODULE | FACET_SYMBOL,
+	.weight = "total_ns",
+	.whole = "self_ns",
+	.apart = "idle",
+	.apart_title = "Idle threads, which only waited for work",
+	.events = "waits off a CPU",
+	.events_from = "thread_states WHERE state NOT IN ('running', 'unknown')",
+	.needs_stacks = true,
+};

@@ -1,0 +1,154 @@
+#include <errno.h>
+
+#include "userspace/report/common.h"
+#include "userspace/report/waits.h"
+
+_Static_assert(ETIMEDOUT == 110, "the query spells it out");
+
+/* clang-format off */
+
+/* The state that the wait's last wake-up by a thread is recorded on. */
+#define SQL_WAKE(value) \
+	"(SELECT " value " FROM thread_states AS s" \
+	"  WHERE s.thread_id = wait.thread_id AND s.start_ns >= wait.start_ns" \
+	"    AND s.start_ns < wait.end_ns AND wake_source = 'task'" \
+	"  ORDER BY s.start_ns DESC LIMIT 1)"
+
+#define SQL_SITE(stack_id, function) \
+	" iif(" stack_id " IS NULL, NULL," \
+	"  stack_place(" stack_id ", stack_site(" stack_id ", " function "), -1)) "
+
+/* A place in a few words. */
+#define SQL_SITE_TEXT(place) \
+	" base_name(place_name(" place ")) || ifnull(' (' || file_name(place_file(" place "))" \
+	"  || ':' || place_line(" place ") || ')', '') "
+
+#define SQL_STACKS_BY(stack) \
+	"SELECT process_id, owner, lock," SQL_STACK_LIST("stack_caller(stack_id, name)", "0") \
+	"  AS list " \
+	"FROM (" \
+	"  SELECT process_id, owner, lock, interned(max(name_id)) AS name, " stack " AS stack_id," \
+	"    count(*) AS count, sum(ns) AS ns" \
+	"  FROM released WHERE :stacks AND " stack " NOT NULL GROUP BY 1, 2, 3, " stack \
+	") GROUP BY 1, 2, 3"
+
+/*
+ * A wait for the GIL times out every few ms and starts again, so calls up to one that did not are
+ * one wait. The GIL has several futexes, and a condition variable or an rwlock two side by side.
+ * A releaser and its site are packed into one number, so that they are chosen together.
+ */
+static const char sql[] =
+	"WITH call AS MATERIALIZED ("
+	"  SELECT process_id, thread_id, start_ns, end_ns, ret, futex, stack_id,"
+	"    intern(coalesce(function, name)) AS name_id, wait_kind(function, stack_id) AS kind,"
+	     SQL_EVENT_FIGURES("unfinished")
+	"  FROM syscalls WHERE futex NOT NULL AND" SQL_IS_CHOSEN
+	"), wait AS ("
+	"  SELECT process_id, thread_id, start_ns, end_ns, futex, stack_id, name_id, kind, ns, cut,"
+	"    iif(kind IN ('condition', 'rwlock'), futex & ~7, futex) AS lock"
+	"  FROM call WHERE kind <> 'gil'"
+	"  UNION ALL"
+	"  SELECT process_id, thread_id, min(start_ns), max(end_ns), min(futex),"
+	"    heaviest(stack_id, ns), name_id, kind, sum(ns), max(cut), 0"
+	"  FROM ("
+	"    SELECT *, total(ret IS NOT -110) OVER (PARTITION BY thread_id ORDER BY start_ns"
+	"      ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS number"
+	"    FROM call WHERE kind = 'gil'"
+	"  ) GROUP BY thread_id, number"
+	"), woken AS MATERIALIZED ("
+	"  SELECT *, iif(:per_thread, thread_id, 0) AS owner," SQL_WAKE("waker_thread_id") "AS waker,"
+	     SQL_WAKE("iif(state = 'runnable', s.start_ns, s.end_ns)") "AS wake_ns"
+	"  FROM wait"
+	"), released AS MATERIALIZED ("
+	"  SELECT *, (SELECT iif(s.end_ns >= wake_ns AND s.name GLOB 'futex*', s.stack_id, NULL)"
+	"    FROM syscalls AS s WHERE s.thread_id = waker AND s.start_ns <= wake_ns"
+	"    ORDER BY s.start_ns DESC LIMIT 1) AS release_stack_id"
+	"  FROM woken"
+	"), summary AS ("
+	"  SELECT process_id, owner, lock, printf('0x%x', min(futex)) AS address,"
+	"    count(DISTINCT thread_id) AS waiters, interned(heaviest(name_id, ns)) AS name,"
+	"    interned(heaviest(intern(kind), ns)) AS kind,"
+	"    heaviest(" SQL_SITE("stack_id", "interned(name_id)") ", ns) AS site,"
+	"    heaviest(waker << 32 | ifnull(" SQL_SITE("release_stack_id", "NULL") ", 0), ns)"
+	"      AS release,"
+	     SQL_SUMMARY
+	"  FROM released GROUP BY 1, 2, 3"
+	")"
+	"SELECT summary.*, nullif(owner, 0) AS thread_id, kind IN " SQL_CONTENDED_KINDS " AS contention,"
+	"  place_name(site) AS wait_function, place_file(site) AS wait_file,"
+	"  place_line(site) AS wait_line," SQL_SITE_TEXT("site") "AS wait_text,"
+	"  t.thread_id AS releaser_thread_id, t.pid AS releaser_pid, t.tid AS releaser_tid,"
+	"  t.comm AS releaser_comm, t.label AS releaser_label,"
+	"  coalesce(t.label, t.comm) || ifnull(' ' || t.tid, '') AS releaser_text,"
+	"  place_name(release_site) AS release_function, place_file(release_site) AS release_file,"
+	"  place_line(release_site) AS release_line," SQL_SITE_TEXT("release_site") "AS release_text,"
+	"  waits.list AS stacks, releases.list AS release_stacks "
+	"FROM (SELECT *, release & 0xffffffff AS release_site FROM summary) AS summary"
+	"  LEFT JOIN (" SQL_STACKS_BY("stack_id") ") AS waits USING (process_id, owner, lock)"
+	"  LEFT JOIN (" SQL_STACKS_BY("release_stack_id") ") AS releases"
+	"    USING (process_id, owner, lock)"
+	"  LEFT JOIN (SELECT thread_id, pid, tid, comm, label FROM threads) AS t"
+	"    ON t.thread_id = release >> 32";
+/* clang-format on */
+
+static const struct column waits = { "count", "Waits", .type = COLUMN_COUNT };
+static const struct column waiters = { "waiters", "Waiters", COLUMN_COUNT, .expendable = 2 };
+static const struct column median = { "median_ns", .type = COLUMN_FRACTIONAL_NS };
+static const struct column shortest = { "min_ns", .type = COLUMN_NS };
+static const struct column deviation = { "stddev_ns", .type = COLUMN_FRACTIONAL_NS };
+static const struct column unfinished = { "unfinished_count", .type = COLUMN_COUNT };
+static const struct column pid = { "pid", "PID", COLUMN_ID, .expendable = 3 };
+static const struct column comm = { "comm", "Command", COLUMN_TEXT, .expendable = 4 };
+static const struct column name = { "name", .type = COLUMN_TEXT };
+static const struct column kind = { "kind", "Kind", .type = COLUMN_TEXT };
+static const struct column contention = { "contention", .type = COLUMN_FLAG };
+static const struct column address = { "address", "Address", COLUMN_TEXT, .expendable = 7 };
+
+static const struct column wait_function = { "wait_function", "Waited in", COLUMN_TEXT,
+					     .shown_as = "wait_text" };
+static const struct column wait_file = { "wait_file", .type = COLUMN_TEXT };
+static const struct column wait_line = { "wait_line", .type = COLUMN_ID };
+
+static const struct column releaser_thread_id = { "releaser_thread_id", .type = COLUMN_ID };
+static const struct column releaser_pid = { "releaser_pid", .type = COLUMN_ID };
+static const struct column releaser_tid = { "releaser_tid", .type = COLUMN_ID };
+static const struct column releaser_comm = { "releaser_comm", "Released by", COLUMN_TEXT,
+					     .expendable = 1, .shown_as = "releaser_text" };
+static const struct column releaser_label = { "releaser_label", .type = COLUMN_TEXT };
+
+static const struct column release_function = { "release_function", "Released in", COLUMN_TEXT,
+						.shown_as = "release_text" };
+static const struct column release_file = { "release_file", .type = COLUMN_TEXT };
+static const struct column release_line = { "release_line", .type = COLUMN_ID };
+
+static const struct column wait_stacks = { "stacks", "Waited in:", COLUMN_STACKS,
+					   .facet = FACET_STACKS };
+static const struct column release_stacks = { "release_stacks", "Released in:", COLUMN_STACKS,
+					      .facet = FACET_STACKS };
+
+/* clang-format off */
+static const struct column *const columns[] = {
+	&column_percent, &column_total, &waits, &waiters,
+	&column_avg, &median, &shortest, &column_max, &deviation, &unfinished,
+	&column_process_id, &pid, &column_thread_id, &column_tid, &comm, &column_label,
+	&name, &kind, &contention, &address,
+	&wait_function, &wait_file, &wait_line,
+	&releaser_thread_id, &releaser_pid, &releaser_tid, &releaser_comm, &releaser_label,
+	&release_function, &release_file, &release_line,
+	&wait_stacks, &release_stacks, NULL,
+};
+/* clang-format on */
+
+const struct report report_locks = {
+	.name = "locks",
+	.title = "Contended locks, by time waited",
+	.sql = sql,
+	.columns = columns,
+	.grain = GRAIN_PROCESS,
+	.weight = "total_ns",
+	.apart = "NOT contention",
+	.apart_title = "Waits for something to happen, which are not contention",
+	.events = "waits for locks",
+	.events_from = "syscalls WHERE futex NOT NULL",
+	.needs_stacks = true,
+};

@@ -1,0 +1,21 @@
+/*
+ * SQL functions on stacks, as callstacks.h shows them. A `place` is the id of a struct place, and
+ * `facets` are those of report.h, or -1 for all.
+ *
+ *   stack_caller(stack_id, function), stack_site(stack_id, function)    a depth; see callstacks.h
+ *   stack_place(stack_id, depth, facets)   that frame, with only the parts that `facets` group by
+ *   stack_places(stack_id, facets)         all frames so, each once: JSON, {"place": depth, ..}
+ *   stack_has(stack_id, function)          whether it has a frame of that name
+ *   wait_kind(function, stack_id)          see waits.h
+ *   place_name(place), place_module(place), place_file(place), place_line(place)
+ *   file_name(path)                        what follows the last slash
+ */
+#ifndef USERSPACE_REPORT_STACK_FUNCTIONS_H
+#define USERSPACE_REPORT_STACK_FUNCTIONS_H
+
+#include "userspace/report/callstacks.h"
+
+/* Borrows `callstacks`. Returns an SQLite result code. */
+int stack_functions_register(sqlite3 *db, struct callstacks *callstacks);
+
+#endif
