@@ -100,10 +100,10 @@ def test_a_tree_shows_callers_or_with_children_callees(profile):
     assert lines("report", "-g", "--children", "-s", "sym", "--percent-limit", "70")[1:] == [
         "Children  Self     Time  Samples  Symbol",
         "   70.0%  0.0%  14.0 ms       14  main",
-        "     85.7%  12.0 ms  walk  job.c",
-        "                     walk  job.c",
-        "     57.1%  8.00 ms  hash  job.c",
-        "     14.3%  2.00 ms  hash  job.c",
+        "     85.7%  12.0 ms  walk  job",
+        "                     walk  job",
+        "     57.1%  8.00 ms  hash  job",
+        "     14.3%  2.00 ms  hash  job",
         "",
     ]
 

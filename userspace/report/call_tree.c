@@ -55,11 +55,8 @@ static const struct place *shown_frame(struct tree *tree, const struct listed_st
 
 	if (!listed->runs_inward)
 		return listed->stack->frames[first + level];
-
-	struct place callee = *listed->stack->frames[first - level];
-
-	callee.line = 0;
-	return places_add(tree->places, &callee);
+	return places_coarsen(tree->places, listed->stack->frames[first - level],
+			      FACET_SYMBOL | FACET_MODULE);
 }
 
 static size_t path_length(const struct listed_stack *listed)

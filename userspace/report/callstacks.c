@@ -35,7 +35,7 @@ enum field {
 /* Frames are put in their places by depth, which spares SQLite a sort for each stack. */
 static const char frames_sql[] =
 	"SELECT depth, kind, function, module, file, line, address FROM stack_frames "
-	"WHERE stack_id = ?";
+	"WHERE stack_id = ? AND +depth < ?";
 
 struct callstacks *callstacks_new(sqlite3 *db)
 {
@@ -120,7 +120,7 @@ static int add_frame(struct callstacks *callstacks, size_t depth, const struct p
 	return SQLITE_OK;
 }
 
-static int read_frames(struct callstacks *callstacks, int64_t id)
+static int read_frames(struct callstacks *callstacks, int64_t id, int depth_limit)
 {
 	static const struct place missing = { PLACE_TRUNCATED, "[no stack]", .is_nameless = true };
 	int code = callstacks->query ? sqlite3_reset(callstacks->query)
@@ -131,6 +131,8 @@ static int read_frames(struct callstacks *callstacks, int64_t id)
 	callstacks->depth = 0;
 	if (!code)
 		code = sqlite3_bind_int64(query, 1, id);
+	if (!code)
+		code = sqlite3_bind_int(query, 2, depth_limit);
 	while (!code && (code = sqlite3_step(query)) == SQLITE_ROW)
 		code = add_frame(callstacks, (size_t)sqlite3_column_int64(query, FIELD_DEPTH),
 				 place_of(callstacks->places, query));
@@ -181,7 +183,7 @@ int callstacks_get(struct callstacks *callstacks, int64_t id, const struct calls
 	if (*stack)
 		return SQLITE_OK;
 
-	const int code = read_frames(callstacks, id);
+	const int code = read_frames(callstacks, id, DEEPEST_STACK);
 
 	if (code)
 		return code;
@@ -189,6 +191,20 @@ int callstacks_get(struct callstacks *callstacks, int64_t id, const struct calls
 		fold_interpreter(callstacks);
 	*stack = cache_frames(callstacks, id);
 	return *stack ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+int callstacks_innermost(struct callstacks *callstacks, int64_t id, const struct place **frame)
+{
+	const struct callstack *stack;
+	int code = read_frames(callstacks, id, 1);
+
+	*frame = callstacks->frames[0];
+	if (code || (*frame)->owner != OWNER_INTERPRETER)
+		return code;
+	code = callstacks_get(callstacks, id, &stack);
+	if (!code)
+		*frame = stack->frames[0];
+	return code;
 }
 
 /* The first known frame from `depth` outwards that is at least `owner`'s, or else `otherwise`. */

@@ -33,6 +33,9 @@ struct places *callstacks_places(const struct callstacks *callstacks);
 /* The stack lasts until the next call. Returns an SQLite result code. */
 int callstacks_get(struct callstacks *callstacks, int64_t id, const struct callstack **stack);
 
+/* A stack's first frame, for far less than the whole costs. Returns an SQLite result code. */
+int callstacks_innermost(struct callstacks *callstacks, int64_t id, const struct place **frame);
+
 /* The depth of the frame that called the C library's `function`, which may be NULL. */
 size_t callstack_caller(const struct callstack *stack, const char *function);
 

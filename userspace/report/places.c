@@ -7,6 +7,7 @@
 #include "correlate/hash.h"
 #include "correlate/key_map.h"
 #include "correlate/macros.h"
+#include "userspace/report/report.h"
 
 struct places {
 	struct key_map by_hash; /* after a collision, the next free key is taken */
@@ -15,6 +16,8 @@ struct places {
 
 struct stored_place {
 	struct place place;
+	const struct place *coarse; /* what places_coarsen() last made of it */
+	int coarse_facets;
 	char texts[];
 };
 
@@ -163,6 +166,27 @@ const struct place *places_add(struct places *places, const struct place *wanted
 		if (same_place(found, wanted))
 			return found;
 	}
+}
+
+const struct place *places_coarsen(struct places *places, const struct place *place, int facets)
+{
+	struct stored_place *const stored = key_map_get(&places->by_id, place->id);
+	struct place coarse = { 0 };
+
+	if (stored->coarse && stored->coarse_facets == facets)
+		return stored->coarse;
+	if (facets & FACET_SYMBOL)
+		coarse.name = place->name;
+	/* An address means nothing without its module. */
+	if (facets & FACET_MODULE || (facets & FACET_SYMBOL && place->is_nameless))
+		coarse.module = place->kind == PLACE_PYTHON ? place->file : place->module;
+	if (facets & FACET_SOURCE) {
+		coarse.file = place->file;
+		coarse.line = place->line;
+	}
+	stored->coarse = places_add(places, &coarse);
+	stored->coarse_facets = facets;
+	return stored->coarse;
 }
 
 const struct place *places_find(const struct places *places, int64_t id)

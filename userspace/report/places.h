@@ -43,6 +43,12 @@ void places_free(struct places *places);
 /* The stored place that equals `wanted`. It lives as long as `places`. NULL if memory ran out. */
 const struct place *places_add(struct places *places, const struct place *wanted);
 
+/*
+ * Likewise, a stored place with only the parts that `facets`, of report.h, group by. A Python
+ * function's source file serves as its module.
+ */
+const struct place *places_coarsen(struct places *places, const struct place *place, int facets);
+
 /* NULL if there is none of that id. */
 const struct place *places_find(const struct places *places, int64_t id);
 

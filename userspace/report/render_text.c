@@ -11,6 +11,9 @@
 #include "userspace/report/layout.h"
 #include "userspace/report/units.h"
 
+/* As in perf: a profile has a long tail, whose trees would make up most of the output. */
+#define SLIGHTEST_TREE_PERCENT 0.5
+
 struct page {
 	struct output *output;
 	size_t row_limit; /* SIZE_MAX for whole tables */
@@ -138,6 +141,8 @@ static int print_trees(struct output *output, const struct table *table)
 	bool has_trees = false;
 	int err = 0;
 
+	if (table_report(table)->grouping && table_real(table, "percent") < SLIGHTEST_TREE_PERCENT)
+		return 0;
 	for (const struct column *const *column = table_columns(table); !err && *column; column++) {
 		if ((*column)->type == COLUMN_STACKS) {
 			err = call_tree_print(output, table, *column);

@@ -3,37 +3,43 @@
 #include "userspace/report/waits.h"
 
 /* clang-format off */
+#define SQL_OWNER_KEYS "process_id, thread_id, command, state, call, idle"
 
 /*
  * Ends a query whose table `weight` has thread_id, stack_id, count, ns, max_ns, state, call, idle,
  * and the `depth` of the frame that the time is charged to. Stacks are expanded only once each
- * has a single row. `first` is where a tree of callers starts.
+ * has a single row, and are then sorted by one number. `first` is where a tree of callers starts.
  */
 #define SQL_BY_PLACE(first) \
 	", owned AS MATERIALIZED (" \
-	"  SELECT iif(:by_process, process_id, NULL) AS process_id," \
-	"    iif(:by_thread, thread_id, NULL) AS thread_id, iif(:by_comm, comm, NULL) AS command," \
-	"    state, iif(:by_call, call, NULL) AS call, idle, stack_id, depth," \
-	"    stack_place(stack_id, depth, :facets) AS own_place," \
-	"    sum(count) AS count, sum(ns) AS ns, max(max_ns) AS max_ns" \
-	"  FROM weight JOIN threads USING (thread_id) GROUP BY 1, 2, 3, 4, 5, 6, 7" \
+	"  SELECT *, dense_rank() OVER (ORDER BY " SQL_OWNER_KEYS ") AS owner," \
+	"    stack_place(stack_id, depth, :facets) AS own_place" \
+	"  FROM (" \
+	"    SELECT iif(:by_process, process_id, NULL) AS process_id," \
+	"      iif(:by_thread, thread_id, NULL) AS thread_id, iif(:by_comm, comm, NULL) AS command," \
+	"      state, iif(:by_call, call, NULL) AS call, idle, stack_id, depth," \
+	"      sum(count) AS count, sum(ns) AS ns, max(max_ns) AS max_ns" \
+	"    FROM weight JOIN threads USING (thread_id) GROUP BY 1, 2, 3, 4, 5, 6, 7)" \
 	"), placed AS (" \
-	"  SELECT owned.*, own_place AS place, " first " AS first FROM owned WHERE NOT :children" \
+	"  SELECT owner << 32 | own_place AS row, 1 AS is_own, " first " AS first," \
+	"    stack_id, count, ns, max_ns" \
+	"  FROM owned WHERE NOT :children" \
 	"  UNION ALL" \
-	"  SELECT owned.*, CAST(key AS INTEGER), value - 1" \
+	"  SELECT owner << 32 | key, own_place = CAST(key AS INTEGER), value - 1," \
+	"    stack_id, count, ns, max_ns" \
 	"  FROM owned, json_each(stack_places(stack_id, :facets)) WHERE :children" \
 	"), summary AS (" \
-	"  SELECT process_id, thread_id, command, state, call, idle, place, sum(count) AS count," \
-	"    sum(ns) AS total_ns, sum(ns * (place = own_place)) AS self_ns, max(max_ns) AS max_ns," \
+	"  SELECT row >> 32 AS owner, row & 0xffffffff AS place, sum(count) AS count," \
+	"    sum(ns) AS total_ns, sum(ns * is_own) AS self_ns, max(max_ns) AS max_ns," \
 	     SQL_STACK_LIST("first", ":children") "FILTER (WHERE :stacks) AS stacks" \
-	"  FROM placed GROUP BY 1, 2, 3, 4, 5, 6, 7" \
+	"  FROM placed GROUP BY row" \
 	")" \
 	"SELECT *, ifnull(100.0 * self_ns / total(self_ns) OVER (PARTITION BY idle), 0)" \
 	"    AS self_percent," \
 	"  place_name(place) AS name, place_module(place) AS module, place_file(place) AS file," \
 	"  place_line(place) AS line, file_name(place_module(place)) AS module_text," \
 	"  file_name(place_file(place)) || ifnull(':' || place_line(place), '') AS source_text " \
-	"FROM summary"
+	"FROM summary JOIN (SELECT DISTINCT owner, " SQL_OWNER_KEYS " FROM owned) USING (owner)"
 
 static const char cpu_sql[] =
 	"WITH weight AS ("

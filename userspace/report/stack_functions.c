@@ -4,7 +4,6 @@
 
 #include "correlate/key_map.h"
 #include "correlate/macros.h"
-#include "userspace/report/report.h"
 #include "userspace/report/sql_function.h"
 #include "userspace/report/waits.h"
 
@@ -13,14 +12,16 @@ static const char *text_of(sqlite3_value *value)
 	return (const char *)sqlite3_value_text(value);
 }
 
+static int64_t id_of(sqlite3_value *id)
+{
+	return sqlite3_value_type(id) == SQLITE_NULL ? CALLSTACK_MISSING : sqlite3_value_int64(id);
+}
+
 /* Reports a failure itself, and then returns NULL. */
 static const struct callstack *stack_of(sqlite3_context *context, sqlite3_value *id)
 {
-	const bool is_null = sqlite3_value_type(id) == SQLITE_NULL;
 	const struct callstack *stack;
-	const int code =
-		callstacks_get(sqlite3_user_data(context),
-			       is_null ? CALLSTACK_MISSING : sqlite3_value_int64(id), &stack);
+	const int code = callstacks_get(sqlite3_user_data(context), id_of(id), &stack);
 
 	if (!code)
 		return stack;
@@ -46,34 +47,39 @@ static void stack_site(sqlite3_context *context, int argc, sqlite3_value **argv)
 		sqlite3_result_int(context, (int)callstack_site(stack, text_of(argv[1])));
 }
 
-/* A Python function's source file serves as its module. NULL if memory ran out. */
+/* As stack_of(), and also NULL beyond the stack's end. */
+static const struct place *frame_of(sqlite3_context *context, sqlite3_value *id, size_t depth)
+{
+	if (depth) {
+		const struct callstack *const stack = stack_of(context, id);
+
+		return stack && depth < stack->depth ? stack->frames[depth] : NULL;
+	}
+
+	const struct place *frame;
+	const int code = callstacks_innermost(sqlite3_user_data(context), id_of(id), &frame);
+
+	if (!code)
+		return frame;
+	sqlite3_result_error_code(context, code);
+	return NULL;
+}
+
 static const struct place *coarsen(sqlite3_context *context, const struct place *place, int facets)
 {
-	struct place coarse = { 0 };
-
-	if (facets & FACET_SYMBOL)
-		coarse.name = place->name;
-	/* An address means nothing without its module. */
-	if (facets & FACET_MODULE || (facets & FACET_SYMBOL && place->is_nameless))
-		coarse.module = place->kind == PLACE_PYTHON ? place->file : place->module;
-	if (facets & FACET_SOURCE) {
-		coarse.file = place->file;
-		coarse.line = place->line;
-	}
-	return places_add(callstacks_places(sqlite3_user_data(context)), &coarse);
+	return places_coarsen(callstacks_places(sqlite3_user_data(context)), place, facets);
 }
 
 static void stack_place(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
-	const struct callstack *const stack = stack_of(context, argv[0]);
-	const size_t depth = (size_t)sqlite3_value_int(argv[1]);
+	const struct place *const frame =
+		frame_of(context, argv[0], (size_t)sqlite3_value_int(argv[1]));
 
 	(void)argc;
-	if (!stack || depth >= stack->depth)
+	if (!frame)
 		return;
 
-	const struct place *const place =
-		coarsen(context, stack->frames[depth], sqlite3_value_int(argv[2]));
+	const struct place *const place = coarsen(context, frame, sqlite3_value_int(argv[2]));
 
 	if (place)
 		sqlite3_result_int64(context, place->id);
