@@ -48,6 +48,9 @@ static const struct rule by_path[] = {
 
 /* For libraries that were linked, or inlined, into the program. */
 static const struct rule by_function[] = {
+	{ "__pyx_*", OWNER_PROGRAM },   /* Cython */
+	{ "__*_MOD_*", OWNER_PROGRAM }, /* Fortran */
+	{ "void std::*", OWNER_STANDARD_LIBRARY },
 	{ "__*", OWNER_C_LIBRARY },
 	{ "_IO_*", OWNER_C_LIBRARY },
 	{ "pthread_*", OWNER_C_LIBRARY },
