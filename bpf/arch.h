@@ -27,6 +27,23 @@ static __always_inline int saved_syscall_number(const struct pt_regs *regs)
 	return (int)BPF_CORE_READ(regs, orig_ax);
 }
 
+static __always_inline __u64 syscall_argument(const struct pt_regs *regs, const int index)
+{
+	const __u64 arguments[] = { regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 };
+
+	return arguments[index];
+}
+
+static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
 /*
  * A per-CPU variable can be named only if kallsyms lists data, which many kernels leave out. But
  * the current task points at this CPU's run queue, and BTF gives the distance from there.
@@ -57,6 +74,25 @@ static __always_inline bool in_compat_syscall(const struct task_struct *task)
 static __always_inline int saved_syscall_number(const struct pt_regs *regs)
 {
 	return BPF_CORE_READ(regs, syscallno);
+}
+
+/* The result overwrites the first argument's register. */
+static __always_inline __u64 syscall_argument(const struct pt_regs *regs, const int index)
+{
+	const __u64 arguments[] = { regs->orig_x0, regs->regs[1], regs->regs[2],
+				    regs->regs[3], regs->regs[4], regs->regs[5] };
+
+	return arguments[index];
+}
+
+static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
+{
+	return regs->pc;
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
 }
 
 static __always_inline bool read_preempt_count(__s64 from_runqueue, __u32 *count)

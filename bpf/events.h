@@ -15,14 +15,45 @@
 /* Added to a syscall number that belongs to the 32-bit table. */
 #define SYSCALL_COMPAT 0x80000000U
 
+#define SYSCALL_CLASSES 512
+#define KERNEL_FRAMES   32
+#define NAME_SIZE       256
+#define PATH_SIZE       1024
+
+/* What a syscall's arguments and result are. */
+enum syscall_class {
+	CLASS_OTHER,
+	CLASS_DESCRIPTOR, /* the first argument is one */
+	CLASS_READ,       /* and the result is a number of bytes */
+	CLASS_WRITE,
+	CLASS_CONNECT,  /* and it gives the socket a name */
+	CLASS_SENDFILE, /* a read from the second argument */
+	CLASS_OPEN,
+	CLASS_FUTEX,
+	CLASS_FUTEX_WAKE,
+	CLASS_FUTEX_WAIT,
+	CLASS_FUTEX_WAITV,
+	CLASS_MMAP,
+	CLASS_EXEC,
+};
+
+static inline _Bool is_futex_class(enum syscall_class class)
+{
+	return class >= CLASS_FUTEX && class <= CLASS_FUTEX_WAITV;
+}
+
 /* Fixed before loading, so that the verifier drops the branches not taken. */
 struct capture_settings {
 	__u64 min_duration;
-	__u64 wake_mark;                   /* bytes in a ring at which the recorder is woken */
+	__u64 wake_mark; /* bytes in a ring at which the recorder is woken */
+	__u64 stack_wake_mark;
+	__u64 page_size;
 	__s64 preempt_count_from_runqueue; /* the distance between two per-CPU variables */
 	__u32 hardirq_mask;                /* in the preempt count; 0 if that cannot be read */
 	__u8 all_tasks;
 	__u8 lookup_fails_in_interrupts;
+	__u8 details; /* stacks, paths and futexes, which need Linux 5.18 */
+	__u8 syscall_classes[SYSCALL_CLASSES];
 };
 
 enum sweep_mode {
@@ -38,6 +69,7 @@ struct capture_control {
 	__u64 start;
 	__u32 sweep_mode;
 	__u32 sweep_incomplete;  /* set if a thread could not be collected this time */
+	__u32 snapshot_wanted;   /* set if a sweep found a wait whose stack nobody has taken */
 	__u64 open_calls_before; /* a sweep reports the calls in progress that began earlier */
 	__u64 recorder_pid_namespace;
 	__u32 recorder_pid_level;
@@ -53,6 +85,9 @@ enum loss_counter {
 	LOSS_SYSCALL_COUNTS, /* not even there */
 	LOSS_LIFECYCLE,
 	LOSS_ADOPTION, /* no memory to follow a thread */
+	LOSS_FAULTS,
+	LOSS_STACKS,
+	LOSS_NOTICES,
 	LOSS_COUNTERS,
 };
 
@@ -66,6 +101,8 @@ enum event_kind {
 	EVENT_STATE,
 	EVENT_SYSCALL,
 	EVENT_SYSCALL_TOTALS,
+	EVENT_FILE,
+	EVENT_MAJOR_FAULT,
 	EVENT_KINDS,
 };
 
@@ -170,6 +207,7 @@ struct syscall_event {
 	__u64 start;
 	__u64 duration;
 	__s64 result;
+	__u64 object; /* by the call's class: a file's key, or the futex waited for */
 };
 
 struct syscall_counters {
@@ -180,6 +218,7 @@ struct syscall_counters {
 	__u64 total;
 	__u64 min;
 	__u64 max;
+	__u64 results; /* the sum of those that are no error */
 	__u64 squares_low;
 	__u64 squares_high;
 	__u32 buckets[SYSCALL_BUCKETS];
@@ -189,7 +228,109 @@ struct syscall_totals_event {
 	__u8 kind;
 	__u32 number;
 	__u64 thread;
+	__u64 file;
 	struct syscall_counters counters;
+};
+
+/* Names, each with its NUL, from the file up to the root. */
+struct reversed_path {
+	__u32 size;
+	__u32 complete;
+	char names[PATH_SIZE];
+};
+
+struct socket_peer {
+	__u16 family;
+	__u16 type;
+	__be16 port;
+	__u16 own_port;
+	__u32 address_size;
+	__u8 address[112]; /* an IP address, or a struct sockaddr_un */
+};
+
+struct file_event {
+	__u8 kind;
+	__u32 filesystem; /* its magic number */
+	__u64 file;
+	__u64 inode;
+	union {
+		struct reversed_path path;
+		struct socket_peer peer;
+	};
+};
+
+struct fault_event {
+	__u8 kind;
+	__u64 time;
+	__u64 thread;
+	__u64 waited;
+	__u64 file;
+};
+
+/* Stacks have rings of their own, so that they can never crowd out events. */
+
+#if defined(__TARGET_aarch64) || defined(__aarch64__)
+#define USER_REGISTERS 34
+#else
+#define USER_REGISTERS 21
+#endif
+
+enum stack_purpose {
+	STACK_OF_CALL,
+	STACK_OF_OPEN_CALL, /* or of any wait that is older than the recording */
+	STACK_OF_WAIT,      /* outside a syscall */
+	STACK_OF_SAMPLE,
+};
+
+struct stack_event {
+	__u8 purpose;
+	__u8 in_syscall;
+	__u8 has_user;
+	__u8 kernel_frame_count;
+	__u32 cpu;
+	__u32 pid;
+	__u32 stack_size;
+	__u64 time;  /* of the copy */
+	__u64 start; /* of the call or the wait */
+	__u64 duration;
+	__u64 thread;
+	__u64 process;
+	__u64 futex;
+	__u64 registers[USER_REGISTERS]; /* the start of struct pt_regs */
+	__u64 kernel_frames[KERNEL_FRAMES];
+	__u8 stack[];
+};
+
+/* Notices tell the unwinder about address spaces. They share one ring, which keeps them in order.
+ */
+
+enum notice_kind {
+	NOTICE_FOUND,
+	NOTICE_FORK,
+	NOTICE_EXEC,
+	NOTICE_MAPPING,
+	NOTICE_EXIT,
+};
+
+struct process_notice {
+	__u8 kind;
+	__u32 pid;
+	__u64 time;
+	__u64 process;
+	__u64 parent; /* of a fork */
+};
+
+struct mapping_notice {
+	struct process_notice process;
+	__u64 start;
+	__u64 end;
+	__u64 offset;
+	__u64 device;
+	__u64 inode;
+	__u64 size;
+	__u64 modified;
+	__u8 is_vdso;
+	struct reversed_path path; /* empty if there is no file */
 };
 
 #endif

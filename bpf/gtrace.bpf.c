@@ -4,7 +4,9 @@
  */
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "bpf/lifecycle.bpf.c"
+#include "bpf/samples.bpf.c"
 #include "bpf/scheduler.bpf.c"
+#include "bpf/snapshot.bpf.c"
 #include "bpf/sweep.bpf.c"
 #include "bpf/syscalls.bpf.c"
 // NOLINTEND(bugprone-suspicious-include)

@@ -6,6 +6,7 @@
 #define BPF_KERNEL_H
 
 #include <linux/bpf.h>
+#include <linux/magic.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_core_read.h>
@@ -36,6 +37,14 @@
 #define MAX_ERRNO             4095
 #define ERESTARTSYS           512
 #define ERESTART_RESTARTBLOCK 516
+
+#define AF_UNIX  1
+#define AF_INET  2
+#define AF_INET6 10
+
+/* What a bpf_loop() callback returns. */
+#define LOOP_CONTINUE 0
+#define LOOP_STOP     1
 
 #define SOFTIRQ_SERVING 0x100
 #define PID_BITS        22
@@ -78,8 +87,129 @@ struct thread_info {
 };
 
 struct pt_regs {
-	unsigned long orig_ax; /* x86-64 */
-	__s32 syscallno;       /* arm64 */
+	unsigned long sp;
+	unsigned long ip, orig_ax, di, si, dx, r10, r8, r9; /* x86-64 */
+	__u64 pc, orig_x0, regs[31];                        /* arm64 */
+	__s32 syscallno;
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
+};
+
+typedef struct {
+	void *vdso;
+} mm_context_t;
+
+struct mm_struct {
+	unsigned long start_code;
+	unsigned long start_stack;
+	mm_context_t context;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+};
+
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
+struct super_block {
+	__u32 s_dev;
+	unsigned long s_magic;
+};
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	__s64 i_size;
+	__u32 i_generation;
+	struct timespec64 i_mtime;   /* until Linux 6.6 */
+	struct timespec64 __i_mtime; /* until 6.10 */
+	__s64 i_mtime_sec;
+	__u32 i_mtime_nsec;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
+struct in6_addr {
+	__u8 bytes[16];
+};
+
+struct sock_common {
+	__be32 skc_daddr;
+	__be16 skc_dport;
+	__u16 skc_num;
+	unsigned short skc_family;
+	struct in6_addr skc_v6_daddr;
+};
+
+struct socket {
+	short type;
+	struct sock *sk;
+};
+
+struct sockaddr_un {
+	unsigned short sun_family;
+};
+
+struct unix_address {
+	int len;
+	struct sockaddr_un name[0];
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
 };
 
 struct task_struct {
@@ -99,6 +229,10 @@ struct task_struct {
 	__u64 start_time;
 	char comm[16];
 	struct signal_struct *signal;
+	struct mm_struct *mm;
+	struct fs_struct *fs;
+	struct files_struct *files;
+	struct thread_struct thread;
 	struct bpf_local_storage *bpf_storage;
 };
 
@@ -123,6 +257,20 @@ static __always_inline __u32 task_cpu(const struct task_struct *task)
 	if (bpf_core_field_exists(task->cpu))
 		return task->cpu;
 	return task->thread_info.cpu;
+}
+
+static __always_inline __u64 inode_modified(const struct inode *inode)
+{
+	const __u64 ns_per_s = 1000000000;
+
+	if (bpf_core_field_exists(inode->i_mtime_sec))
+		return BPF_CORE_READ(inode, i_mtime_sec) * ns_per_s +
+		       BPF_CORE_READ(inode, i_mtime_nsec);
+	if (bpf_core_field_exists(inode->__i_mtime))
+		return BPF_CORE_READ(inode, __i_mtime.tv_sec) * ns_per_s +
+		       BPF_CORE_READ(inode, __i_mtime.tv_nsec);
+	return BPF_CORE_READ(inode, i_mtime.tv_sec) * ns_per_s +
+	       BPF_CORE_READ(inode, i_mtime.tv_nsec);
 }
 
 #endif

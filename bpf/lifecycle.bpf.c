@@ -1,7 +1,6 @@
 /* Fork, exec, rename and exit. They are followed through a delay, so that no descendant is missed.
  */
-#include "bpf/arch.h"
-#include "bpf/threads.h"
+#include "bpf/mappings.h"
 
 /* The caller submits the event, if there is one. */
 static __always_inline struct outgoing
@@ -24,13 +23,29 @@ begin_change(enum event_kind kind, const struct task_struct *task, struct thread
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_fork, struct task_struct *child)
 {
-	if (settings.all_tasks ? !is_selected(child) : !find_thread(bpf_get_current_task_btf()))
+	struct task_struct *current = bpf_get_current_task_btf();
+	const struct thread *parent = find_thread(current);
+
+	if (settings.all_tasks ? !is_selected(child) : !parent)
 		return 0;
 
 	struct thread *thread = adopt(child, EVENT_ORIGIN_FORKED);
 
-	if (thread && control.recording)
-		introduce(child, thread);
+	if (!thread)
+		return 0;
+
+	const __u64 pointer = ((const struct pt_regs *)bpf_task_pt_regs(child))->sp;
+
+	/* A child either starts on a stack of its own, or carries on where its parent is. */
+	if (pointer != ((const struct pt_regs *)bpf_task_pt_regs(current))->sp)
+		thread->stack_top = pointer;
+	else if (parent)
+		thread->stack_top = parent->stack_top;
+	if (!control.recording)
+		return 0;
+	introduce(child, thread);
+	if (parent && parent->process != thread->process)
+		notify(NOTICE_FORK, thread, parent->process);
 	return 0;
 }
 
@@ -45,6 +60,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		thread = adopt(task, EVENT_ORIGIN_LAUNCHED);
 		if (thread && thread->origin == EVENT_ORIGIN_LAUNCHED) {
 			thread->call_number = NR_EXECVE;
+			thread->call_class = CLASS_EXEC;
 			thread->call_start = thread->since;
 			thread->call_phase = CALL_INSIDE;
 		}
@@ -54,6 +70,13 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 	if (out.event)
 		submit(out);
+	if (!thread)
+		return 0;
+	thread->stack_top = 0;
+	if (settings.details && control.recording) {
+		notify(NOTICE_EXEC, thread, 0);
+		note_exec_mappings(task, thread);
+	}
 	return 0;
 }
 
@@ -94,6 +117,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
 	const bool ends_process = task->signal->live.counter == 0;
 
+	if (ends_process && control.recording)
+		notify(NOTICE_EXIT, thread, 0);
 	if (ends_process && !settings.all_tasks) {
 		const __u32 pid = visible_pid(task);
 

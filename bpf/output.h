@@ -5,6 +5,9 @@
 #include "bpf/events.h"
 #include "bpf/kernel.h"
 
+#define NOTICE_RING_SIZE (1 << 22)
+#define SEEN_SIZE        (1 << 16)
+
 /* The only variables, so that the recorder finds each at the start of its section. */
 const volatile struct capture_settings settings = { 0 };
 volatile struct capture_control control;
@@ -19,13 +22,26 @@ struct {
 	__uint(max_entries, 1); /* becomes the number of possible CPUs */
 	__type(key, __u32);
 	__array(values, struct ring);
-} cpu_rings SEC(".maps");
+} cpu_rings SEC(".maps"), stack_rings SEC(".maps");
 
 /* Kept free of the flood, for what must survive one: who a thread is, and its syscall counts. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 22);
 } reserve_ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, NOTICE_RING_SIZE);
+} notice_ring SEC(".maps");
+
+/* Hashes of what the recorder has been told. A collision only makes it hear a thing again. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SEEN_SIZE);
+	__type(key, __u32);
+	__type(value, __u64);
+} seen SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -49,11 +65,11 @@ struct outgoing {
 	__u64 wakeup;
 };
 
-static __always_inline struct outgoing reserve_in(void *ring, __u64 size)
+static __always_inline struct outgoing reserve_in(void *ring, __u64 size, __u64 wake_mark)
 {
 	/* Waking the recorder for each event would cost more than all the rest of the tracing. */
 	const __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-	const bool at_mark = settings.wake_mark - used <= size + BPF_RINGBUF_HDR_SZ;
+	const bool at_mark = wake_mark - used <= size + BPF_RINGBUF_HDR_SZ;
 
 	return (struct outgoing){
 		.event = bpf_ringbuf_reserve(ring, size, 0),
@@ -66,19 +82,53 @@ static __always_inline struct outgoing reserve(__u64 size)
 	const __u32 cpu = bpf_get_smp_processor_id();
 	void *ring = bpf_map_lookup_elem(&cpu_rings, &cpu);
 
-	return ring ? reserve_in(ring, size) : (struct outgoing){ 0 };
+	return ring ? reserve_in(ring, size, settings.wake_mark) : (struct outgoing){ 0 };
 }
 
 static __always_inline struct outgoing reserve_vital(__u64 size)
 {
 	const struct outgoing out = reserve(size);
 
-	return out.event ? out : reserve_in(&reserve_ring, size);
+	return out.event ? out : reserve_in(&reserve_ring, size, settings.wake_mark);
+}
+
+static __always_inline struct outgoing reserve_notice(__u64 size)
+{
+	const struct outgoing out = reserve_in(&notice_ring, size, NOTICE_RING_SIZE / 8);
+
+	if (!out.event)
+		count_loss(LOSS_NOTICES, 1);
+	return out;
 }
 
 static __always_inline void submit(struct outgoing out)
 {
 	bpf_ringbuf_submit(out.event, out.wakeup);
+}
+
+static __always_inline __u64 mix(__u64 value)
+{
+	const __u64 golden_ratio = 0x9e3779b97f4a7c15;
+	const __u64 mixed = (value ^ value >> 32) * golden_ratio;
+
+	return mixed ^ mixed >> 32;
+}
+
+static __always_inline bool was_seen(__u64 hash)
+{
+	const __u32 index = hash % SEEN_SIZE;
+	const __u64 *entry = bpf_map_lookup_elem(&seen, &index);
+
+	return entry && *entry == hash;
+}
+
+static __always_inline void mark_seen(__u64 hash)
+{
+	const __u32 index = hash % SEEN_SIZE;
+	__u64 *entry = bpf_map_lookup_elem(&seen, &index);
+
+	if (entry)
+		*entry = hash;
 }
 
 #endif

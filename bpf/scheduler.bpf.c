@@ -1,6 +1,5 @@
 /* Switches and wake-ups. Both hooks run with interrupts off and scheduler locks held. */
-#include "bpf/arch.h"
-#include "bpf/threads.h"
+#include "bpf/waits.h"
 
 #define BYSTANDER_CACHE_SIZE 128
 /* One thread stands for every task outside the recorder's PID namespace. */
@@ -97,24 +96,29 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 					    ? reserve_vital(sizeof(struct switch_event))
 					    : reserve(sizeof(struct switch_event));
 	struct switch_event *event = out.event;
+	const __u64 now = bpf_ktime_get_ns();
 
-	if (!event) {
+	if (event) {
+		*event = (struct switch_event){
+			.kind = EVENT_SWITCH,
+			.prev_coverage = take_coverage(leaving),
+			.next_coverage = take_coverage(arriving),
+			.prev_state = state,
+			.cpu = bpf_get_smp_processor_id(),
+			.time = now,
+			.prev = leaving ? leaving->key : 0,
+			.next = next_key,
+		};
+		submit(out);
+	} else {
 		lose_state(leaving);
 		lose_state(arriving);
 		count_loss(LOSS_SCHEDULER, 1);
-		return 0;
 	}
-	*event = (struct switch_event){
-		.kind = EVENT_SWITCH,
-		.prev_coverage = take_coverage(leaving),
-		.next_coverage = take_coverage(arriving),
-		.prev_state = state,
-		.cpu = bpf_get_smp_processor_id(),
-		.time = bpf_ktime_get_ns(),
-		.prev = leaving ? leaving->key : 0,
-		.next = next_key,
-	};
-	submit(out);
+	if (settings.details && arriving)
+		note_arriving(next, arriving, now);
+	if (settings.details && leaving)
+		note_leaving(ctx, prev, leaving, state, now);
 	return 0;
 }
 
@@ -152,8 +156,8 @@ int BPF_PROG(on_wake, struct task_struct *task)
 		return 0;
 
 	struct task_struct *current = bpf_get_current_task_btf();
-	const __u64 waker =
-		source == EVENT_WAKE_HARDIRQ ? 0 : key_of(current, find_thread(current));
+	struct thread *waking = source == EVENT_WAKE_HARDIRQ ? NULL : find_thread(current);
+	const __u64 waker = source == EVENT_WAKE_HARDIRQ ? 0 : key_of(current, waking);
 	const struct outgoing out = reserve(sizeof(struct wake_event));
 	struct wake_event *event = out.event;
 
@@ -171,6 +175,8 @@ int BPF_PROG(on_wake, struct task_struct *task)
 		.thread = thread ? thread->key : task_key(task),
 		.waker = waker,
 	};
+	if (thread && waking && source == EVENT_WAKE_TASK)
+		note_release(waking, thread, event->time);
 	submit(out);
 	return 0;
 }

@@ -41,6 +41,7 @@ static __always_inline bool collect_state(const struct task_struct *task, struct
 	event->cpu = task_cpu(task);
 	event->thread = thread->key;
 	submit(out);
+	control.snapshot_wanted = true;
 	return true;
 }
 
@@ -63,10 +64,23 @@ static __always_inline bool collect_open_call(struct task_struct *task, struct t
 	    (state != EVENT_STATE_SLEEPING && state != EVENT_STATE_BLOCKED))
 		return true;
 
-	const int saved = saved_syscall_number((const struct pt_regs *)bpf_task_pt_regs(task));
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	const int saved = saved_syscall_number(regs);
 
-	return saved < 0 || send_open_call(thread, table_number(task, saved), traced_since(thread),
-					   EVENT_SYSCALL_OPEN_AT_START);
+	if (saved < 0 || thread->reported_call_start)
+		return true;
+
+	const __u32 saved_number = table_number(task, saved);
+	const enum syscall_class class = class_of(saved_number);
+	const __u64 object = call_object(task, regs, class);
+
+	/* The fields are the thread's again if it has woken meanwhile. */
+	if (READ_ONCE(thread->call_phase) != CALL_UNKNOWN)
+		return true;
+	thread->call_class = class;
+	thread->call_object = object;
+	return send_open_call(thread, saved_number, traced_since(thread),
+			      EVENT_SYSCALL_OPEN_AT_START);
 }
 
 static __noinline bool collect_slot(const struct thread *thread, struct syscall_slot *slot)

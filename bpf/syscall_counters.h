@@ -8,7 +8,7 @@
 #ifndef BPF_SYSCALL_COUNTERS_H
 #define BPF_SYSCALL_COUNTERS_H
 
-#include "bpf/arch.h"
+#include "bpf/call_objects.h"
 #include "bpf/threads.h"
 
 /* Two buckets to an octave from 32 ns, as in correlate/histogram.h. Branches would multiply. */
@@ -58,6 +58,7 @@ static __noinline bool send_slot(const struct thread *thread, struct syscall_slo
 	event->kind = EVENT_SYSCALL_TOTALS;
 	event->number = slot->number;
 	event->thread = thread->key;
+	event->file = slot->file;
 	event->counters = slot->counters;
 	if (__sync_val_compare_and_swap(&slot->unsent, serial, 0) == serial)
 		submit(out);
@@ -86,18 +87,20 @@ static __always_inline struct syscall_slot *slot_at(struct thread *thread, __u64
 	return &thread->slots[index];
 }
 
-static __always_inline struct syscall_slot *slot_for(struct thread *thread, __u32 number,
-						     __u64 start)
+static __always_inline struct syscall_slot *slot_for(struct thread *thread)
 {
+	const __u32 number = thread->call_number;
+	const __u64 file = is_futex_class(thread->call_class) ? 0 : thread->call_object;
 	const __u32 epoch = control.epoch;
-	__u8 *hint = &thread->slot_hint[number % SYSCALL_INDEX_SIZE];
+	__u8 *hint = &thread->slot_hint[(number + file) % SYSCALL_INDEX_SIZE];
 	struct syscall_slot *slot = slot_at(thread, (__u64)*hint - 1);
 
-	if (slot && slot->number == number) {
+	if (slot && slot->number == number && slot->file == file) {
 		if (slot->epoch == epoch)
 			return slot;
 	} else {
-		/* A victim at random: taken in turn, a loop of 21 calls would miss every time. */
+		/* A victim at random: taken in turn, a loop of one call too many would miss every
+		 * time. */
 		const __u8 index = thread->slots_used < SYSCALL_SLOTS
 					   ? thread->slots_used++
 					   : bpf_get_prandom_u32() % SYSCALL_SLOTS;
@@ -108,19 +111,20 @@ static __always_inline struct syscall_slot *slot_for(struct thread *thread, __u3
 			return NULL;
 	}
 	empty_slot(thread, slot);
-	slot->counters = (struct syscall_counters){ .start = start, .min = ~0ULL };
+	slot->counters = (struct syscall_counters){ .start = thread->call_start, .min = ~0ULL };
 	slot->number = number;
+	slot->file = file;
 	WRITE_ONCE(slot->epoch, epoch);
 	WRITE_ONCE(slot->unsent, ++thread->last_serial);
 	return slot;
 }
 
 /* Counts the thread's current call. */
-static __noinline void count_call(struct thread *thread, __u64 duration, bool failed)
+static __noinline void count_call(struct thread *thread, __u64 duration, long result, bool failed)
 {
 	WRITE_ONCE(thread->counting, true);
 
-	struct syscall_slot *slot = slot_for(thread, thread->call_number, thread->call_start);
+	struct syscall_slot *slot = slot_for(thread);
 
 	if (slot) {
 		struct syscall_counters *counters = &slot->counters;
@@ -129,6 +133,7 @@ static __noinline void count_call(struct thread *thread, __u64 duration, bool fa
 		counters->count++;
 		counters->errors += failed;
 		counters->total += duration;
+		counters->results += result > 0 ? result : 0;
 		if (duration < counters->min)
 			counters->min = duration;
 		if (duration > counters->max)
@@ -163,8 +168,10 @@ static __always_inline bool send_open_call(struct thread *thread, __u32 number, 
 		.number = number,
 		.thread = thread->key,
 		.start = start,
+		.object = READ_ONCE(thread->call_object),
 	};
 	thread->reported_call_start = start;
+	control.snapshot_wanted = true;
 	submit(out);
 	return true;
 }

@@ -1,4 +1,6 @@
 /* Syscalls: each is either sent as an event or counted. These hooks run for every task. */
+#include "bpf/mappings.h"
+#include "bpf/stacks.h"
 #include "bpf/syscall_counters.h"
 
 static __always_inline __u8 result_flags(__u32 number, long result)
@@ -21,10 +23,11 @@ static __always_inline bool deserves_row(const struct thread *thread, __u64 dura
 	/* A yield loop is spinning, and would bury everything else. */
 	if (thread->call_number == NR_SCHED_YIELD || thread->call_number == NR_COMPAT_SCHED_YIELD)
 		return false;
-	return thread->call_slept || duration >= settings.min_duration;
+	return thread->call_slept || thread->call_released || duration >= settings.min_duration;
 }
 
-static __always_inline void finish_call(struct thread *thread, __u64 end, long result, __u8 flags)
+/* Returns whether the call got a row. */
+static __always_inline bool finish_call(struct thread *thread, __u64 end, long result, __u8 flags)
 {
 	const __u64 duration = end > thread->call_start ? end - thread->call_start : 0;
 
@@ -42,22 +45,69 @@ static __always_inline void finish_call(struct thread *thread, __u64 end, long r
 				.start = thread->call_start,
 				.duration = duration,
 				.result = result,
+				.object = thread->call_object,
 			};
 			submit(out);
-			return;
+			return true;
 		}
 		count_loss(LOSS_SYSCALL_ROWS, 1);
 	}
-	count_call(thread, duration, flags & EVENT_SYSCALL_FAILED);
+	count_call(thread, duration, result, flags & EVENT_SYSCALL_FAILED);
+	return false;
 }
 
-static __always_inline void begin_call(struct thread *thread, __u32 number, __u64 start)
+/* A `start` of 0 is now, read last so that the call is not charged for naming its file. */
+static __always_inline void begin_call(struct task_struct *task, struct thread *thread,
+				       const struct pt_regs *regs, int raw_number, __u64 start)
 {
+	const __u32 number = table_number(task, raw_number);
+	const enum syscall_class class = class_of(number);
+	const __u64 object = call_object(task, regs, class);
+
 	/* In this order, so that a sweep which sees the same start twice has a matching number. */
-	WRITE_ONCE(thread->call_start, start);
+	WRITE_ONCE(thread->call_start, start ?: bpf_ktime_get_ns());
 	WRITE_ONCE(thread->call_number, number);
+	thread->call_class = class;
+	thread->call_object = object;
 	thread->call_slept = false;
+	thread->call_released = RELEASED_NOBODY;
 	WRITE_ONCE(thread->call_phase, CALL_INSIDE);
+}
+
+/* For the calls whose file or mapping exists only once they return. */
+static __always_inline void note_result(struct task_struct *task, struct thread *thread,
+					const struct pt_regs *regs, long result)
+{
+	const enum syscall_class class = thread->call_class;
+
+	if (class == CLASS_CONNECT || (class == CLASS_OPEN && result >= 0))
+		thread->call_object =
+			file_key(task,
+				 file_at(task, class == CLASS_OPEN ? (__u64)result
+								   : syscall_argument(regs, 0)),
+				 class == CLASS_CONNECT);
+	else if (class == CLASS_MMAP && (result >= 0 || result < -MAX_ERRNO))
+		note_mmap(task, thread, regs, result);
+}
+
+/* The user stack has not changed since the call began. */
+static __always_inline void send_call_stack(struct task_struct *task, struct thread *thread,
+					    __u64 end)
+{
+	const __u64 duration = end - thread->call_start;
+	const struct stack_request request = {
+		.task = task,
+		.thread = thread,
+		.start = thread->call_start,
+		.duration = duration,
+		.futex = is_futex_class(thread->call_class) ? thread->call_object : 0,
+		.in_syscall = true,
+		.whole = duration >= LONG_WAIT_NS || thread->call_released == RELEASED_LONG_WAIT,
+		.kernel_only = thread->call_class == CLASS_EXEC,
+	};
+
+	if (!request.kernel_only || thread->longest_wait)
+		(void)send_stack(&request, STACK_OF_CALL);
 }
 
 SEC("tp_btf/sys_enter")
@@ -70,8 +120,9 @@ int BPF_PROG(on_syscall_enter, struct pt_regs *regs, long number)
 		return 0;
 	/* The kernel skipped the exit hook. The call's length is lost, but it still counts. */
 	if (thread->call_phase == CALL_INSIDE)
-		count_call(thread, 0, false);
-	begin_call(thread, table_number(task, (int)number), bpf_ktime_get_ns());
+		count_call(thread, 0, 0, false);
+	thread->longest_wait = 0;
+	begin_call(task, thread, regs, (int)number, 0);
 	return 0;
 }
 
@@ -98,11 +149,15 @@ int BPF_PROG(on_syscall_exit, struct pt_regs *regs, long result)
 		/* Otherwise seccomp refused the call, which it does ahead of the entry hook. */
 		if (phase == CALL_UNKNOWN)
 			flags = EVENT_SYSCALL_OPEN_AT_START;
-		begin_call(thread, table_number(task, number), flags ? traced_since(thread) : now);
+		begin_call(task, thread, regs, number, flags ? traced_since(thread) : now);
 	}
 	if (thread->call_number & SYSCALL_COMPAT)
 		result = (int)result;
-	finish_call(thread, now, result, flags | result_flags(thread->call_number, result));
+	if (settings.details)
+		note_result(task, thread, regs, result);
+	flags |= result_flags(thread->call_number, result);
+	if (finish_call(thread, now, result, flags) && settings.details)
+		send_call_stack(task, thread, now);
 	return 0;
 }
 
@@ -116,7 +171,7 @@ int BPF_PROG(on_last_syscall, struct task_struct *task)
 		return 0;
 	if (thread->call_phase == CALL_INSIDE) {
 		if (control.recording)
-			finish_call(thread, bpf_ktime_get_ns(), 0, EVENT_SYSCALL_NO_RESULT);
+			(void)finish_call(thread, bpf_ktime_get_ns(), 0, EVENT_SYSCALL_NO_RESULT);
 		else if (!send_open_call(thread, thread->call_number, thread->call_start, 0))
 			count_loss(LOSS_SYSCALL_COUNTS, 1);
 	}

@@ -4,7 +4,7 @@
 
 #include "bpf/output.h"
 
-#define SYSCALL_SLOTS      20
+#define SYSCALL_SLOTS      18
 #define SYSCALL_INDEX_SIZE 512
 #define MAX_ANCESTORS      64
 
@@ -22,29 +22,59 @@ enum knowledge {
 	STATE_LOST,
 };
 
+enum release {
+	RELEASED_NOBODY,
+	RELEASED_SHORT_WAIT,
+	RELEASED_LONG_WAIT,
+};
+
 struct syscall_slot {
 	__u64 unsent; /* a serial number, which whoever sends the counters swaps for 0 */
 	__u32 number;
 	__u32 epoch;
+	__u64 file;
 	struct syscall_counters counters;
 };
 
 /* Task storage of 8 KB or more cannot be created on Linux 7.3. */
 struct thread {
 	__u64 key;
+	__u64 process;
 	__u64 since; /* 0 means the start of the recording */
-	__u64 call_start;
-	__u64 reported_call_start; /* of the last call that a sweep reported as open */
-	__u64 last_serial;
-	__u32 call_number;
-	__u8 call_phase;
-	__u8 call_slept;
-	__u8 counting; /* the thread is writing to a slot */
+	__u32 pid;
 	__u8 origin;
 	__u8 introduced;
 	__u8 knowledge;
+
+	/* The current syscall, or the last. */
+	__u64 call_start;
+	__u64 call_object;
+	__u64 reported_call_start; /* of the last call that a sweep reported as open */
+	__u64 longest_wait;        /* the one that wait_frames is of; 0 if none */
+	__u32 call_number;
+	__u8 call_class;
+	__u8 call_phase;
+	__u8 call_slept;
+	__u8 call_released;
+
+	/* Waits. */
+	__u64 left; /* its CPU; 0 if not yet */
+	__u64 arrived;
+	__u64 blocked_lately;
+	__u8 left_blocked;
+
+	/* Stacks. */
+	__u32 wait_frames_size;
+	__u64 stack_top; /* 0 if the thread was not seen to get its stack */
+	__u64 next_stack_turn;
+	__u64 snapshot_start;
+	__u64 wait_frames[KERNEL_FRAMES];
+
+	/* Counters. */
+	__u64 last_serial;
+	__u8 counting; /* the thread is writing to a slot */
 	__u8 slots_used;
-	__u8 slot_hint[SYSCALL_INDEX_SIZE]; /* by syscall number: a slot's index plus 1 */
+	__u8 slot_hint[SYSCALL_INDEX_SIZE]; /* by call and file: a slot's index plus 1 */
 	struct syscall_slot slots[SYSCALL_SLOTS];
 };
 
@@ -134,6 +164,8 @@ static __always_inline struct thread *adopt(struct task_struct *task, enum event
 		count_loss(LOSS_ADOPTION, 1);
 		return NULL;
 	}
+	thread->process = task_key(BPF_CORE_READ(task, group_leader));
+	thread->pid = visible_pid(task);
 	thread->key = task_key(task);
 	thread->origin = EVENT_ORIGIN_EXISTING;
 	if (control.recording) {
@@ -173,6 +205,30 @@ static __always_inline void describe(struct lifecycle_event *event, enum event_k
 	BPF_CORE_READ_STR_INTO(&event->process_comm, leader, comm);
 }
 
+static __always_inline struct process_notice process_notice(enum notice_kind kind,
+							    const struct thread *thread)
+{
+	return (struct process_notice){ .kind = kind,
+					.pid = thread->pid,
+					.time = bpf_ktime_get_ns(),
+					.process = thread->process };
+}
+
+static __always_inline void notify(enum notice_kind kind, const struct thread *thread, __u64 parent)
+{
+	if (!settings.details)
+		return;
+
+	const struct outgoing out = reserve_notice(sizeof(struct process_notice));
+	struct process_notice *notice = out.event;
+
+	if (!notice)
+		return;
+	*notice = process_notice(kind, thread);
+	notice->parent = parent;
+	submit(out);
+}
+
 /* If the rings are full, a later sweep tries again. */
 static __always_inline void introduce(const struct task_struct *task, struct thread *thread)
 {
@@ -191,6 +247,8 @@ static __always_inline void introduce(const struct task_struct *task, struct thr
 	event->time = traced_since(thread);
 	submit(out);
 	thread->introduced = true;
+	if (thread->origin >= EVENT_ORIGIN_EXISTING && thread->key == thread->process && task->mm)
+		notify(NOTICE_FOUND, thread, 0);
 }
 
 /* For a task that is off its CPU, or leaving it of its own accord. */

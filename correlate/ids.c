@@ -21,31 +21,20 @@ struct cached_string {
 	char text[];
 };
 
-struct key_table {
-	const char *find;
-	const char *create;
-	const char *remember;
-};
-
 struct ids {
 	struct store *store;
 	struct key_map strings; /* by hash; of two that collide, the later stays */
 	size_t string_bytes;
-	struct cached_key threads[CACHED_KEYS];
-	struct cached_key processes[CACHED_KEYS];
+	struct cached_key rows[ROW_KINDS][CACHED_KEYS];
 	char demangled[RECORD_STRING_MAX + 1];
 };
 
-static const struct key_table thread_table = {
-	"SELECT id FROM thread_key WHERE key = ?",
-	"INSERT INTO thread DEFAULT VALUES",
-	"INSERT INTO thread_key VALUES (?, ?)",
-};
-
-static const struct key_table process_table = {
-	"SELECT id FROM process_key WHERE key = ?",
-	"INSERT INTO process DEFAULT VALUES",
-	"INSERT INTO process_key VALUES (?, ?)",
+static const char *const new_row_sql[ROW_KINDS] = {
+	[ROW_THREAD] = "INSERT INTO thread DEFAULT VALUES",
+	[ROW_PROCESS] = "INSERT INTO process DEFAULT VALUES",
+	[ROW_FILE] = "INSERT INTO file DEFAULT VALUES",
+	[ROW_FRAME] = "INSERT INTO frame DEFAULT VALUES",
+	[ROW_STACK] = "INSERT INTO stack DEFAULT VALUES",
 };
 
 struct ids *ids_new(struct store *store)
@@ -124,30 +113,21 @@ int64_t ids_demangled(struct ids *ids, const char *symbol)
 	return entry->demangled_id;
 }
 
-static int64_t keyed_row(struct store *store, const struct key_table *table,
-			 struct cached_key *cache, uint64_t key)
+int64_t ids_row(struct ids *ids, enum keyed_row kind, uint64_t key)
 {
-	struct cached_key *const entry = &cache[hash_number(key) % CACHED_KEYS];
+	struct cached_key *const entry = &ids->rows[kind][hash_number(key) % CACHED_KEYS];
 
 	if (!key)
 		return 0;
 	if (entry->key == key)
 		return entry->id;
 	entry->key = key;
-	entry->id = store_query(store, table->find, CELLS(INTEGER(key)));
+	entry->id = store_query(ids->store, "SELECT id FROM row_key WHERE kind = ? AND key = ?",
+				CELLS(INTEGER(kind), INTEGER(key)));
 	if (!entry->id) {
-		entry->id = store_insert(store, table->create, NULL, 0);
-		store_run(store, table->remember, CELLS(INTEGER(key), INTEGER(entry->id)));
+		entry->id = store_insert(ids->store, new_row_sql[kind], NULL, 0);
+		store_run(ids->store, "INSERT INTO row_key VALUES (?, ?, ?)",
+			  CELLS(INTEGER(kind), INTEGER(key), INTEGER(entry->id)));
 	}
 	return entry->id;
-}
-
-int64_t ids_thread(struct ids *ids, uint64_t key)
-{
-	return keyed_row(ids->store, &thread_table, ids->threads, key);
-}
-
-int64_t ids_process(struct ids *ids, uint64_t key)
-{
-	return keyed_row(ids->store, &process_table, ids->processes, key);
 }

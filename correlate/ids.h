@@ -1,6 +1,6 @@
 /*
- * Row ids for strings, threads and processes, made on first use. The full mappings are in temporary
- * tables and memory holds only a cache of them, so it does not grow with the recording.
+ * Row ids for strings and for whatever has a key, made on first use. The full mappings are in
+ * temporary tables and memory holds only a cache of them, so it does not grow with the recording.
  * Each function returns 0 for a NULL string or key 0, and after the store has failed.
  */
 #ifndef CORRELATE_IDS_H
@@ -18,7 +18,16 @@ int64_t ids_string(struct ids *ids, const char *text);
 /* The string that a symbol demangles to, or the symbol's own if it is not mangled. */
 int64_t ids_demangled(struct ids *ids, const char *symbol);
 
-int64_t ids_thread(struct ids *ids, uint64_t key);
-int64_t ids_process(struct ids *ids, uint64_t key);
+enum keyed_row {
+	ROW_THREAD,
+	ROW_PROCESS,
+	ROW_FILE,
+	ROW_FRAME,
+	ROW_STACK,
+	ROW_KINDS,
+};
+
+/* A new row is empty until a record describes it. */
+int64_t ids_row(struct ids *ids, enum keyed_row kind, uint64_t key);
 
 #endif

@@ -23,6 +23,12 @@ UPDATE process SET
 		WHERE t.process_id = process.id)
 WHERE traced;
 
+-- With no syscall, it is a wait that was already going on when the recording began.
+UPDATE wait_stack SET duration_ns = coalesce((
+	SELECT max(s.duration_ns) FROM syscall s
+	WHERE s.thread_id = wait_stack.thread_id AND s.start_ns = wait_stack.start_ns), 0)
+WHERE (thread_id, start_ns) IN open_wait AND duration_ns IS NULL;
+
 INSERT INTO diagnostic (severity, code, process_id, start_ns, message)
 SELECT 1, 'survivor', id, end_ns,
 	coalesce(comm, 'a process') || ' outlived the command; it was left running and is not recorded further'

@@ -94,6 +94,8 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(STRING, syscall.name),
 		FIELD(SIGNED, syscall.result),
 		FIELD(UNSIGNED, syscall.flags),
+		FIELD(KEY, syscall.file),
+		FIELD(KEY, syscall.futex),
 	},
 	[RECORD_SYSCALL_TOTALS] = {
 		FIELD(TIME, syscall_totals.start),
@@ -107,6 +109,9 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(UNSIGNED, syscall_totals.max),
 		FIELD(DOUBLE, syscall_totals.sum_squares),
 		FIELD(HISTOGRAM, syscall_totals.histogram),
+		FIELD(KEY, syscall_totals.file),
+		FIELD(UNSIGNED, syscall_totals.read_bytes),
+		FIELD(UNSIGNED, syscall_totals.written_bytes),
 	},
 	[RECORD_GPU_CLIENT] = {
 		FIELD(TIME, gpu_client.time),
@@ -173,6 +178,47 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(UNSIGNED, nvtx_pop.depth),
 		FIELD(STRING, nvtx_pop.domain),
 		FIELD(UNSIGNED, nvtx_pop.after_gap),
+	},
+	[RECORD_FILE] = {
+		FIELD(KEY, file.file),
+		FIELD(STRING, file.path),
+	},
+	[RECORD_MAJOR_FAULT] = {
+		FIELD(TIME, major_fault.time),
+		FIELD(KEY, major_fault.thread),
+		FIELD(UNSIGNED, major_fault.waited),
+		FIELD(KEY, major_fault.file),
+	},
+	[RECORD_FRAME] = {
+		FIELD(KEY, frame.frame),
+		FIELD(UNSIGNED, frame.kind),
+		FIELD(STRING, frame.function),
+		FIELD(STRING, frame.module),
+		FIELD(STRING, frame.file),
+		FIELD(UNSIGNED, frame.line),
+		FIELD(UNSIGNED, frame.address),
+	},
+	[RECORD_STACK] = {
+		FIELD(KEY, stack.stack),
+		FIELD(KEYS, stack.frames),
+	},
+	[RECORD_SAMPLE] = {
+		FIELD(TIME, sample.time),
+		FIELD(KEY, sample.thread),
+		FIELD(UNSIGNED, sample.cpu),
+		FIELD(KEY, sample.stack),
+	},
+	[RECORD_WAIT_STACK] = {
+		FIELD(TIME, wait_stack.start),
+		FIELD(UNSIGNED, wait_stack.duration),
+		FIELD(KEY, wait_stack.thread),
+		FIELD(KEY, wait_stack.stack),
+		FIELD(STRING, wait_stack.function),
+		FIELD(UNSIGNED, wait_stack.in_progress),
+	},
+	[RECORD_LABEL] = {
+		FIELD(KEY, label.thread),
+		FIELD(STRING, label.label),
 	},
 };
 // clang-format on

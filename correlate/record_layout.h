@@ -17,6 +17,7 @@ enum field_type {
 	FIELD_STRING,
 	FIELD_DOUBLE,
 	FIELD_HISTOGRAM,
+	FIELD_KEYS, /* at most one in a record */
 };
 
 struct field {

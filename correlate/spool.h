@@ -10,8 +10,12 @@
 
 struct spool_writer;
 
-/* Writes the file header to `fd`, which stays the caller's. */
-int spool_writer_open(int fd, struct spool_writer **writer);
+/*
+ * Threads can write to one spool at once, each with a writer and a stream number of its own,
+ * through descriptors that share their offset. Stream 0 writes the file header. `fd` stays the
+ * caller's.
+ */
+int spool_writer_open(int fd, uint8_t stream, struct spool_writer **writer);
 
 /* Records wait in memory until a frame is full or flushed. After one error, every call fails. */
 struct record_sink spool_writer_sink(struct spool_writer *writer);

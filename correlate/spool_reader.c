@@ -28,6 +28,7 @@ struct frame_decoder {
 	uint64_t keys[FRAME_DICTIONARY_MAX];
 	const char *strings[FRAME_DICTIONARY_MAX];
 	struct histogram histogram;
+	struct key_list list;
 };
 
 struct spool_reader {
@@ -37,8 +38,8 @@ struct spool_reader {
 	uint64_t file_size;
 	uint64_t window_offset;
 	size_t window_size;
-	uint64_t next_frame_number;
-	bool skipped_bytes; /* since the last good frame */
+	uint64_t next_frame_numbers[UINT8_MAX + 1]; /* by stream */
+	bool skipped_bytes;                         /* since the last good frame */
 	struct frame_decoder decoder;
 	unsigned char frame[FRAME_SIZE_MAX];
 	unsigned char window[2 * COMPRESSED_SIZE_MAX];
@@ -123,6 +124,16 @@ static const struct histogram *take_histogram(struct frame_decoder *decoder)
 	return &decoder->histogram;
 }
 
+static const struct key_list *take_keys(struct frame_decoder *decoder)
+{
+	const uint64_t count = take_varint(decoder);
+
+	decoder->list.count = count <= RECORD_KEYS_MAX ? count : give_up(decoder);
+	for (size_t i = 0; i < decoder->list.count; i++)
+		decoder->list.keys[i] = take_key(decoder);
+	return &decoder->list;
+}
+
 static void take_field(struct frame_decoder *decoder, enum field_type type, void *field)
 {
 	uint64_t value = 0;
@@ -151,6 +162,9 @@ static void take_field(struct frame_decoder *decoder, enum field_type type, void
 		return;
 	case FIELD_HISTOGRAM:
 		*(const struct histogram **)field = take_histogram(decoder);
+		return;
+	case FIELD_KEYS:
+		*(const struct key_list **)field = take_keys(decoder);
 		return;
 	case FIELD_END:
 		(void)give_up(decoder);
@@ -193,13 +207,14 @@ static int decode_frame(struct spool_reader *reader, size_t size)
 	decoder->last_time = decoder->last_gpu_time = 0;
 	decoder->key_count = decoder->string_count = 0;
 
+	uint64_t *const expected = &reader->next_frame_numbers[(uint8_t)take_varint(decoder)];
 	const uint64_t number = take_varint(decoder);
 
-	if (decoder->malformed || number < reader->next_frame_number)
+	if (decoder->malformed || number < *expected)
 		return 0;
-	if (number > reader->next_frame_number)
-		error = report_damage(reader, number - reader->next_frame_number);
-	reader->next_frame_number = number + 1;
+	if (number > *expected)
+		error = report_damage(reader, number - *expected);
+	*expected = number + 1;
 	reader->skipped_bytes = false;
 	while (!error && decoder->next < decoder->end) {
 		struct record record;

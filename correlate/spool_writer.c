@@ -31,6 +31,7 @@ struct dictionary {
 struct spool_writer {
 	int fd;
 	int error;
+	uint8_t stream;
 	ZSTD_CCtx *zstd;
 	uint64_t frames_written;
 	uint64_t last_time;
@@ -135,6 +136,13 @@ static void put_histogram(struct spool_writer *writer, const struct histogram *h
 	put_varint(writer, 0);
 }
 
+static void put_keys(struct spool_writer *writer, const struct key_list *list)
+{
+	put_varint(writer, list ? list->count : 0);
+	for (size_t i = 0; list && i < list->count; i++)
+		put_key(writer, list->keys[i]);
+}
+
 static void put_field(struct spool_writer *writer, enum field_type type, const void *field)
 {
 	uint64_t value;
@@ -166,6 +174,9 @@ static void put_field(struct spool_writer *writer, enum field_type type, const v
 	case FIELD_HISTOGRAM:
 		put_histogram(writer, *(const struct histogram *const *)field);
 		break;
+	case FIELD_KEYS:
+		put_keys(writer, *(const struct key_list *const *)field);
+		break;
 	case FIELD_END:
 		break;
 	}
@@ -174,7 +185,7 @@ static void put_field(struct spool_writer *writer, enum field_type type, const v
 static bool has_room(const struct spool_writer *writer)
 {
 	return writer->size + RECORD_SIZE_MAX <= FRAME_SIZE_MAX &&
-	       writer->keys.count + RECORD_FIELDS_MAX <= FRAME_DICTIONARY_MAX &&
+	       writer->keys.count + RECORD_FIELDS_MAX + RECORD_KEYS_MAX <= FRAME_DICTIONARY_MAX &&
 	       writer->strings.count + RECORD_FIELDS_MAX <= FRAME_DICTIONARY_MAX;
 }
 
@@ -184,8 +195,10 @@ static int put_record(void *context, const struct record *record)
 
 	if (writer->error || (!has_room(writer) && spool_writer_flush(writer)))
 		return writer->error;
-	if (!writer->size)
+	if (!writer->size) {
+		put_varint(writer, writer->stream);
 		put_varint(writer, writer->frames_written);
+	}
 
 	const struct field *const fields = record_layouts[record->kind];
 	unsigned char *const header = writer->frame + writer->size;
@@ -235,16 +248,17 @@ static int start(struct spool_writer *writer)
 	    ZSTD_isError(ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1)))
 		return -ENOMEM;
 	memcpy(header + SPOOL_MAGIC_SIZE, &version, sizeof(version));
-	return write_all(writer->fd, header, SPOOL_HEADER_SIZE);
+	return writer->stream ? 0 : write_all(writer->fd, header, SPOOL_HEADER_SIZE);
 }
 
-int spool_writer_open(int fd, struct spool_writer **writer)
+int spool_writer_open(int fd, uint8_t stream, struct spool_writer **writer)
 {
 	struct spool_writer *const opened = calloc(1, sizeof(*opened));
 
 	if (!opened)
 		return -ENOMEM;
 	opened->fd = fd;
+	opened->stream = stream;
 
 	const int error = start(opened);
 

@@ -1,8 +1,11 @@
 -- Temporary tables, which hold what would otherwise grow in memory until the last pass.
 
 CREATE TEMP TABLE string_key (key BLOB PRIMARY KEY, id INTEGER) WITHOUT ROWID;
-CREATE TEMP TABLE thread_key (key INTEGER PRIMARY KEY, id INTEGER);
-CREATE TEMP TABLE process_key (key INTEGER PRIMARY KEY, id INTEGER);
+CREATE TEMP TABLE row_key (kind INTEGER, key INTEGER, id INTEGER, PRIMARY KEY (kind, key))
+WITHOUT ROWID;
+
+-- The waits whose stack was taken while they were going on.
+CREATE TEMP TABLE open_wait (thread_id INTEGER, start_ns INTEGER);
 
 -- The thread that ended its process, and the process's status.
 CREATE TEMP TABLE last_exit (thread_id INTEGER PRIMARY KEY, status INTEGER);

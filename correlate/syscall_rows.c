@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #define TOTALS_INTERVAL_NS 500000000
+/* Bounds the search, for a thread that goes through thousands of files. */
+#define KEPT_TOTALS_MAX 64
 
 struct call {
 	int64_t start;
@@ -11,11 +13,14 @@ struct call {
 	int64_t name_id;
 	int64_t result;
 	uint64_t flags;
+	int64_t file_id;
+	uint64_t futex;
 };
 
 struct totals {
 	struct totals *next;
 	int64_t name_id;
+	int64_t file_id;
 	int64_t start;
 	int64_t end;
 	uint64_t count;
@@ -24,13 +29,16 @@ struct totals {
 	uint64_t total;
 	uint64_t min;
 	uint64_t max;
+	uint64_t read_bytes;
+	uint64_t written_bytes;
 	double sum_squares;
 	struct histogram histogram;
 };
 
 struct caller {
 	int64_t thread_id;
-	struct totals *kept; /* one for each name in the current interval */
+	struct totals *kept; /* one for each name and file in the current interval */
+	unsigned int kept_count;
 	int64_t finished_until;
 	int64_t last_start;
 	int64_t last_tie;
@@ -64,6 +72,7 @@ static void free_kept(struct caller *caller)
 		free(caller->kept);
 		caller->kept = next;
 	}
+	caller->kept_count = 0;
 }
 
 static void free_caller(void *caller)
@@ -89,7 +98,7 @@ static struct caller *find_caller(struct syscall_rows *rows, uint64_t thread)
 			store_fail(rows->store, -ENOMEM);
 			return NULL;
 		}
-		caller->thread_id = ids_thread(rows->ids, thread);
+		caller->thread_id = ids_row(rows->ids, ROW_THREAD, thread);
 		caller->last_start = -1;
 	}
 	caller->active = true;
@@ -104,12 +113,20 @@ static void write_totals(struct syscall_rows *rows, const struct caller *caller,
 	histogram_to_json(&totals->histogram, histogram);
 	store_run(
 		rows->store,
-		"INSERT INTO syscall_total VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
+		"INSERT INTO syscall_total VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		CELLS(INTEGER(caller->thread_id), NONZERO(totals->name_id), INTEGER(totals->start),
 		      INTEGER(totals->end - totals->start), INTEGER(kept), INTEGER(totals->count),
 		      INTEGER(totals->errors), INTEGER(totals->unfinished), INTEGER(totals->total),
 		      INTEGER(totals->min), INTEGER(totals->max), REAL(totals->sum_squares),
-		      TEXT(histogram)));
+		      TEXT(histogram), NONZERO(totals->file_id), INTEGER(totals->read_bytes),
+		      INTEGER(totals->written_bytes)));
+}
+
+static void write_kept(struct syscall_rows *rows, struct caller *caller)
+{
+	for (const struct totals *totals = caller->kept; totals; totals = totals->next)
+		write_totals(rows, caller, totals, true);
+	free_kept(caller);
 }
 
 static void add_to_totals(struct syscall_rows *rows, struct caller *caller, const struct call *call)
@@ -117,9 +134,11 @@ static void add_to_totals(struct syscall_rows *rows, struct caller *caller, cons
 	const uint64_t duration = (uint64_t)(call->end - call->start);
 	struct totals *totals = caller->kept;
 
-	while (totals && totals->name_id != call->name_id)
+	while (totals && (totals->name_id != call->name_id || totals->file_id != call->file_id))
 		totals = totals->next;
 	if (!totals) {
+		if (caller->kept_count == KEPT_TOTALS_MAX)
+			write_kept(rows, caller);
 		totals = malloc(sizeof(*totals));
 		if (!totals) {
 			store_fail(rows->store, -ENOMEM);
@@ -127,9 +146,11 @@ static void add_to_totals(struct syscall_rows *rows, struct caller *caller, cons
 		}
 		*totals = (struct totals){ .next = caller->kept,
 					   .name_id = call->name_id,
+					   .file_id = call->file_id,
 					   .start = call->start,
 					   .min = duration };
 		caller->kept = totals;
+		caller->kept_count++;
 	}
 	totals->start = MIN(totals->start, call->start);
 	totals->end = MAX(totals->end, call->end);
@@ -137,6 +158,8 @@ static void add_to_totals(struct syscall_rows *rows, struct caller *caller, cons
 	totals->errors += !!(call->flags & SYSCALL_FAILED);
 	totals->unfinished += !!(call->flags & (SYSCALL_OPEN_AT_START | SYSCALL_OPEN_AT_END));
 	totals->total += duration;
+	totals->read_bytes += call->flags & SYSCALL_READS ? (uint64_t)MAX(call->result, 0) : 0;
+	totals->written_bytes += call->flags & SYSCALL_WRITES ? (uint64_t)MAX(call->result, 0) : 0;
 	totals->min = MIN(totals->min, duration);
 	totals->max = MAX(totals->max, duration);
 	totals->sum_squares += (double)duration * (double)duration;
@@ -151,13 +174,13 @@ static void write_call(struct syscall_rows *rows, struct caller *caller, const s
 
 	do {
 		tie++;
-		store_run(
-			rows->store,
-			"INSERT OR IGNORE INTO syscall VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)",
-			CELLS(INTEGER(caller->thread_id), INTEGER(call->start), INTEGER(tie),
-			      INTEGER(call->end - call->start), NONZERO(call->name_id),
-			      call->flags & SYSCALL_NO_RESULT ? NO_VALUE : INTEGER(call->result),
-			      INTEGER(!!(call->flags & SYSCALL_FAILED)), INTEGER(unfinished)));
+		store_run(rows->store,
+			  "INSERT OR IGNORE INTO syscall VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			  CELLS(INTEGER(caller->thread_id), INTEGER(call->start), INTEGER(tie),
+				INTEGER(call->end - call->start), NONZERO(call->name_id),
+				call->flags & SYSCALL_NO_RESULT ? NO_VALUE : INTEGER(call->result),
+				INTEGER(!!(call->flags & SYSCALL_FAILED)), NONZERO(call->file_id),
+				NONZERO(call->futex), INTEGER(unfinished)));
 	} while (!rows->store->error && !sqlite3_changes(rows->store->db));
 	caller->last_start = call->start;
 	caller->last_tie = tie;
@@ -174,6 +197,8 @@ static void put_call(struct syscall_rows *rows, const struct record_syscall *rec
 		.name_id = ids_string(rows->ids, record->name),
 		.result = record->result,
 		.flags = record->flags,
+		.file_id = ids_row(rows->ids, ROW_FILE, record->file),
+		.futex = record->futex,
 	};
 
 	if (!caller)
@@ -199,6 +224,9 @@ static void put_totals(struct syscall_rows *rows, const struct record_syscall_to
 		.total = record->total,
 		.min = record->min,
 		.max = record->max,
+		.file_id = ids_row(rows->ids, ROW_FILE, record->file),
+		.read_bytes = record->read_bytes,
+		.written_bytes = record->written_bytes,
 		.sum_squares = record->sum_squares,
 	};
 
@@ -221,9 +249,7 @@ static bool end_interval(void *value, void *context)
 	struct caller *const caller = value;
 	const bool keep = caller->active || is_in_call(caller);
 
-	for (const struct totals *totals = caller->kept; totals; totals = totals->next)
-		write_totals(context, caller, totals, true);
-	free_kept(caller);
+	write_kept(context, caller);
 	caller->active = false;
 	if (!keep)
 		free(caller);

@@ -11,8 +11,8 @@ static void put_event(struct store *store, int64_t thread_id, uint64_t time, con
 /* A traced thread may also be introduced as a bystander. That never replaces what is known. */
 static void put_thread(struct store *store, struct ids *ids, const struct record_thread *thread)
 {
-	const int64_t thread_id = ids_thread(ids, thread->thread);
-	const int64_t process_id = ids_process(ids, thread->process);
+	const int64_t thread_id = ids_row(ids, ROW_THREAD, thread->thread);
+	const int64_t process_id = ids_row(ids, ROW_PROCESS, thread->process);
 	const bool traced = thread->origin != ORIGIN_BYSTANDER;
 
 	store_run(store,
@@ -33,7 +33,7 @@ static void put_thread(struct store *store, struct ids *ids, const struct record
 
 static void put_exec(struct store *store, struct ids *ids, const struct record_exec *exec)
 {
-	const int64_t thread_id = ids_thread(ids, exec->thread);
+	const int64_t thread_id = ids_row(ids, ROW_THREAD, exec->thread);
 
 	store_run(store, "UPDATE thread SET tid = ?, own_tid = ? WHERE id = ?",
 		  CELLS(NONZERO(exec->tid), NONZERO(exec->own_tid), INTEGER(thread_id)));
@@ -42,12 +42,20 @@ static void put_exec(struct store *store, struct ids *ids, const struct record_e
 
 static void put_exit(struct store *store, struct ids *ids, const struct record_exit *exit)
 {
-	const int64_t thread_id = ids_thread(ids, exit->thread);
+	const int64_t thread_id = ids_row(ids, ROW_THREAD, exit->thread);
 
 	if (exit->ends_process)
 		store_run(store, "INSERT OR REPLACE INTO last_exit VALUES (?, ?)",
 			  CELLS(INTEGER(thread_id), INTEGER(exit->status)));
 	put_event(store, thread_id, exit->time, "exit", NULL);
+}
+
+static void put_label(struct store *store, struct ids *ids, const struct record_label *label)
+{
+	const int64_t thread_id = ids_row(ids, ROW_THREAD, label->thread);
+
+	store_run(store, "UPDATE thread SET label = ? WHERE id = ?",
+		  CELLS(TEXT(label->label), INTEGER(thread_id)));
 }
 
 void tasks_put(struct store *store, struct ids *ids, const struct record *record)
@@ -57,14 +65,17 @@ void tasks_put(struct store *store, struct ids *ids, const struct record *record
 		put_thread(store, ids, &record->thread);
 		break;
 	case RECORD_RENAME:
-		put_event(store, ids_thread(ids, record->rename.thread), record->rename.time,
-			  "rename", record->rename.comm);
+		put_event(store, ids_row(ids, ROW_THREAD, record->rename.thread),
+			  record->rename.time, "rename", record->rename.comm);
 		break;
 	case RECORD_EXEC:
 		put_exec(store, ids, &record->exec);
 		break;
 	case RECORD_EXIT:
 		put_exit(store, ids, &record->exit);
+		break;
+	case RECORD_LABEL:
+		put_label(store, ids, &record->label);
 		break;
 	default:
 		break;

@@ -4,7 +4,7 @@
 
 #include "correlate/ids.h"
 
-/* Takes RECORD_THREAD, RECORD_RENAME, RECORD_EXEC and RECORD_EXIT. */
+/* Takes RECORD_THREAD, RECORD_RENAME, RECORD_EXEC, RECORD_EXIT and RECORD_LABEL. */
 void tasks_put(struct store *store, struct ids *ids, const struct record *record);
 
 #endif

@@ -20,6 +20,7 @@ struct live_thread {
 
 	/* The current state. */
 	int64_t since;
+	int64_t left_cpu; /* or the start, if it has not been on one; -1 if not known */
 	enum thread_state state;
 	bool to_be_inferred; /* from the next transition */
 	uint32_t cpu;
@@ -80,16 +81,21 @@ static void close_state(struct thread_states *states, struct live_thread *thread
 	if (thread->open_at_start && thread->since == thread->start)
 		unfinished |= OPEN_AT_START;
 
-	const int64_t waker_id = ids_thread(states->ids, wakeup->waker);
+	const bool off_cpu = thread->state != STATE_RUNNING && thread->state != STATE_UNKNOWN &&
+			     thread->left_cpu >= 0;
+	const int64_t waker_id = ids_row(states->ids, ROW_THREAD, wakeup->waker);
 	const int64_t preempted_by_id =
-		thread->state == STATE_RUNNABLE ? ids_thread(states->ids, thread->preempted_by) : 0;
+		thread->state == STATE_RUNNABLE
+			? ids_row(states->ids, ROW_THREAD, thread->preempted_by)
+			: 0;
 
 	store_run(states->store,
-		  "INSERT OR IGNORE INTO thread_state VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
+		  "INSERT OR IGNORE INTO thread_state VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		  CELLS(INTEGER(thread->id), INTEGER(thread->since), INTEGER(duration),
 			INTEGER(thread->state),
 			thread->state == STATE_RUNNING ? INTEGER(thread->cpu) : NO_VALUE,
 			NONZERO(waker_id), NONZERO(wakeup->source), NONZERO(preempted_by_id),
+			off_cpu ? INTEGER(thread->since - thread->left_cpu) : NO_VALUE,
 			INTEGER(unfinished)));
 	thread->totals[thread->state] += duration;
 	thread->switches += thread->state == STATE_RUNNING;
@@ -122,6 +128,7 @@ static void expect_state(struct thread_states *states, struct live_thread *threa
 static void forget_state(struct live_thread *thread)
 {
 	thread->state = STATE_UNKNOWN;
+	thread->left_cpu = -1;
 	thread->to_be_inferred = false;
 	thread->early_wakeup = no_wakeup;
 }
@@ -154,6 +161,7 @@ static void switch_out(struct thread_states *states, struct live_thread *thread,
 	thread->cpu = step->cpu;
 	change_state(states, thread, step->time, &no_wakeup, step->state);
 	thread->preempted_by = step->other;
+	thread->left_cpu = thread->since;
 	if (step->state != STATE_DEAD)
 		return;
 	write_lifetime(states, thread, 0);
@@ -216,8 +224,8 @@ static struct live_thread *begin_thread(struct thread_states *states, const stru
 		store_fail(states->store, -ENOMEM);
 		return NULL;
 	}
-	thread->id = ids_thread(states->ids, step->thread);
-	thread->start = thread->since = step->time;
+	thread->id = ids_row(states->ids, ROW_THREAD, step->thread);
+	thread->start = thread->since = thread->left_cpu = step->time;
 	thread->open_at_start = origin == ORIGIN_EXISTING || origin == ORIGIN_FOUND_LATE;
 	thread->to_be_inferred = origin == ORIGIN_EXISTING;
 	thread->cpu = step->cpu;

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "correlate/files.h"
 #include "correlate/format.h"
 #include "correlate/gpu_clients.h"
 #include "correlate/record_layout.h"
+#include "correlate/stacks.h"
 #include "correlate/syscall_rows.h"
 #include "correlate/tasks.h"
 #include "correlate/thread_states.h"
@@ -208,6 +210,21 @@ static int put_record(void *context, const struct record *record)
 	case RECORD_SYSCALL_TOTALS:
 		extend_to(writer, record->syscall_totals.end);
 		syscall_rows_put(writer->syscalls, record);
+		break;
+	case RECORD_FILE:
+		files_put_name(store, writer->ids, &record->file);
+		break;
+	case RECORD_MAJOR_FAULT:
+		files_put_fault(store, writer->ids, &record->major_fault);
+		break;
+	case RECORD_FRAME:
+	case RECORD_STACK:
+	case RECORD_SAMPLE:
+	case RECORD_WAIT_STACK:
+		stacks_put(store, writer->ids, record);
+		break;
+	case RECORD_LABEL:
+		tasks_put(store, writer->ids, record);
 		break;
 	default:
 		gpu_clients_put(writer->gpu, record);

@@ -15,6 +15,7 @@
 struct sample {
 	struct record record;
 	struct histogram histogram;
+	struct key_list list;
 	char strings[RECORD_FIELDS_MAX][24];
 };
 
@@ -37,6 +38,11 @@ static void make_sample(uint64_t number, struct sample *sample)
 		} else if (field->type == FIELD_HISTOGRAM) {
 			sample->histogram.counts[value % HISTOGRAM_BUCKETS] = value;
 			*(const struct histogram **)place = &sample->histogram;
+		} else if (field->type == FIELD_KEYS) {
+			sample->list.count = value % 40;
+			for (size_t key = 0; key < sample->list.count; key++)
+				sample->list.keys[key] = value + key;
+			*(const struct key_list **)place = &sample->list;
 		} else {
 			memcpy(place, &value, sizeof(value));
 		}
@@ -58,6 +64,9 @@ static void assert_is_sample(const struct record *record, uint64_t number)
 			assert_string_equal(*got, *want);
 		else if (field->type == FIELD_HISTOGRAM)
 			assert_memory_equal(*got, *want, sizeof(struct histogram));
+		else if (field->type == FIELD_KEYS)
+			assert_memory_equal(*got, *want,
+					    (sample.list.count + 1) * sizeof(uint64_t));
 		else
 			assert_memory_equal(got, want, sizeof(uint64_t));
 	}
@@ -70,7 +79,7 @@ static int write_samples(uint64_t first, size_t frames, uint64_t per_frame, off_
 	struct spool_writer *writer;
 	struct sample sample;
 
-	assert_int_equal(spool_writer_open(fd, &writer), 0);
+	assert_int_equal(spool_writer_open(fd, 0, &writer), 0);
 
 	const struct record_sink sink = spool_writer_sink(writer);
 

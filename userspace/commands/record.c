@@ -9,7 +9,10 @@
 #include "userspace/record/recorder.h"
 
 #define DEFAULT_MIN_DURATION_NS 10000
-#define HELP_SHOWN              1
+/* A prime, so that it keeps step with no periodic work. */
+#define DEFAULT_SAMPLE_HZ 199
+#define SAMPLE_HZ_MAX     20000
+#define HELP_SHOWN        1
 
 static const char usage[] =
 	"usage: gtrace record [FLAGS] [--] CMD..     a command and all its descendants\n"
@@ -22,11 +25,13 @@ static const char usage[] =
 	"; expands %h (host), %p (pid), %q{VAR}, %%\n"
 	"  -d, --duration TIME     stop after this long (a bare number is seconds); CMD runs on\n"
 	"  -D, --delay TIME        start after this long\n"
+	"  -F, --freq HZ           CPU samples a second on each CPU (default 199; 0 for none)\n"
 	"      --min-duration TIME calls that sleep or take this long get a row (default 10us;\n"
 	"                          0 keeps all); every call is counted regardless\n"
 	"      --no-cuda           do not load the CUDA and NVTX injection into CMD\n"
-	"      --buffer-size SIZE  kernel buffers for all CPUs together (default 8M a CPU, up to 128M)\n"
-	"  -g                      accepted, as in perf; changes nothing\n"
+	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
+	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
+	"  -g                      accepted, as in perf; stacks are always on\n"
 	"  -v, --verbose           show libbpf's messages\n"
 	"\n"
 	"Exits with CMD's status, or 125 if gtrace itself fails.\n"
@@ -48,6 +53,7 @@ static const struct option flags[] = {
 	{ "output", required_argument, NULL, 'o' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "delay", required_argument, NULL, 'D' },
+	{ "freq", required_argument, NULL, 'F' },
 	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
 	{ "no-cuda", no_argument, NULL, OPTION_NO_CUDA },
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
@@ -60,6 +66,20 @@ static int refuse(const char *problem)
 {
 	message_error("%s", problem);
 	return -EINVAL;
+}
+
+static int parse_rate(const char *text, unsigned int *hz)
+{
+	char *end;
+	const unsigned long rate = strtoul(text, &end, 10);
+
+	if (end == text || *end || rate > SAMPLE_HZ_MAX) {
+		message_error("-F: '%s' is not a sampling rate; give a number from 0 to %d", text,
+			      SAMPLE_HZ_MAX);
+		return -EINVAL;
+	}
+	*hz = (unsigned int)rate;
+	return 0;
 }
 
 static int parse_flag(int flag, struct record_options *options)
@@ -82,6 +102,8 @@ static int parse_flag(int flag, struct record_options *options)
 					 : refuse("-d 0 would record nothing; give a longer time");
 	case 'D':
 		return arguments_duration("-D", optarg, 0, &options->delay);
+	case 'F':
+		return parse_rate(optarg, &capture->sample_hz);
 	case OPTION_MIN_DURATION:
 		return arguments_duration("--min-duration", optarg, 0, &capture->min_duration);
 	case OPTION_NO_CUDA:
@@ -104,7 +126,7 @@ static int parse_flag(int flag, struct record_options *options)
 
 static int parse(int argc, char **argv, struct record_options *options)
 {
-	for (int flag; (flag = arguments_next(argc, argv, "+:ap:o:d:D:gvh", flags)) != -1;) {
+	for (int flag; (flag = arguments_next(argc, argv, "+:ap:o:d:D:F:gvh", flags)) != -1;) {
 		const int result = parse_flag(flag, options);
 
 		if (result)
@@ -123,6 +145,7 @@ int command_record(int argc, char **argv)
 	struct record_options options = {
 		.output = DEFAULT_TRACE,
 		.capture.min_duration = DEFAULT_MIN_DURATION_NS,
+		.capture.sample_hz = DEFAULT_SAMPLE_HZ,
 	};
 	const int result = parse(argc, argv, &options);
 	int status = result == HELP_SHOWN ? EXIT_SUCCESS : EXIT_RECORDER_FAILED;

@@ -9,9 +9,13 @@
 
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
+#include "userspace/record/details.h"
+#include "userspace/record/diagnose.h"
 #include "userspace/record/kernel_probe.h"
 #include "userspace/record/losses.h"
 #include "userspace/record/rings.h"
+#include "userspace/record/syscall_classes.h"
+#include "userspace/record/translate.h"
 
 #define EPOCH_NS (500 * NS_PER_MS)
 /* Between advancing the epoch and sweeping, for calls being counted to see the change. */
@@ -22,12 +26,20 @@
 #define THREADS_PER_READ      64
 #define LAST_SWEEP_TRIES      20
 
+/* Events and stacks each get rings of this budget. */
+#define DEFAULT_BUDGET   (128 << 20)
+#define DEFAULT_RING_MAX (8 << 20)
+#define RING_MAX         (1 << 30)
+#define EVENT_RING_MIN   (16 << 10)
+#define STACK_RING_MIN   (1 << 20)
+
 struct capture {
 	const struct record_sink *sink;
 	struct programs *programs;
 	volatile struct capture_control *control;
 	struct rings *rings;
 	struct losses losses;
+	struct details details;
 	bool knows_wake_source;
 	uint64_t epoch_began;
 	bool sweep_due;
@@ -35,38 +47,41 @@ struct capture {
 	uint64_t watermark;
 };
 
+static int on_event(void *context, const void *event)
+{
+	const struct capture *const capture = context;
+
+	return translate_event(capture->sink, event);
+}
+
+static int drain(void *context)
+{
+	struct capture *const capture = context;
+
+	return rings_drain(capture->rings, on_event, capture);
+}
+
 static int sweep(struct capture *capture, enum sweep_mode mode)
 {
 	capture->control->sweep_mode = mode;
 	capture->control->sweep_incomplete = false;
-
-	const int fd = programs_open_sweep(capture->programs);
-	int error = fd < 0 ? fd : 0;
-
-	while (!error) {
-		char ticks[THREADS_PER_READ];
-		const ssize_t got = read(fd, ticks, sizeof(ticks));
-
-		if (got == 0)
-			break;
-		if (got < 0 && errno != EAGAIN && errno != EINTR)
-			error = -errno;
-		else if (got > 0)
-			error = rings_drain(capture->rings, capture->sink);
-	}
-	if (fd >= 0)
-		(void)close(fd);
-	return error;
+	return programs_iterate(capture->programs, ITERATOR_SWEEP, THREADS_PER_READ, drain,
+				capture);
 }
 
-static int open_rings(struct capture *capture, size_t size)
+/* `stack_size` is 0 if there will be no stacks. */
+static int open_rings(struct capture *capture, size_t event_size, size_t stack_size)
 {
-	const struct programs *const programs = capture->programs;
-	const int error =
-		rings_open(programs_map_fd(programs, "cpu_rings"), size,
-			   programs_map_fd(programs, "reserve_ring"),
-			   programs_map_entries(programs, "reserve_ring"), &capture->rings);
+	const struct ring_plan plan = {
+		.by_cpu_fd = programs_map_fd(capture->programs, "cpu_rings"),
+		.cpu_size = event_size,
+		.shared_fd = programs_map_fd(capture->programs, "reserve_ring"),
+		.shared_size = programs_map_entries(capture->programs, "reserve_ring"),
+	};
+	int error = rings_open(&plan, &capture->rings);
 
+	if (!error && stack_size)
+		error = details_open(&capture->details, stack_size);
 	if (error)
 		message_error("cannot make the ring buffers: %s; %s", strerror(-error),
 			      error == -EMFILE ? "raise 'ulimit -n'" : "lower --buffer-size");
@@ -84,14 +99,22 @@ static int explain_sweep(int error)
 static int prepare(struct capture *capture, const struct capture_options *options,
 		   size_t target_count)
 {
-	const size_t ring_size = rings_size_for(options->buffer_size);
+	const uint64_t budget = options->buffer_size ? options->buffer_size : DEFAULT_BUDGET;
+	const size_t most = options->buffer_size ? RING_MAX : DEFAULT_RING_MAX;
+	const size_t event_ring = rings_size_for(budget, EVENT_RING_MIN, most);
+	const size_t stack_ring =
+		rings_size_for(budget, STACK_RING_MIN, options->buffer_size ? most : 2 * most);
 	struct capture_settings settings = {
 		.min_duration = options->min_duration,
-		.wake_mark = rings_wake_mark(ring_size),
+		.wake_mark = rings_wake_mark(event_ring),
+		.stack_wake_mark = rings_wake_mark(stack_ring),
+		.page_size = (__u64)getpagesize(),
 		.all_tasks = options->all_tasks,
 	};
 	int error = kernel_probe(&settings);
 
+	for (__u32 number = 0; number < SYSCALL_CLASSES; number++)
+		settings.syscall_classes[number] = (__u8)syscall_class(number);
 	if (!error)
 		error = programs_load(&settings, target_count, options->verbose,
 				      &capture->programs);
@@ -100,9 +123,11 @@ static int prepare(struct capture *capture, const struct capture_options *option
 	capture->knows_wake_source = settings.hardirq_mask;
 	capture->control = programs_control(capture->programs);
 	capture->control->epoch = 1;
-	error = open_rings(capture, ring_size);
+	capture->details = (struct details){ capture->programs, capture->sink,
+					     .sample_hz = options->sample_hz };
+	error = open_rings(capture, event_ring, settings.details ? stack_ring : 0);
 	if (!error)
-		error = programs_attach(capture->programs, PROGRAMS_SWEEP);
+		error = programs_attach(capture->programs, PROGRAMS_ITERATORS);
 	if (!error)
 		error = explain_sweep(sweep(capture, SWEEP_IDENTIFY));
 	return error ? error : programs_attach(capture->programs, PROGRAMS_LIFECYCLE);
@@ -132,8 +157,11 @@ void capture_close(struct capture *capture)
 {
 	if (!capture)
 		return;
+	/* Only a capture that never got going still has details. */
+	(void)details_finish(&capture->details);
 	rings_close(capture->rings);
-	programs_close(capture->programs);
+	if (!capture->details.worker_left_behind)
+		programs_close(capture->programs);
 	free(capture);
 }
 
@@ -166,19 +194,6 @@ int capture_arm(struct capture *capture)
 	return error;
 }
 
-static int note_unknown_wake_source(const struct capture *capture)
-{
-	const struct record_diagnostic diagnostic = {
-		.severity = SEVERITY_WARNING,
-		.code = "wake-source-unknown",
-		.message =
-			"this kernel's BTF lacks per-CPU variables, so a waker may be a task that an interrupt landed on",
-	};
-
-	return record_put(capture->sink,
-			  &(struct record){ RECORD_DIAGNOSTIC, .diagnostic = diagnostic });
-}
-
 int capture_start(struct capture *capture, uint64_t *start_time)
 {
 	const struct record_start start = { clock_now(), clock_wall() };
@@ -188,8 +203,15 @@ int capture_start(struct capture *capture, uint64_t *start_time)
 	capture->control->start = start.time;
 	capture->control->recording = true;
 	if (!error && !capture->knows_wake_source)
-		error = note_unknown_wake_source(capture);
+		error = diagnose(
+			capture->sink, SEVERITY_WARNING, "wake-source-unknown",
+			"this kernel's BTF lacks per-CPU variables, so a waker may be a task that an interrupt landed on");
 	return error ? error : sweep(capture, SWEEP_COLLECT);
+}
+
+int capture_start_details(struct capture *capture, int spool_fd)
+{
+	return details_start(&capture->details, spool_fd);
 }
 
 int capture_fd(const struct capture *capture)
@@ -239,12 +261,14 @@ int capture_poll(struct capture *capture)
 		capture->sweep_due = true;
 	}
 	if (!error)
-		error = rings_drain(capture->rings, capture->sink);
+		error = drain(capture);
+	if (!error)
+		error = details_error(&capture->details);
 	return error ? error : send_watermark(capture);
 }
 
 /* A thread may be in the middle of a hook, or of going to sleep. It will be done in a moment. */
-static int collect_the_rest(struct capture *capture, uint64_t stop_time)
+static int collect_the_rest(struct capture *capture)
 {
 	int error = 0;
 
@@ -252,16 +276,13 @@ static int collect_the_rest(struct capture *capture, uint64_t stop_time)
 	capture->control->open_calls_before = UINT64_MAX;
 	for (int try = 0; !error && try < LAST_SWEEP_TRIES; try++) {
 		(void)usleep(SETTLE_NS / 1000);
-		error = rings_drain(capture->rings, capture->sink);
+		error = drain(capture);
 		if (!error)
 			error = sweep(capture, SWEEP_COLLECT);
 		if (!capture->control->sweep_incomplete)
 			break;
 	}
-	if (!error)
-		error = rings_drain(capture->rings, capture->sink);
-	return error ? error
-		     : losses_report(&capture->losses, capture->programs, capture->sink, stop_time);
+	return error ? error : drain(capture);
 }
 
 int capture_stop(struct capture *capture, uint64_t *stop_time)
@@ -272,11 +293,19 @@ int capture_stop(struct capture *capture, uint64_t *stop_time)
 	*stop_time = clock_now();
 	programs_detach(capture->programs, PROGRAMS_EVENTS);
 
-	const int error = was_recording ? collect_the_rest(capture, *stop_time) : 0;
+	int error = was_recording ? collect_the_rest(capture) : 0;
+	const int unwinding_error = details_finish(&capture->details);
 
+	if (!error)
+		error = unwinding_error;
+	if (!error && was_recording)
+		error = losses_report(&capture->losses, capture->programs, capture->sink,
+				      *stop_time);
 	programs_detach(capture->programs, PROGRAMS_LIFECYCLE);
-	programs_detach(capture->programs, PROGRAMS_SWEEP);
-	programs_unload(capture->programs);
+	if (!capture->details.worker_left_behind) {
+		programs_detach(capture->programs, PROGRAMS_ITERATORS);
+		programs_unload(capture->programs);
+	}
 	rings_close(capture->rings);
 	capture->rings = NULL;
 	return error;

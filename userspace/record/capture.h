@@ -1,8 +1,9 @@
 /*
  * Kernel capture: runs the BPF programs and sends their events to a sink as neutral records.
  *
- * Call order: open; add targets and watch the job, at any time; arm; start; poll often; stop;
- * close. Errors are negative errno. Open, arm and watch_job print one line about theirs.
+ * Call order: open; add targets and watch the job, at any time; arm; start; start the details; poll
+ * often; stop; close. Errors are negative errno. Open, arm and watch_job print one line about
+ * theirs.
  */
 #ifndef USERSPACE_RECORD_CAPTURE_H
 #define USERSPACE_RECORD_CAPTURE_H
@@ -15,6 +16,7 @@
 struct capture_options {
 	bool all_tasks;
 	bool verbose;
+	unsigned int sample_hz; /* 0 for no samples */
 	uint64_t min_duration;
 	uint64_t buffer_size; /* 0 is the default */
 };
@@ -41,6 +43,9 @@ int capture_arm(struct capture *capture);
 
 /* Sends RECORD_START. */
 int capture_start(struct capture *capture, uint64_t *start_time);
+
+/* Stacks go to the spool from a thread of their own, so RECORD_START must have been flushed. */
+int capture_start_details(struct capture *capture, int spool_fd);
 
 /* Readable when a poll is due earlier than the regular one, every 100 ms. */
 int capture_fd(const struct capture *capture);

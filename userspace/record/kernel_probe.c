@@ -90,6 +90,8 @@ int kernel_probe(struct capture_settings *settings)
 	settings->lookup_fails_in_interrupts =
 		percpu_offset(btf, "bpf_task_storage_busy") >= 0 &&
 		!has_type(btf, "bpf_task_storage_get_recur", BTF_KIND_FUNC);
+	/* The newest of the helpers that they use. */
+	settings->details = has_type(btf, "bpf_copy_from_user_task", BTF_KIND_FUNC);
 	btf__free(btf);
 	return 0;
 }

@@ -21,6 +21,11 @@ static const struct loss_kind counted_kinds[LOSS_COUNTERS] = {
 			     "exec, rename or exit events were lost; raise --buffer-size" },
 	[LOSS_ADOPTION] = { "threads-lost",
 			    "the kernel had no memory to follow threads, which are traced late or not at all; free some memory" },
+	[LOSS_FAULTS] = { "faults-lost", "major page faults were lost; raise --buffer-size" },
+	[LOSS_STACKS] = { "stacks-thinned",
+			  "stacks came faster than they could be named, and some samples and calls have none; raise --min-duration or --buffer-size" },
+	[LOSS_NOTICES] = { "mappings-lost",
+			   "changes to address spaces were lost, so some frames may lack names; leave the recorder some CPU" },
 };
 
 static const struct loss_kind skipped_kind = {

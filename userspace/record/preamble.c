@@ -9,6 +9,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/commands/commands.h"
+#include "userspace/record/diagnose.h"
 
 static void write_quoted(FILE *out, const char *word)
 {
@@ -50,19 +51,14 @@ static int write_command(const struct record_sink *sink, char *const *command)
 static int explain_missing_cuda(const struct record_sink *sink,
 				const struct record_options *options)
 {
-	struct record_diagnostic diagnostic = { .severity = SEVERITY_INFO };
-
-	if (options->no_cuda) {
-		diagnostic.code = "cuda-off";
-		diagnostic.message = "CUDA and NVTX were not recorded, because of --no-cuda";
-	} else if (!options->command || options->pid_count) {
-		diagnostic.code = "cuda-not-injected";
-		diagnostic.message =
-			"CUDA and NVTX are recorded only in jobs that gtrace starts; use 'gtrace record -- CMD'";
-	} else {
+	if (options->no_cuda)
+		return diagnose(sink, SEVERITY_INFO, "cuda-off",
+				"CUDA and NVTX were not recorded, because of --no-cuda");
+	if (options->command && !options->pid_count)
 		return 0;
-	}
-	return record_put(sink, &(struct record){ RECORD_DIAGNOSTIC, .diagnostic = diagnostic });
+	return diagnose(
+		sink, SEVERITY_INFO, "cuda-not-injected",
+		"CUDA and NVTX are recorded only in jobs that gtrace starts; use 'gtrace record -- CMD'");
 }
 
 static const char *scope(const struct record_options *options)

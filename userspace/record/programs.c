@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "correlate/macros.h"
 #include "userspace/message.h"
@@ -19,21 +20,25 @@ static const _Alignas(8) unsigned char object_bytes[] = {
 static const struct {
 	const char *name;
 	enum program_group group;
+	bool needs_details;
 } program_table[] = {
-	{ "sweep", PROGRAMS_SWEEP },
-	{ "on_fork", PROGRAMS_LIFECYCLE },
-	{ "on_exec", PROGRAMS_LIFECYCLE },
-	{ "on_rename", PROGRAMS_LIFECYCLE },
-	{ "on_last_syscall", PROGRAMS_LIFECYCLE },
-	{ "on_exit", PROGRAMS_LIFECYCLE },
-	{ "on_switch", PROGRAMS_EVENTS },
-	{ "on_wake", PROGRAMS_EVENTS },
-	{ "on_syscall_enter", PROGRAMS_EVENTS },
-	{ "on_syscall_exit", PROGRAMS_EVENTS },
-	{ "on_signal", PROGRAMS_JOB_SIGNALS },
+	[ITERATOR_SWEEP] = { "sweep", PROGRAMS_ITERATORS, false },
+	[ITERATOR_SNAPSHOT] = { "snapshot", PROGRAMS_ITERATORS, true },
+	{ "on_fork", PROGRAMS_LIFECYCLE, false },
+	{ "on_exec", PROGRAMS_LIFECYCLE, false },
+	{ "on_rename", PROGRAMS_LIFECYCLE, false },
+	{ "on_last_syscall", PROGRAMS_LIFECYCLE, false },
+	{ "on_exit", PROGRAMS_LIFECYCLE, false },
+	{ "on_switch", PROGRAMS_EVENTS, false },
+	{ "on_wake", PROGRAMS_EVENTS, false },
+	{ "on_syscall_enter", PROGRAMS_EVENTS, false },
+	{ "on_syscall_exit", PROGRAMS_EVENTS, false },
+	{ "on_signal", PROGRAMS_JOB_SIGNALS, false },
+	{ "on_sample", PROGRAMS_PERF, true },
+	{ "on_major_fault", PROGRAMS_PERF, true },
 };
 
-#define SWEEP_INDEX 0
+#define BATCH_MAX 64
 
 struct programs {
 	struct bpf_object *object;
@@ -84,6 +89,12 @@ static int load(struct programs *programs, const struct capture_settings *settin
 		error = bpf_map__set_max_entries(find_map(programs, "targets"),
 						 (__u32)MAX(target_count, 1));
 	if (!error)
+		error = bpf_map__set_max_entries(find_map(programs, "stack_rings"), (__u32)cpus);
+	for (size_t i = 0; !error && i < ARRAY_SIZE(program_table); i++)
+		error = bpf_program__set_autoload(find_program(programs, i),
+						  settings->details ||
+							  !program_table[i].needs_details);
+	if (!error)
 		error = bpf_object__load(programs->object);
 	if (error)
 		return error;
@@ -129,11 +140,10 @@ int programs_load(const struct capture_settings *settings, size_t target_count, 
 int programs_attach(struct programs *programs, enum program_group group)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(program_table); i++) {
-		if (program_table[i].group != group)
-			continue;
-
 		const struct bpf_program *const program = find_program(programs, i);
 
+		if (program_table[i].group != group || !bpf_program__autoload(program))
+			continue;
 		programs->links[i] = bpf_program__attach(program);
 		if (!programs->links[i]) {
 			const int error = -errno;
@@ -181,6 +191,11 @@ volatile struct capture_control *programs_control(const struct programs *program
 	return programs->control;
 }
 
+int programs_fd(const struct programs *programs, const char *name)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(programs->object, name));
+}
+
 int programs_map_fd(const struct programs *programs, const char *name)
 {
 	return bpf_map__fd(find_map(programs, name));
@@ -191,9 +206,26 @@ size_t programs_map_entries(const struct programs *programs, const char *name)
 	return bpf_map__max_entries(find_map(programs, name));
 }
 
-int programs_open_sweep(const struct programs *programs)
+int programs_iterate(const struct programs *programs, enum iterator iterator, size_t batch,
+		     int (*drain)(void *context), void *context)
 {
-	return bpf_iter_create(bpf_link__fd(programs->links[SWEEP_INDEX]));
+	const int fd = bpf_iter_create(bpf_link__fd(programs->links[iterator]));
+	int error = fd < 0 ? fd : 0;
+
+	while (!error) {
+		char ticks[BATCH_MAX];
+		const ssize_t got = read(fd, ticks, MIN(batch, sizeof(ticks)));
+
+		if (got == 0)
+			break;
+		if (got > 0)
+			error = drain(context);
+		else if (errno != EAGAIN && errno != EINTR)
+			error = -errno;
+	}
+	if (fd >= 0)
+		(void)close(fd);
+	return error;
 }
 
 __u64 programs_skipped_runs(const struct programs *programs)

@@ -8,10 +8,16 @@
 #include "bpf/events.h"
 
 enum program_group {
-	PROGRAMS_SWEEP,
+	PROGRAMS_ITERATORS,
 	PROGRAMS_LIFECYCLE,   /* cheap, and needed through a delay */
 	PROGRAMS_EVENTS,      /* they slow every task, so they run only while recording */
 	PROGRAMS_JOB_SIGNALS, /* needed for as long as the job lives */
+	PROGRAMS_PERF,        /* attached by whoever opens the perf events */
+};
+
+enum iterator {
+	ITERATOR_SWEEP,
+	ITERATOR_SNAPSHOT,
 };
 
 struct programs;
@@ -28,11 +34,14 @@ void programs_unload(struct programs *programs);
 void programs_close(struct programs *programs);
 
 volatile struct capture_control *programs_control(const struct programs *programs);
+int programs_fd(const struct programs *programs, const char *name);
 int programs_map_fd(const struct programs *programs, const char *name);
 size_t programs_map_entries(const struct programs *programs, const char *name);
 
-/* A descriptor whose reading runs one sweep, or a negative errno. It prints nothing. */
-int programs_open_sweep(const struct programs *programs);
+/* Runs an iterator, and calls `drain` after every `batch` tasks that it worked on. Prints nothing.
+ */
+int programs_iterate(const struct programs *programs, enum iterator iterator, size_t batch,
+		     int (*drain)(void *context), void *context);
 
 /* How often the kernel skipped a program because it was already running on that CPU. */
 __u64 programs_skipped_runs(const struct programs *programs);

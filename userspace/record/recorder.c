@@ -58,7 +58,7 @@ static int open_spool(struct recorder *recorder)
 				       &recorder->destination);
 
 	if (!error)
-		error = cannot_record(recorder, spool_writer_open(recorder->destination.spool.fd,
+		error = cannot_record(recorder, spool_writer_open(recorder->destination.spool.fd, 0,
 								  &recorder->spool));
 	if (!error)
 		recorder->sink = spool_writer_sink(recorder->spool);
@@ -130,6 +130,8 @@ static int start(struct recorder *recorder)
 		error = gpu_collector_begin(recorder->gpu);
 	if (!error)
 		error = spool_writer_flush(recorder->spool);
+	if (!error)
+		error = capture_start_details(recorder->capture, recorder->destination.spool.fd);
 	if (error)
 		return cannot_record(recorder, error);
 	recorder->started = true;
@@ -224,6 +226,10 @@ static bool record(struct recorder *recorder)
 	if (!delay && start(recorder))
 		return false;
 	if (!launch(recorder)) {
+		uint64_t time;
+
+		/* The spool is about to be discarded. */
+		(void)capture_stop(recorder->capture, &time);
 		recorder->started = false;
 		return true;
 	}

@@ -12,12 +12,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/record/clock.h"
-#include "userspace/record/translate.h"
 
-#define DEFAULT_BUDGET   (128U << 20)
-#define DEFAULT_RING_MAX (8U << 20)
-#define RING_MAX         (1U << 30)
-#define RING_MIN         (16U << 10)
 /* Handing back each event's space would bounce a cache line with the producer. */
 #define RELEASE_STRIDE (8U << 10)
 
@@ -42,11 +37,10 @@ static size_t online_cpus(void)
 	return (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 }
 
-size_t rings_size_for(uint64_t budget)
+size_t rings_size_for(uint64_t budget, size_t least, size_t most)
 {
-	const uint64_t share = budget ? MIN(budget / online_cpus(), RING_MAX)
-				      : MIN(DEFAULT_BUDGET / online_cpus(), DEFAULT_RING_MAX);
-	size_t size = MAX(RING_MIN, (size_t)getpagesize());
+	const uint64_t share = MIN(budget / online_cpus(), most);
+	size_t size = MAX(least, (size_t)getpagesize());
 
 	while (2 * size <= share)
 		size *= 2;
@@ -124,8 +118,14 @@ static int add_cpu_rings(struct rings *rings, int by_cpu_fd, size_t size, __u32 
 	return error;
 }
 
-int rings_open(int by_cpu_fd, size_t size, int reserve_fd, size_t reserve_size,
-	       struct rings **rings)
+static int add_shared_ring(struct rings *rings, const struct ring_plan *plan)
+{
+	const int fd = fcntl(plan->shared_fd, F_DUPFD_CLOEXEC, 0);
+
+	return add_ring(rings, fd < 0 ? -errno : fd, plan->shared_size);
+}
+
+int rings_open(const struct ring_plan *plan, struct rings **rings)
 {
 	const int cpus = libbpf_num_possible_cpus();
 
@@ -138,15 +138,15 @@ int rings_open(int by_cpu_fd, size_t size, int reserve_fd, size_t reserve_size,
 	if (!opened)
 		return -ENOMEM;
 	opened->page_size = (size_t)getpagesize();
-	opened->wake_mark = rings_wake_mark(size);
+	opened->wake_mark = rings_wake_mark(plan->cpu_size);
 	opened->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
-	const int own_reserve_fd =
-		opened->epoll_fd < 0 ? -1 : fcntl(reserve_fd, F_DUPFD_CLOEXEC, 0);
-	int error = add_ring(opened, own_reserve_fd < 0 ? -errno : own_reserve_fd, reserve_size);
+	int error = opened->epoll_fd < 0 ? -errno : 0;
 
-	if (!error)
-		error = add_cpu_rings(opened, by_cpu_fd, size, (__u32)cpus);
+	if (!error && plan->shared_fd >= 0)
+		error = add_shared_ring(opened, plan);
+	if (!error && plan->by_cpu_fd >= 0)
+		error = add_cpu_rings(opened, plan->by_cpu_fd, plan->cpu_size, (__u32)cpus);
 	if (error)
 		rings_close(opened);
 	else
@@ -175,7 +175,8 @@ int rings_fd(const struct rings *rings)
 	return rings->epoll_fd;
 }
 
-static int drain(struct ring *ring, size_t page_size, uint64_t now, const struct record_sink *sink)
+static int drain(struct ring *ring, size_t page_size, uint64_t now,
+		 int (*handle)(void *context, const void *event), void *context)
 {
 	const char *const data = (const char *)ring->producer + page_size;
 	const uint64_t end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
@@ -190,7 +191,7 @@ static int drain(struct ring *ring, size_t page_size, uint64_t now, const struct
 		if (word & BPF_RINGBUF_BUSY_BIT)
 			break;
 		if (word == length)
-			error = translate_event(sink, (const char *)header + BPF_RINGBUF_HDR_SZ);
+			error = handle(context, (const char *)header + BPF_RINGBUF_HDR_SZ);
 		position += roundup(BPF_RINGBUF_HDR_SZ + length, 8U);
 		if (position - *ring->consumer >= RELEASE_STRIDE)
 			__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
@@ -201,7 +202,7 @@ static int drain(struct ring *ring, size_t page_size, uint64_t now, const struct
 	return error;
 }
 
-int rings_drain(struct rings *rings, const struct record_sink *sink)
+int rings_drain(struct rings *rings, int (*handle)(void *context, const void *event), void *context)
 {
 	const uint64_t now = clock_now();
 	struct epoll_event wakeups[64];
@@ -210,7 +211,7 @@ int rings_drain(struct rings *rings, const struct record_sink *sink)
 	/* Only to reset the edges: every ring is drained anyway. */
 	(void)epoll_wait(rings->epoll_fd, wakeups, ARRAY_SIZE(wakeups), 0);
 	for (size_t i = 0; !error && i < rings->count; i++)
-		error = drain(&rings->ring[i], rings->page_size, now, sink);
+		error = drain(&rings->ring[i], rings->page_size, now, handle, context);
 	return error;
 }
 

@@ -7,17 +7,23 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-
-#include "correlate/records.h"
+#include <stdint.h>
 
 struct rings;
 
-/* The size of each CPU's ring, for a budget in bytes over all of them. 0 is the default budget. */
-size_t rings_size_for(uint64_t budget);
+/* A descriptor of -1 leaves that part out. */
+struct ring_plan {
+	int by_cpu_fd; /* a map to fill with a new ring for each online CPU */
+	size_t cpu_size;
+	int shared_fd; /* a ring that exists already */
+	size_t shared_size;
+};
 
-/* Makes a ring for each online CPU and enters them in the map `by_cpu_fd`. 0 or negative errno. */
-int rings_open(int by_cpu_fd, size_t size, int reserve_fd, size_t reserve_size,
-	       struct rings **rings);
+/* The size of each CPU's ring: its share of the budget as a power of two, within the limits. */
+size_t rings_size_for(uint64_t budget, size_t least, size_t most);
+
+/* Returns 0 or a negative errno. */
+int rings_open(const struct ring_plan *plan, struct rings **rings);
 
 /* Accepts NULL. */
 void rings_close(struct rings *rings);
@@ -25,8 +31,9 @@ void rings_close(struct rings *rings);
 /* Readable when a ring has reached its fill mark. */
 int rings_fd(const struct rings *rings);
 
-/* Returns what the sink does. */
-int rings_drain(struct rings *rings, const struct record_sink *sink);
+/* Stops at the first error that `handle` returns. */
+int rings_drain(struct rings *rings, int (*handle)(void *context, const void *event),
+		void *context);
 
 /* Whether a ring had filled past its mark again by the end of the last drain. */
 bool rings_are_busy(const struct rings *rings);

@@ -3,6 +3,8 @@
 #include <assert.h>
 
 #include "bpf/events.h"
+#include "userspace/record/file_names.h"
+#include "userspace/record/syscall_classes.h"
 #include "userspace/record/syscall_names.h"
 
 /* These are copied as they are. */
@@ -114,9 +116,17 @@ static const char *name_of(__u32 number, char fallback[SYSCALL_NAME_SIZE])
 	return syscall_name(number & ~SYSCALL_COMPAT, number & SYSCALL_COMPAT, fallback);
 }
 
+static uint64_t direction_of(enum syscall_class class)
+{
+	if (class == CLASS_READ || class == CLASS_SENDFILE)
+		return SYSCALL_READS;
+	return class == CLASS_WRITE ? SYSCALL_WRITES : 0;
+}
+
 static int translate_syscall(const struct record_sink *sink, const void *raw)
 {
 	const struct syscall_event *const event = raw;
+	const enum syscall_class class = syscall_class(event->number);
 	char fallback[SYSCALL_NAME_SIZE];
 	const struct record_syscall call = {
 		.start = event->start,
@@ -124,7 +134,9 @@ static int translate_syscall(const struct record_sink *sink, const void *raw)
 		.thread = event->thread,
 		.name = name_of(event->number, fallback),
 		.result = event->flags & EVENT_SYSCALL_NO_RESULT ? 0 : event->result,
-		.flags = event->flags,
+		.flags = event->flags | direction_of(class),
+		.file = is_futex_class(class) ? 0 : event->object,
+		.futex = is_futex_class(class) ? event->object : 0,
 	};
 
 	return record_put(sink, &(struct record){ RECORD_SYSCALL, .syscall = call });
@@ -134,6 +146,7 @@ static int translate_totals(const struct record_sink *sink, const void *raw)
 {
 	const struct syscall_totals_event *const event = raw;
 	const struct syscall_counters *const counters = &event->counters;
+	const uint64_t direction = direction_of(syscall_class(event->number));
 	char fallback[SYSCALL_NAME_SIZE];
 	struct histogram histogram;
 	const struct record_syscall_totals totals = {
@@ -149,6 +162,9 @@ static int translate_totals(const struct record_sink *sink, const void *raw)
 		.sum_squares =
 			(double)counters->squares_high * 0x1p64 + (double)counters->squares_low,
 		.histogram = &histogram,
+		.file = event->file,
+		.read_bytes = direction == SYSCALL_READS ? counters->results : 0,
+		.written_bytes = direction == SYSCALL_WRITES ? counters->results : 0,
 	};
 
 	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++)
@@ -157,12 +173,31 @@ static int translate_totals(const struct record_sink *sink, const void *raw)
 			  &(struct record){ RECORD_SYSCALL_TOTALS, .syscall_totals = totals });
 }
 
+static int translate_file(const struct record_sink *sink, const void *raw)
+{
+	const struct file_event *const event = raw;
+	char name[FILE_NAME_SIZE];
+
+	file_name_of_event(event, name);
+	return record_put(sink, &(struct record){ RECORD_FILE, .file = { event->file, name } });
+}
+
+static int translate_fault(const struct record_sink *sink, const void *raw)
+{
+	const struct fault_event *const event = raw;
+	const struct record_major_fault fault = { event->time, event->thread, event->waited,
+						  event->file };
+
+	return record_put(sink, &(struct record){ RECORD_MAJOR_FAULT, .major_fault = fault });
+}
+
 static int (*const translators[EVENT_KINDS])(const struct record_sink *sink, const void *raw) = {
 	[EVENT_THREAD] = translate_lifecycle,      [EVENT_RENAME] = translate_lifecycle,
 	[EVENT_EXEC] = translate_lifecycle,        [EVENT_EXIT] = translate_lifecycle,
 	[EVENT_SWITCH] = translate_switch,         [EVENT_WAKE] = translate_wake,
 	[EVENT_STATE] = translate_state,           [EVENT_SYSCALL] = translate_syscall,
-	[EVENT_SYSCALL_TOTALS] = translate_totals,
+	[EVENT_SYSCALL_TOTALS] = translate_totals, [EVENT_FILE] = translate_file,
+	[EVENT_MAJOR_FAULT] = translate_fault,
 };
 
 int translate_event(const struct record_sink *sink, const void *event)

@@ -1,0 +1,85 @@
+#include "correlate/stacks.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A comma and the digits of an id. */
+#define ID_TEXT_SIZE 21
+
+static void put_frame(struct store *store, struct ids *ids, const struct record_frame *frame)
+{
+	const int64_t id = ids_row(ids, ROW_FRAME, frame->frame);
+	const int64_t function_id = ids_string(ids, frame->function);
+	const int64_t module_id = ids_string(ids, frame->module);
+	const int64_t file_id = ids_string(ids, frame->file);
+
+	store_run(store, "REPLACE INTO frame VALUES (?, ?, ?, ?, ?, ?, ?)",
+		  CELLS(INTEGER(id), INTEGER(frame->kind), NONZERO(function_id), NONZERO(module_id),
+			NONZERO(file_id), NONZERO(frame->line), NONZERO(frame->address)));
+}
+
+static void put_stack(struct store *store, struct ids *ids, const struct record_stack *stack)
+{
+	char json[RECORD_KEYS_MAX * ID_TEXT_SIZE + 3] = "[";
+	size_t length = 1;
+
+	for (size_t i = 0; stack->frames && i < stack->frames->count; i++)
+		length += (size_t)snprintf(json + length, sizeof(json) - length, "%s%" PRId64,
+					   i ? "," : "",
+					   ids_row(ids, ROW_FRAME, stack->frames->keys[i]));
+	json[length] = ']';
+	json[length + 1] = '\0';
+
+	const int64_t id = ids_row(ids, ROW_STACK, stack->stack);
+
+	store_run(store, "REPLACE INTO stack VALUES (?, ?)", CELLS(INTEGER(id), TEXT(json)));
+}
+
+static void put_sample(struct store *store, struct ids *ids, const struct record_sample *sample)
+{
+	const int64_t thread_id = ids_row(ids, ROW_THREAD, sample->thread);
+	const int64_t stack_id = ids_row(ids, ROW_STACK, sample->stack);
+
+	store_run(store, "INSERT INTO sample VALUES (?, ?, ?, ?)",
+		  CELLS(INTEGER(thread_id), INTEGER(store_time(store, sample->time)),
+			INTEGER(sample->cpu), NONZERO(stack_id)));
+}
+
+/* How long a call in progress lasts is not known until the last pass. */
+static void put_wait(struct store *store, struct ids *ids, const struct record_wait_stack *wait)
+{
+	const int64_t thread_id = ids_row(ids, ROW_THREAD, wait->thread);
+	const int64_t stack_id = ids_row(ids, ROW_STACK, wait->stack);
+	const int64_t function_id = ids_string(ids, wait->function);
+
+	store_run(store,
+		  wait->in_progress ? "INSERT OR IGNORE INTO wait_stack VALUES (?, ?, ?, ?, ?)"
+				    : "REPLACE INTO wait_stack VALUES (?, ?, ?, ?, ?)",
+		  CELLS(INTEGER(thread_id), INTEGER(MAX(store_time(store, wait->start), 0)),
+			wait->in_progress ? NO_VALUE : INTEGER(wait->duration), NONZERO(stack_id),
+			NONZERO(function_id)));
+	if (wait->in_progress)
+		store_run(
+			store, "INSERT INTO open_wait VALUES (?, ?)",
+			CELLS(INTEGER(thread_id), INTEGER(MAX(store_time(store, wait->start), 0))));
+}
+
+void stacks_put(struct store *store, struct ids *ids, const struct record *record)
+{
+	switch (record->kind) {
+	case RECORD_FRAME:
+		put_frame(store, ids, &record->frame);
+		break;
+	case RECORD_STACK:
+		put_stack(store, ids, &record->stack);
+		break;
+	case RECORD_SAMPLE:
+		put_sample(store, ids, &record->sample);
+		break;
+	case RECORD_WAIT_STACK:
+		put_wait(store, ids, &record->wait_stack);
+		break;
+	default:
+		break;
+	}
+}

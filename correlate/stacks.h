@@ -1,0 +1,10 @@
+/* Frames, stacks, and the samples and waits that have them. Records may come in any order. */
+#ifndef CORRELATE_STACKS_H
+#define CORRELATE_STACKS_H
+
+#include "correlate/ids.h"
+
+/* Takes RECORD_FRAME, RECORD_STACK, RECORD_SAMPLE and RECORD_WAIT_STACK. */
+void stacks_put(struct store *store, struct ids *ids, const struct record *record);
+
+#endif

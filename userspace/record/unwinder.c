@@ -1,0 +1,216 @@
+#include "userspace/record/unwinder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bpf/events.h"
+#include "correlate/macros.h"
+#include "userspace/record/diagnose.h"
+#include "userspace/record/file_names.h"
+#include "userspace/record/stack_table.h"
+#include "userspace/stacks/kernel_symbols.h"
+#include "userspace/stacks/native.h"
+
+#define NATIVE_FRAMES_MAX 640
+
+struct unwinder {
+	const struct record_sink *sink;
+	struct native *native;
+	struct kernel_symbols *kernel_symbols;
+	bool kernel_symbols_tried;
+	struct stack_table table;
+	size_t frame_count;
+	struct frame frames[RECORD_KEYS_MAX];
+};
+
+static const struct frame truncation = { .kind = FRAME_TRUNCATED };
+
+struct unwinder *unwinder_new(const struct record_sink *sink)
+{
+	struct unwinder *const unwinder = calloc(1, sizeof(*unwinder));
+
+	if (!unwinder)
+		return NULL;
+	unwinder->sink = sink;
+	unwinder->native = native_new();
+	if (unwinder->native)
+		return unwinder;
+	free(unwinder);
+	return NULL;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	native_free(unwinder->native);
+	kernel_symbols_free(unwinder->kernel_symbols);
+	free(unwinder);
+}
+
+static void put_mapping(struct unwinder *unwinder, struct native_process process,
+			const struct mapping_notice *notice)
+{
+	char path[FILE_NAME_SIZE];
+	struct native_mapping mapping = {
+		.start = notice->start,
+		.end = notice->end,
+		.offset = notice->offset,
+		.path = notice->is_vdso ? "[vdso]" : NULL,
+		.device = notice->device,
+		.inode = notice->inode,
+		.size = notice->size,
+		.modified = notice->modified,
+	};
+
+	if (notice->path.size) {
+		file_name_of_path(&notice->path, path);
+		mapping.path = path;
+	}
+	native_mapped(unwinder->native, process, notice->process.time, &mapping);
+}
+
+int unwinder_put_notice(struct unwinder *unwinder, const void *notice)
+{
+	const struct process_notice *const header = notice;
+	const struct native_process process = { header->process, (pid_t)header->pid };
+
+	switch ((enum notice_kind)header->kind) {
+	case NOTICE_FOUND:
+		native_found(unwinder->native, process);
+		break;
+	case NOTICE_FORK:
+		native_forked(unwinder->native, header->parent, process, header->time);
+		break;
+	case NOTICE_EXEC:
+		native_executed(unwinder->native, process, header->time);
+		break;
+	case NOTICE_MAPPING:
+		put_mapping(unwinder, process, notice);
+		break;
+	case NOTICE_EXIT:
+		native_exited(unwinder->native, process.key, header->time);
+		break;
+	}
+	return 0;
+}
+
+/* Reading the kernel's symbols takes a while, and a short recording may need none. */
+static int load_kernel_symbols(struct unwinder *unwinder)
+{
+	unwinder->kernel_symbols_tried = true;
+	unwinder->kernel_symbols = kernel_symbols_load();
+	if (unwinder->kernel_symbols)
+		return 0;
+	return diagnose(
+		unwinder->sink, SEVERITY_INFO, "kernel-symbols-hidden",
+		"kernel frames have no names; grant CAP_SYSLOG, and check kernel.kptr_restrict");
+}
+
+/* A stack taken in a hook starts with the hook itself, which lies below the scheduler's frames. */
+static size_t count_hook_frames(const struct frame *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (frames[i].function && strcmp(frames[i].function, "__schedule") == 0)
+			return i;
+	}
+	return 0;
+}
+
+static void add_kernel_frames(struct unwinder *unwinder, const struct stack_event *event)
+{
+	struct frame *const frames = unwinder->frames;
+	/* Without names, one frame says all there is to say. */
+	size_t count =
+		MIN(event->kernel_frame_count, unwinder->kernel_symbols ? KERNEL_FRAMES : 1U);
+
+	for (size_t i = 0; i < count; i++) {
+		/* A return address may be the first byte of the next function. */
+		const bool is_return = i > 0 || event->purpose != STACK_OF_SAMPLE;
+
+		frames[i] = kernel_symbols_name(unwinder->kernel_symbols,
+						event->kernel_frames[i] - is_return);
+	}
+	if (count == KERNEL_FRAMES)
+		frames[count++] = truncation;
+
+	const size_t hook = event->purpose == STACK_OF_WAIT ? count_hook_frames(frames, count) : 0;
+
+	unwinder->frame_count = count - hook;
+	memmove(frames, frames + hook, unwinder->frame_count * sizeof(*frames));
+}
+
+/* Returns the function that the program called, if any. */
+static const char *add_user_frames(struct unwinder *unwinder, const struct stack_event *event)
+{
+	const struct native_capture capture = {
+		.process = { event->process, (pid_t)event->pid },
+		.time = event->time,
+		.registers = (const uint64_t *)event->registers,
+		.stack = event->stack,
+		.stack_size = event->stack_size,
+		.in_syscall = event->in_syscall,
+	};
+	const struct native_result result =
+		native_unwind(unwinder->native, &capture, unwinder->frames + unwinder->frame_count,
+			      NATIVE_FRAMES_MAX);
+
+	unwinder->frame_count += result.count;
+	if (!result.complete)
+		unwinder->frames[unwinder->frame_count++] = truncation;
+	return result.called;
+}
+
+static int put_use(const struct record_sink *sink, const struct stack_event *event, uint64_t stack,
+		   const char *function)
+{
+	const struct record_sample sample = { event->time, event->thread, event->cpu, stack };
+	const struct record_wait_stack wait = {
+		.start = event->start,
+		.duration = event->duration,
+		.thread = event->thread,
+		.stack = stack,
+		.function = function,
+		.in_progress = event->purpose == STACK_OF_OPEN_CALL,
+	};
+
+	if (event->purpose == STACK_OF_SAMPLE)
+		return record_put(sink, &(struct record){ RECORD_SAMPLE, .sample = sample });
+	return record_put(sink, &(struct record){ RECORD_WAIT_STACK, .wait_stack = wait });
+}
+
+int unwinder_put_stack(struct unwinder *unwinder, const void *raw)
+{
+	const struct stack_event *const event = raw;
+	uint64_t stack;
+	int error = 0;
+
+	if (event->kernel_frame_count && !unwinder->kernel_symbols_tried)
+		error = load_kernel_symbols(unwinder);
+	if (error)
+		return error;
+	add_kernel_frames(unwinder, event);
+
+	const char *const function = event->has_user ? add_user_frames(unwinder, event) : NULL;
+
+	error = stack_table_define(&unwinder->table, unwinder->sink, unwinder->frames,
+				   unwinder->frame_count, &stack);
+	return error ? error : put_use(unwinder->sink, event, stack, function);
+}
+
+int unwinder_settle(struct unwinder *unwinder, uint64_t time)
+{
+	char message[FILE_NAME_SIZE + 128];
+	int error = 0;
+
+	for (const char *path; !error && (path = native_next_unreadable(unwinder->native));) {
+		(void)snprintf(
+			message, sizeof(message),
+			"stacks lack the names in %s, which was gone, changed or unreadable; keep it in place while recording",
+			path);
+		error = diagnose(unwinder->sink, SEVERITY_WARNING, "module-unreadable", message);
+	}
+	native_forget(unwinder->native, time);
+	return error;
+}
