@@ -27,6 +27,12 @@ static __always_inline int saved_syscall_number(const struct pt_regs *regs)
 	return (int)BPF_CORE_READ(regs, orig_ax);
 }
 
+/* Whether a task that may be on a CPU is inside the saved call: entry presets the result. */
+static __always_inline bool saved_syscall_is_running(const struct pt_regs *regs)
+{
+	return (long)regs->ax == -ENOSYS;
+}
+
 static __always_inline __u64 syscall_argument(const struct pt_regs *regs, const int index)
 {
 	const __u64 arguments[] = { regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 };
@@ -74,6 +80,12 @@ static __always_inline bool in_compat_syscall(const struct task_struct *task)
 static __always_inline int saved_syscall_number(const struct pt_regs *regs)
 {
 	return BPF_CORE_READ(regs, syscallno);
+}
+
+/* Nothing in the registers tells. */
+static __always_inline bool saved_syscall_is_running(const struct pt_regs *regs)
+{
+	return false;
 }
 
 /* The result overwrites the first argument's register. */

@@ -34,6 +34,7 @@
 #define SIGTERM           15
 #define SIGNAL_GROUP_EXIT 0x4
 
+#define ENOSYS                38
 #define MAX_ERRNO             4095
 #define ERESTARTSYS           512
 #define ERESTART_RESTARTBLOCK 516
@@ -88,8 +89,8 @@ struct thread_info {
 
 struct pt_regs {
 	unsigned long sp;
-	unsigned long ip, orig_ax, di, si, dx, r10, r8, r9; /* x86-64 */
-	__u64 pc, orig_x0, regs[31];                        /* arm64 */
+	unsigned long ip, ax, orig_ax, di, si, dx, r10, r8, r9; /* x86-64 */
+	__u64 pc, orig_x0, regs[31];                            /* arm64 */
 	__s32 syscallno;
 };
 

@@ -57,17 +57,16 @@ static __always_inline bool collect_open_call(struct task_struct *task, struct t
 		return send_open_call(thread, number, start, 0);
 	}
 
-	const enum event_state state = waiting_state(task);
-
-	/* The saved registers tell of a call in progress only while the task waits in it. */
-	if (phase != CALL_UNKNOWN ||
-	    (state != EVENT_STATE_SLEEPING && state != EVENT_STATE_BLOCKED))
+	if (phase != CALL_UNKNOWN || thread->reported_call_start)
 		return true;
 
+	const enum event_state state = waiting_state(task);
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	const int saved = saved_syscall_number(regs);
+	const bool waits = state == EVENT_STATE_SLEEPING || state == EVENT_STATE_BLOCKED;
 
-	if (saved < 0 || thread->reported_call_start)
+	if (saved < 0 ||
+	    (!waits && (state == EVENT_STATE_STOPPED || !saved_syscall_is_running(regs))))
 		return true;
 
 	const __u32 saved_number = table_number(task, saved);

@@ -145,7 +145,7 @@ FROM gpu_op WHERE call_id IS NULL GROUP BY process_id;
 
 -- Unless the recorder has given a reason of its own.
 INSERT INTO diagnostic (severity, code, message)
-SELECT 0, 'no-cuda', 'no traced process used CUDA'
+SELECT 0, 'no-cuda', 'no traced process started CUDA with the injection loaded'
 WHERE NOT EXISTS (SELECT 1 FROM client WHERE uses_cuda) AND NOT EXISTS (
 	SELECT 1 FROM diagnostic WHERE code GLOB 'cuda-*' OR code GLOB 'cupti-*'
 		OR code GLOB 'injection-*');

@@ -346,7 +346,7 @@ struct record_gpu_clock {
 	uint64_t batch_opened; /* no call in the batch that follows ended earlier; 0 if unknown */
 };
 
-/* CUPTI was asked at this time for all that had finished, and its answer has been sent. */
+/* All that had finished by this time has been sent. */
 struct record_gpu_flushed {
 	uint64_t time;
 	uint64_t client;

@@ -5,12 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "correlate/format.h"
 #include "correlate/record_layout.h"
 
 /* A skippable zstd frame of 12 bytes: our name, then the version as 4 little-endian bytes. */
-#define SPOOL_MAGIC       "\x50\x2a\x4d\x18\x0c\x00\x00\x00GTRSPOOL"
-#define SPOOL_MAGIC_SIZE  16
-#define SPOOL_HEADER_SIZE 20
+#define SPOOL_MAGIC      "\x50\x2a\x4d\x18\x0c\x00\x00\x00GTRSPOOL"
+#define SPOOL_MAGIC_SIZE 16
 
 /* Limits for one frame, before compression. */
 #define FRAME_SIZE_MAX       (1U << 20)

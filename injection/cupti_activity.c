@@ -203,7 +203,7 @@ static void count_dropped(struct cupti_activity *activity)
 
 int cupti_activity_flush(struct cupti_activity *activity, enum cupti_flush how)
 {
-	const struct protocol_flushed body = { .time = process_now() };
+	struct protocol_flushed body = { .time = process_now() };
 	const struct message message = { PROTOCOL_FLUSHED, &body, sizeof(body), { 0 }, { 0 } };
 	int result = CUPTI_OK;
 
@@ -214,6 +214,8 @@ int cupti_activity_flush(struct cupti_activity *activity, enum cupti_flush how)
 		count_dropped(activity);
 	}
 	cupti_activity_send_clock(activity);
+	/* One unfinished kernel holds back everything else in its buffer. */
+	body.time = cupti_buffers_held_since(body.time);
 	/* If it does not fit, the recorder goes on believing an earlier one. */
 	if (result == CUPTI_OK)
 		(void)ring_write(&activity->writer, &message);

@@ -44,6 +44,7 @@ static struct buffer *take_buffer(void)
 	if (!buffer)
 		return NULL;
 	atomic_init(&buffer->taken, true);
+	buffer->batch.opened = UINT64_MAX;
 	buffer->next = atomic_load(&pool.all);
 	while (!atomic_compare_exchange_weak(&pool.all, &buffer->next, buffer))
 		continue;
@@ -57,7 +58,7 @@ static void on_request(uint8_t **bytes, size_t *size, size_t *max_records)
 	struct buffer *const buffer = take_buffer();
 
 	if (buffer)
-		buffer->batch.opened = now;
+		__atomic_store_n(&buffer->batch.opened, now, __ATOMIC_RELAXED);
 	*bytes = buffer ? buffer->bytes : pool.scratch;
 	*size = buffer ? sizeof(buffer->bytes) : sizeof(pool.scratch);
 	*max_records = 0;
@@ -140,6 +141,19 @@ void cupti_buffers_drain(void (*visit)(void *context, const struct cupti_batch *
 		visit(context, &buffer->batch);
 		atomic_store(&buffer->taken, false);
 	}
+}
+
+uint64_t cupti_buffers_held_since(uint64_t now)
+{
+	uint64_t oldest = now;
+
+	for (struct buffer *buffer = atomic_load(&pool.all); buffer; buffer = buffer->next) {
+		const uint64_t opened = __atomic_load_n(&buffer->batch.opened, __ATOMIC_RELAXED);
+
+		if (atomic_load(&buffer->taken) && opened < oldest)
+			oldest = opened;
+	}
+	return oldest;
 }
 
 uint64_t cupti_buffers_take_dropped(void)

@@ -26,6 +26,9 @@ bool cupti_buffers_in_use(void);
 void cupti_buffers_drain(void (*visit)(void *context, const struct cupti_batch *batch),
 			 void *context);
 
+/* When the oldest buffer that has not been drained was lent, or `now` if there is none. */
+uint64_t cupti_buffers_held_since(uint64_t now);
+
 /* The records thrown away since the previous call, for want of memory. */
 uint64_t cupti_buffers_take_dropped(void);
 

@@ -67,10 +67,12 @@ static int size_and_map(int fd, struct protocol_memory **mapped)
 	    flock(fd, LOCK_EX | LOCK_NB))
 		return -errno;
 
-	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	/* In steps, or mlockall(MCL_FUTURE) in the job would fill and pin every page. */
+	memory = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
 	if (memory == MAP_FAILED)
 		return -errno;
-	if (madvise(memory, size, MADV_DONTFORK) || madvise(memory, size, MADV_DONTDUMP)) {
+	if (munlock(memory, size) || mprotect(memory, size, PROT_READ | PROT_WRITE) ||
+	    madvise(memory, size, MADV_DONTFORK) || madvise(memory, size, MADV_DONTDUMP)) {
 		const int err = -errno;
 
 		munmap(memory, size);

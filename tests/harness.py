@@ -116,7 +116,9 @@ class Trace:
 
     def unreported(self):
         """State changes that the kernel ran no hook for. Some hosts hide their own agents so."""
-        return self.diagnostics().get("state-contradiction", 0)
+        count = self.diagnostics().get("state-contradiction", 0)
+        assert count <= 3 + self.value("SELECT count(*) FROM thread_states") // 50
+        return count
 
     def check_nothing_lost(self):
         """Asserts that no event was lost, and that each unknown stretch is accounted for."""

@@ -81,6 +81,15 @@ static int identify(struct trace_file *file)
 	return version;
 }
 
+/* A recorder that is killed before it starts leaves such a spool, which must not hide a trace. */
+static bool is_empty_spool_beside(int fd, const char *path)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_size <= SPOOL_HEADER_SIZE &&
+	       access(path, F_OK) == 0;
+}
+
 int trace_file_open(const char *path, struct trace_file *file)
 {
 	/* Without O_NONBLOCK, opening a FIFO would hang. */
@@ -91,7 +100,12 @@ int trace_file_open(const char *path, struct trace_file *file)
 		return -ENOMEM;
 	}
 	file->fd = open(file->path, flags);
-	if (file->fd < 0 && errno != EACCES) {
+	if (file->fd < 0 ? errno != EACCES : is_empty_spool_beside(file->fd, path)) {
+		if (file->fd >= 0) {
+			message_info("%s has no events yet, so this is the earlier %s", file->path,
+				     path);
+			(void)close(file->fd);
+		}
 		file->path[strlen(path)] = '\0';
 		file->fd = open(path, flags);
 	}

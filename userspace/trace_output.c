@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,7 +22,7 @@ int trace_output_check(const char *path)
 	const char *const name = slash ? slash + 1 : path;
 	struct stat status;
 
-	if (!*name || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))) {
+	if (!*name || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))) {
 		message_error("'%s' is not a regular file; give -o the name of one", path);
 		return -EINVAL;
 	}
@@ -85,6 +86,22 @@ static int cannot_write(const char *path, const struct trace_file *spool)
 	return -error;
 }
 
+/* Without this, a crash could keep the spool's removal and lose the trace's name. */
+static void sync_directory_of(const char *path)
+{
+	char copy[PATH_MAX];
+
+	(void)snprintf(copy, sizeof(copy), "%s", path);
+
+	const int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	/* Not every file system allows it, and the trace is in place regardless. */
+	if (fd >= 0) {
+		(void)fsync(fd);
+		(void)close(fd);
+	}
+}
+
 static int move_into_place(int fd, const char *partial, const char *path)
 {
 	char old[PATH_MAX];
@@ -121,6 +138,7 @@ int trace_output_publish(const struct trace_file *spool, const char *path,
 	if (!error && move_into_place(fd, partial, path))
 		error = cannot_write(path, spool);
 	if (!error) {
+		sync_directory_of(path);
 		if (unlink(spool->path))
 			message_warning("cannot remove %s: %s; it is no longer needed", spool->path,
 					strerror(errno));

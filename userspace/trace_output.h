@@ -4,7 +4,7 @@
 
 #include "userspace/trace_file.h"
 
-/* Refuses a path that holds something other than a file, such as a directory or /dev/null. */
+/* Refuses a path that holds something other than a file, such as a link or /dev/null. */
 int trace_output_check(const char *path);
 
 /*

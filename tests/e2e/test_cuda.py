@@ -140,6 +140,15 @@ def test_what_was_flushed_outlives_an_image_that_skips_its_exit_handlers(ending,
     assert flushed > trace.value("SELECT min(end_ns) FROM gpu_ops")
 
 
+def test_the_missing_tail_includes_what_a_hung_kernel_holds_back():
+    trace = record("kernels=100 long-kernel=20000 sleep=1500 _exit")
+    assert count(trace, "gpu_ops") <= 100
+    missing = trace.value(
+        "SELECT end_ns - start_ns FROM diagnostics WHERE code = 'gpu-tail-missing'"
+    )
+    assert missing >= 1_500_000_000
+
+
 def test_a_kernel_still_running_at_exit_is_counted_and_holds_back_nothing():
     trace = record("kernels=10 long-kernel=60000")
     assert count(trace, "gpu_ops") == 10

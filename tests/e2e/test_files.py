@@ -188,6 +188,19 @@ def test_bad_record_arguments(arguments, phrase):
     assert files() == []
 
 
+def test_a_link_is_not_replaced():
+    Path("link").symlink_to("target")
+    assert_one_line(gtrace("record", "-o", "link", "true", status=125), "not a regular file")
+    assert files() == ["link"]
+
+
+def test_an_empty_spool_does_not_hide_a_trace():
+    record(workload("call_storm"), 1, 10)
+    SPOOL.write_bytes(spool_header(1))
+    assert counted("getppid") == 10
+    assert "the earlier gtrace.sqlite" in gtrace("report").stderr
+
+
 def test_no_privilege():
     dropped = ["--bounding-set=-all"] if os.geteuid() == 0 else []
     result = run("setpriv", "--inh-caps=-all", *dropped, GTRACE, "record", "-p", 1, status=125)

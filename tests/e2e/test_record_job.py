@@ -77,6 +77,23 @@ def test_the_job_gets_a_signal_once(number, send):
     assert Trace("gtrace.sqlite").meta("stop_reason") == "signal"
 
 
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGUSR1, signal.SIGRTMIN])
+def test_the_recorder_outlives_a_signal_that_the_job_handles(number):
+    script = f"trap 'exit 7' {number.value}; echo; read never"
+    with background(GTRACE, "record", "sh", "-c", script, start_new_session=True) as recorder:
+        recorder.stdout.readline()
+        os.killpg(recorder.pid, number)
+        assert recorder.wait() == 7
+
+
+def test_the_job_alone_holds_its_stdio():
+    with background(GTRACE, "record", "sh", "-c", "exec >&-; read go") as recorder:
+        assert recorder.stdout.read() == ""
+        assert recorder.poll() is None
+        print(file=recorder.stdin, flush=True)
+        assert recorder.wait() == 0
+
+
 def test_signals_are_still_forwarded_after_the_capture():
     with background(GTRACE, "record", "-d", "0.1", *SIGNAL_COUNTER) as recorder:
         assert recorder.stdout.readline() == "ready\n"
@@ -125,7 +142,8 @@ def test_under_sudo_the_job_and_the_trace_are_the_callers():
     if os.geteuid() != 0:
         pytest.skip("playing the part of sudo needs root")
     user = pwd.getpwnam("nobody")
-    sudo = os.environ | {"SUDO_UID": str(user.pw_uid), "SUDO_GID": str(user.pw_gid)}
+    sudo = os.environ | {"SUDO_UID": str(user.pw_uid), "SUDO_GID": str(user.pw_gid),
+                         "USER": "root"}
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
         denied = gtrace("record", "true", env=sudo, cwd=home, status=125)
         assert "who ran sudo" in denied.stderr

@@ -90,14 +90,23 @@ def test_a_thread_that_never_leaves_its_cpu():
     ]
 
 
+def test_a_call_that_keeps_the_cpu_busy_throughout():
+    script = "import os; print(flush=True)\nwhile True: os.getrandom(2**30)"
+    with background("/usr/bin/python3", "-c", script) as busy:
+        busy.stdout.readline()
+        trace = record("-p", busy.pid, "-d", "100ms")
+    assert trace.rows("SELECT name, start_ns FROM syscalls WHERE unfinished & 2") == [
+        ("getrandom", 0)
+    ]
+
+
 def test_all_means_the_pid_namespace():
-    in_pid_namespace(
-        f"sleep 30 & {GTRACE} record -a -- {workload('spinners')} 2 5 10 10; kill $!"
-    )
+    job = f"echo $$; exec {workload('spinners')} 2 5 10 10"
+    output = in_pid_namespace(f"sleep 30 & {GTRACE} record -a -- sh -c '{job}'; kill $!").stdout
     trace = Trace("gtrace.sqlite")
     trace.check_states()
     assert trace.rows("SELECT pid, comm FROM processes WHERE traced ORDER BY pid") == [
-        (1, "sh"), (2, "sleep"), (4, "spinners")
+        (1, "sh"), (2, "sleep"), (int(output.split()[0]), "spinners")
     ]
     others = set(trace.rows("SELECT pid, comm FROM processes WHERE NOT traced"))
     assert others <= {(3, "gtrace"), (None, "[outside]")}
@@ -105,10 +114,13 @@ def test_all_means_the_pid_namespace():
 
 
 def test_pids_are_those_that_the_recorder_sees():
-    in_pid_namespace(f"{GTRACE} record -- sh -c 'unshare -pf true; unshare -pf true'; true")
+    job = "echo $$; unshare -pf true; unshare -pf true"
+    shell = int(in_pid_namespace(f"{GTRACE} record -- sh -c '{job}'; true").stdout)
     trace = Trace("gtrace.sqlite")
     # Each `true` calls itself pid 1.
-    assert trace.column("SELECT pid FROM processes WHERE comm = 'true' ORDER BY pid") == [5, 7]
+    assert trace.column("SELECT pid FROM processes WHERE comm = 'true' ORDER BY pid") == [
+        shell + 2, shell + 4
+    ]
 
 
 def test_reused_pids_are_different_processes():

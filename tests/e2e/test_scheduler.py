@@ -35,7 +35,7 @@ def test_states_add_up_and_running_time_matches_the_kernel():
         assert 0.95 * kernel_ns <= total(trace, "running_ns", tid) <= 1.05 * kernel_ns + stolen
         sleeps = "SELECT count(*) FROM thread_states WHERE tid = ? AND state = 'sleeping'"
         by_timer = trace.value(sleeps + " AND wake_source = 'hardirq'", tid)
-        assert 20 - trace.unreported() <= by_timer <= 20
+        assert max(20 - trace.unreported(), 15) <= by_timer <= 20
 
 
 def test_spinners_on_one_cpu_wait_for_each_other():

@@ -58,6 +58,14 @@ int caller_assume_file_access(struct caller *caller)
 	return error;
 }
 
+/* Undoes what sudo did, and leaves alone a value that the caller had it preserve. */
+static int restore_variable(const char *name, const char *for_root, const char *for_caller)
+{
+	const char *const value = getenv(name);
+
+	return value && strcmp(value, for_root) == 0 ? setenv(name, for_caller, 1) : 0;
+}
+
 int caller_become(const struct caller *caller)
 {
 	if (!caller->through_sudo)
@@ -68,9 +76,9 @@ int caller_become(const struct caller *caller)
 	if (setresgid(caller->gid, caller->gid, caller->gid) ||
 	    setresuid(caller->uid, caller->uid, caller->uid))
 		return -errno;
-	/* sudo has pointed these at root's. */
-	if (user && (setenv("HOME", user->pw_dir, 1) || setenv("USER", user->pw_name, 1) ||
-		     setenv("LOGNAME", user->pw_name, 1)))
+	if (user && (restore_variable("HOME", "/root", user->pw_dir) ||
+		     restore_variable("USER", "root", user->pw_name) ||
+		     restore_variable("LOGNAME", "root", user->pw_name)))
 		return -errno;
 	return 0;
 }

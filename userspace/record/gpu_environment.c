@@ -1,10 +1,12 @@
 #include "userspace/record/gpu_environment.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "correlate/macros.h"
 #include "userspace/record/gpu_diagnostics.h"
@@ -18,6 +20,14 @@ static const struct variable {
 	{ "CUDA_INJECTION64_PATH", GPU_CUDA_INJECTION_TAKEN },
 	{ "NVTX_INJECTION64_PATH", GPU_NVTX_INJECTION_TAKEN },
 };
+
+/* Under sudo, open() has the job's rights, and access() would have root's. */
+static bool is_readable(const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && close(fd) == 0;
+}
 
 static bool find_library(char library[PATH_MAX])
 {
@@ -33,7 +43,8 @@ static bool find_library(char library[PATH_MAX])
 		const int length =
 			snprintf(path, sizeof(path), "%s/%s/" LIBRARY_NAME, directory, places[i]);
 
-		if (length > 0 && length < PATH_MAX && realpath(path, library))
+		if (length > 0 && length < PATH_MAX && realpath(path, library) &&
+		    is_readable(library))
 			return true;
 	}
 	return false;

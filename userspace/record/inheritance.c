@@ -8,13 +8,18 @@
 
 static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
 
-/* Launchers send some of these to a whole job. None may cost the recording or the job's status. */
-static const int muted_signals[] = { SIGPIPE, SIGXFSZ, SIGQUIT, SIGUSR1, SIGUSR2, SIGTTOU };
+/*
+ * All other signals are blocked: launchers send many kinds to a whole job, and none may cost the
+ * recording or the job's status. These are not, so that faults and job control work as ever.
+ */
+static const int untouched_signals[] = { SIGSEGV, SIGBUS,  SIGILL,  SIGFPE, SIGSYS,
+					 SIGTRAP, SIGTSTP, SIGTTIN, SIGCONT };
 
-static int add_signals(sigset_t *set, const int *signals, size_t count)
+static int apply(int (*change)(sigset_t *set, int signal), sigset_t *set, const int *signals,
+		 size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (sigaddset(set, signals[i]))
+		if (change(set, signals[i]))
 			return -1;
 	}
 	return 0;
@@ -27,12 +32,13 @@ int inheritance_take_over(struct inheritance *original)
 	sigset_t handled;
 
 	if (sigemptyset(&handled) ||
-	    add_signals(&handled, handled_signals, ARRAY_SIZE(handled_signals)))
+	    apply(sigaddset, &handled, handled_signals, ARRAY_SIZE(handled_signals)))
 		return -errno;
 
-	sigset_t blocked = handled;
+	sigset_t blocked;
 
-	if (add_signals(&blocked, muted_signals, ARRAY_SIZE(muted_signals)) ||
+	if (sigfillset(&blocked) ||
+	    apply(sigdelset, &blocked, untouched_signals, ARRAY_SIZE(untouched_signals)) ||
 	    sigprocmask(SIG_BLOCK, &blocked, &original->mask) ||
 	    sigaction(SIGCHLD, &by_default, &original->on_child) ||
 	    getrlimit(RLIMIT_NOFILE, &original->descriptors))

@@ -1,6 +1,7 @@
 #include "userspace/record/job.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -87,6 +88,19 @@ static bool cannot_fork(void)
 	return false;
 }
 
+/* Whoever is at the other end of a pipe must see it close when the job closes it. */
+static void give_up_stdio(void)
+{
+	const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	/* If this fails they merely stay open until gtrace exits. */
+	if (null < 0)
+		return;
+	(void)dup2(null, STDIN_FILENO);
+	(void)dup2(null, STDOUT_FILENO);
+	(void)close(null);
+}
+
 bool job_launch(struct job *job, const struct job_setup *setup, struct capture *capture)
 {
 	int channel[2];
@@ -101,6 +115,7 @@ bool job_launch(struct job *job, const struct job_setup *setup, struct capture *
 	}
 	job->running = job->pid > 0 || cannot_fork();
 	(void)close(channel[1]);
+	give_up_stdio();
 
 	const bool started = job->running && release_child(job, setup, channel[0]);
 
