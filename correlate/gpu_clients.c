@@ -3,21 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "correlate/gpu_clock.h"
-#include "correlate/nvtx_stacks.h"
-
-/* Clock error puts a record a little after its own delivery; more than this is garbage. */
-#define FUTURE_LIMIT_NS 60000000000
-
-struct client {
-	uint64_t number;
-	struct gpu_clock clock;
-	struct nvtx_stacks nvtx;
-	int64_t last_reading;
-	int64_t flushed;
-	bool uses_cuda;
-	uint64_t bad_times;
-};
+#include "correlate/gpu_rows.h"
 
 struct gpu_clients {
 	struct store *store;
@@ -37,7 +23,7 @@ struct gpu_clients *gpu_clients_new(struct store *store, struct ids *ids)
 
 static void free_client(void *value)
 {
-	struct client *const client = value;
+	struct gpu_client_state *const client = value;
 
 	nvtx_stacks_finish(&client->nvtx, 0);
 	gpu_clock_free(&client->clock);
@@ -52,9 +38,9 @@ void gpu_clients_free(struct gpu_clients *clients)
 }
 
 /* Makes one if need be: the record that introduced it may have been in a damaged frame. */
-static struct client *find_client(struct gpu_clients *clients, uint64_t number)
+static struct gpu_client_state *find_client(struct gpu_clients *clients, uint64_t number)
 {
-	struct client *client = key_map_get(&clients->connected, number);
+	struct gpu_client_state *client = key_map_get(&clients->connected, number);
 
 	if (client)
 		return client;
@@ -63,6 +49,8 @@ static struct client *find_client(struct gpu_clients *clients, uint64_t number)
 		store_fail(clients->store, -ENOMEM);
 		return NULL;
 	}
+	client->store = clients->store;
+	client->ids = clients->ids;
 	client->number = number;
 	client->nvtx = (struct nvtx_stacks){ clients->store, clients->ids, .client = number };
 	store_run(clients->store, "INSERT OR IGNORE INTO client (id) VALUES (?)",
@@ -70,7 +58,7 @@ static struct client *find_client(struct gpu_clients *clients, uint64_t number)
 	return client;
 }
 
-static void diagnose(struct store *store, const struct client *client, const char *code,
+static void diagnose(struct store *store, const struct gpu_client_state *client, const char *code,
 		     uint64_t count, const char *message)
 {
 	if (count)
@@ -79,15 +67,17 @@ static void diagnose(struct store *store, const struct client *client, const cha
 				INTEGER(count), TEXT(message)));
 }
 
-static void end_client(struct store *store, struct client *client, int64_t end, bool complete)
+static void end_client(struct store *store, struct gpu_client_state *client, int64_t end,
+		       bool complete)
 {
 	const struct gpu_clock *const clock = &client->clock;
 
 	nvtx_stacks_finish(&client->nvtx, end);
-	store_run(store, "UPDATE client SET uses_cuda = ?, bracket_error_ns = ? WHERE id = ?",
+	store_run(store,
+		  "UPDATE client SET uses_cuda = ?, bracket_error_ns = ?, end_ns = ? WHERE id = ?",
 		  CELLS(INTEGER(client->uses_cuda),
 			clock->stretch_count ? INTEGER(clock->widest_bracket) : NO_VALUE,
-			INTEGER(client->number)));
+			INTEGER(end), INTEGER(client->number)));
 	if (client->uses_cuda && !complete)
 		store_run(
 			store, "INSERT INTO client_diagnostic VALUES (?, ?, ?, ?, ?, NULL, ?)",
@@ -96,8 +86,15 @@ static void end_client(struct store *store, struct client *client, int64_t end, 
 			      INTEGER(MAX(end, client->flushed)),
 			      TEXT("CUPTI had no last flush, so the final GPU records may be missing; let the process exit normally")));
 	diagnose(
-		store, client, "gpu-bad-time", client->bad_times,
-		"CUPTI records with no usable times were left out; the work had not finished, or the GPU was out of memory");
+		store, client, "gpu-zero-time", client->zero_times,
+		"CUPTI records with no times were left out; the work had not finished, or the GPU was out of memory");
+	diagnose(store, client, "gpu-reversed-time", client->reversed_times,
+		 "CUPTI records that end before they start were left out; use a newer CUPTI");
+	diagnose(
+		store, client, "gpu-wild-time", client->wild_times,
+		"CUPTI records with times far in the future were left out; look for another profiler in the job");
+	diagnose(store, client, "gpu-repeated", client->repeats,
+		 "CUPTI delivered records twice, and the copies were left out");
 	diagnose(store, client, "gpu-clock-step", clock->steps,
 		 "CUPTI's clock was stepped, and its times were corrected for that");
 	diagnose(
@@ -108,24 +105,7 @@ static void end_client(struct store *store, struct client *client, int64_t end, 
 	free_client(client);
 }
 
-static bool map_interval(const struct store *store, struct client *client, enum gpu_clock_side side,
-			 uint64_t start, uint64_t end, struct interval *mapped)
-{
-	bool usable = start && end;
-
-	client->uses_cuda = true;
-	if (usable && client->clock.stretch_count) {
-		usable = gpu_clock_map(&client->clock, side, start, end, mapped) &&
-			 mapped->end <= client->last_reading + FUTURE_LIMIT_NS;
-	} else if (usable) {
-		*mapped = (struct interval){ store_time(store, start), store_time(store, end) };
-		usable = mapped->start <= mapped->end;
-	}
-	client->bad_times += !usable;
-	return usable;
-}
-
-static void put_introduction(struct gpu_clients *clients, struct client *client,
+static void put_introduction(struct gpu_clients *clients, struct gpu_client_state *client,
 			     const struct record *record)
 {
 	const struct record_gpu_client *const introduction = &record->gpu_client;
@@ -137,14 +117,15 @@ static void put_introduction(struct gpu_clients *clients, struct client *client,
 			INTEGER(client->number)));
 }
 
-static void put_end(struct gpu_clients *clients, struct client *client, const struct record *record)
+static void put_end(struct gpu_clients *clients, struct gpu_client_state *client,
+		    const struct record *record)
 {
 	key_map_remove(&clients->connected, client->number);
 	end_client(clients->store, client, store_time(clients->store, record->gpu_client_end.time),
 		   record->gpu_client_end.complete);
 }
 
-static void put_clock(struct gpu_clients *clients, struct client *client,
+static void put_clock(struct gpu_clients *clients, struct gpu_client_state *client,
 		      const struct record *record)
 {
 	const struct record_gpu_clock *const clock = &record->gpu_clock;
@@ -161,102 +142,55 @@ static void put_clock(struct gpu_clients *clients, struct client *client,
 		store_fail(clients->store, -ENOMEM);
 }
 
-static void put_flushed(struct gpu_clients *clients, struct client *client,
+static void put_flushed(struct gpu_clients *clients, struct gpu_client_state *client,
 			const struct record *record)
 {
 	client->flushed =
 		MAX(client->flushed, store_time(clients->store, record->gpu_flushed.time));
 }
 
-static void put_device(struct gpu_clients *clients, struct client *client,
-		       const struct record *record)
-{
-	const struct record_gpu_device *const device = &record->gpu_device;
-
-	store_run(clients->store, "INSERT OR REPLACE INTO client_device VALUES (?, ?, ?, ?, NULL)",
-		  CELLS(INTEGER(client->number), INTEGER(device->device), TEXT(device->uuid),
-			TEXT(device->name)));
-}
-
-static void put_call(struct gpu_clients *clients, struct client *client,
-		     const struct record *record)
-{
-	const struct record_cuda_call *const call = &record->cuda_call;
-	struct interval time;
-
-	if (!map_interval(clients->store, client, GPU_CLOCK_HOST, call->start, call->end, &time))
-		return;
-
-	const int64_t name_id = ids_string(clients->ids, call->name);
-
-	store_run(clients->store, "INSERT INTO client_call VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(client->number), INTEGER(call->own_tid), INTEGER(time.start),
-			INTEGER(time.end), NONZERO(name_id), INTEGER(call->api),
-			NONZERO(call->correlation), INTEGER(call->result)));
-}
-
-static void put_op(struct gpu_clients *clients, struct client *client, const struct record *record)
-{
-	const struct record_gpu_op *const op = &record->gpu_op;
-	struct interval time;
-
-	if (!map_interval(clients->store, client, GPU_CLOCK_DEVICE, op->start, op->end, &time))
-		return;
-
-	const bool is_kernel = op->kind == GPU_OP_KERNEL;
-	const bool has_size = op->kind == GPU_OP_MEMCPY || op->kind == GPU_OP_MEMSET;
-	const int64_t name_id = ids_demangled(clients->ids, op->name);
-	const int64_t symbol_id = is_kernel ? ids_string(clients->ids, op->name) : 0;
-
-	store_run(clients->store, "INSERT INTO client_op VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(client->number), INTEGER(op->device), INTEGER(op->context),
-			INTEGER(op->stream), INTEGER(op->kind), NONZERO(name_id),
-			NONZERO(symbol_id), INTEGER(time.start), INTEGER(time.end),
-			has_size ? INTEGER(op->bytes) : NO_VALUE, NONZERO(op->correlation)));
-}
-
-static void put_push(struct gpu_clients *clients, struct client *client,
-		     const struct record *record)
-{
-	(void)clients;
-	nvtx_stacks_push(&client->nvtx, &record->nvtx_push);
-}
-
-static void put_pop(struct gpu_clients *clients, struct client *client, const struct record *record)
-{
-	(void)clients;
-	nvtx_stacks_pop(&client->nvtx, &record->nvtx_pop);
-}
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof() takes none around a member. */
 #define CLIENT_OF(member) offsetof(struct record, member.client)
 
-static const struct {
-	size_t client_offset;
-	void (*put)(struct gpu_clients *clients, struct client *client,
-		    const struct record *record);
-} handlers[RECORD_KIND_LIMIT] = {
-	[RECORD_GPU_CLIENT] = { CLIENT_OF(gpu_client), put_introduction },
-	[RECORD_GPU_CLIENT_END] = { CLIENT_OF(gpu_client_end), put_end },
-	[RECORD_GPU_CLOCK] = { CLIENT_OF(gpu_clock), put_clock },
-	[RECORD_GPU_FLUSHED] = { CLIENT_OF(gpu_flushed), put_flushed },
-	[RECORD_GPU_DEVICE] = { CLIENT_OF(gpu_device), put_device },
-	[RECORD_CUDA_CALL] = { CLIENT_OF(cuda_call), put_call },
-	[RECORD_GPU_OP] = { CLIENT_OF(gpu_op), put_op },
-	[RECORD_NVTX_PUSH] = { CLIENT_OF(nvtx_push), put_push },
-	[RECORD_NVTX_POP] = { CLIENT_OF(nvtx_pop), put_pop },
+static const size_t client_offsets[RECORD_KIND_LIMIT] = {
+	[RECORD_GPU_CLIENT] = CLIENT_OF(gpu_client),
+	[RECORD_GPU_CLIENT_END] = CLIENT_OF(gpu_client_end),
+	[RECORD_GPU_CLOCK] = CLIENT_OF(gpu_clock),
+	[RECORD_GPU_FLUSHED] = CLIENT_OF(gpu_flushed),
+	[RECORD_GPU_DEVICE] = CLIENT_OF(gpu_device),
+	[RECORD_GPU_CONTEXT] = CLIENT_OF(gpu_context),
+	[RECORD_GPU_STREAM] = CLIENT_OF(gpu_stream),
+	[RECORD_CUDA_CALL] = CLIENT_OF(cuda_call),
+	[RECORD_GPU_OP] = CLIENT_OF(gpu_op),
+	[RECORD_GPU_SYNC] = CLIENT_OF(gpu_sync),
+	[RECORD_GPU_OVERHEAD] = CLIENT_OF(gpu_overhead),
+	[RECORD_GPU_ALLOCATION] = CLIENT_OF(gpu_allocation),
+	[RECORD_NVTX_PUSH] = CLIENT_OF(nvtx_push),
+	[RECORD_NVTX_POP] = CLIENT_OF(nvtx_pop),
+	[RECORD_NVTX_MARK] = CLIENT_OF(nvtx_mark),
+	[RECORD_NVTX_START] = CLIENT_OF(nvtx_start),
+	[RECORD_NVTX_END] = CLIENT_OF(nvtx_end),
+	[RECORD_NVTX_THREAD_NAME] = CLIENT_OF(nvtx_thread_name),
 };
 
 void gpu_clients_put(struct gpu_clients *clients, const struct record *record)
 {
-	if (!handlers[record->kind].put)
+	const size_t offset = client_offsets[record->kind];
+	const void *const number = (const char *)record + offset;
+	struct gpu_client_state *const client =
+		offset ? find_client(clients, *(const uint64_t *)number) : NULL;
+
+	if (!client)
 		return;
-
-	const void *const number = (const char *)record + handlers[record->kind].client_offset;
-	struct client *const client = find_client(clients, *(const uint64_t *)number);
-
-	if (client)
-		handlers[record->kind].put(clients, client, record);
+	if (record->kind == RECORD_GPU_CLIENT)
+		put_introduction(clients, client, record);
+	else if (record->kind == RECORD_GPU_CLIENT_END)
+		put_end(clients, client, record);
+	else if (record->kind == RECORD_GPU_CLOCK)
+		put_clock(clients, client, record);
+	else if (record->kind == RECORD_GPU_FLUSHED)
+		put_flushed(clients, client, record);
+	else
+		gpu_rows_put(client, record);
 }
 
 static bool cut_off(void *client, void *context)

@@ -1,7 +1,4 @@
-/*
- * Puts GPU records on the timeline's clock and stages them in temporary tables, still under the ids
- * that their process used. They arrive in no set order, so link_gpu.sql joins them at the end.
- */
+/* The processes that send GPU records: their clocks, comings and goings, and what they missed. */
 #ifndef CORRELATE_GPU_CLIENTS_H
 #define CORRELATE_GPU_CLIENTS_H
 

@@ -25,6 +25,7 @@ struct ids {
 	struct store *store;
 	struct key_map strings; /* by hash; of two that collide, the later stays */
 	size_t string_bytes;
+	bool made_row;
 	struct cached_key rows[ROW_KINDS][CACHED_KEYS];
 	char demangled[RECORD_STRING_MAX + 1];
 };
@@ -35,6 +36,7 @@ static const char *const new_row_sql[ROW_KINDS] = {
 	[ROW_FILE] = "INSERT INTO file DEFAULT VALUES",
 	[ROW_FRAME] = "INSERT INTO frame DEFAULT VALUES",
 	[ROW_STACK] = "INSERT INTO stack DEFAULT VALUES",
+	[ROW_SHAPE] = "INSERT INTO shape DEFAULT VALUES",
 };
 
 struct ids *ids_new(struct store *store)
@@ -117,6 +119,7 @@ int64_t ids_row(struct ids *ids, enum keyed_row kind, uint64_t key)
 {
 	struct cached_key *const entry = &ids->rows[kind][hash_number(key) % CACHED_KEYS];
 
+	ids->made_row = false;
 	if (!key)
 		return 0;
 	if (entry->key == key)
@@ -125,9 +128,15 @@ int64_t ids_row(struct ids *ids, enum keyed_row kind, uint64_t key)
 	entry->id = store_query(ids->store, "SELECT id FROM row_key WHERE kind = ? AND key = ?",
 				CELLS(INTEGER(kind), INTEGER(key)));
 	if (!entry->id) {
+		ids->made_row = true;
 		entry->id = store_insert(ids->store, new_row_sql[kind], NULL, 0);
 		store_run(ids->store, "INSERT INTO row_key VALUES (?, ?, ?)",
 			  CELLS(INTEGER(kind), INTEGER(key), INTEGER(entry->id)));
 	}
 	return entry->id;
+}
+
+bool ids_row_was_new(const struct ids *ids)
+{
+	return ids->made_row;
 }

@@ -24,10 +24,14 @@ enum keyed_row {
 	ROW_FILE,
 	ROW_FRAME,
 	ROW_STACK,
+	ROW_SHAPE,
 	ROW_KINDS,
 };
 
 /* A new row is empty until a record describes it. */
 int64_t ids_row(struct ids *ids, enum keyed_row kind, uint64_t key);
+
+/* Whether the last ids_row() made its row. */
+bool ids_row_was_new(const struct ids *ids);
 
 #endif

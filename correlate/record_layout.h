@@ -4,7 +4,7 @@
 
 #include "correlate/records.h"
 
-#define RECORD_FIELDS_MAX 16
+#define RECORD_FIELDS_MAX 24
 
 /* Every field is 8 bytes in memory. docs/spool.md gives the encodings. */
 enum field_type {

@@ -50,6 +50,16 @@ enum record_kind {
 	RECORD_SAMPLE = 28,
 	RECORD_WAIT_STACK = 29,
 	RECORD_LABEL = 30,
+	RECORD_GPU_STREAM = 31,
+	RECORD_GPU_SYNC = 32,
+	RECORD_GPU_OVERHEAD = 33,
+	RECORD_GPU_ALLOCATION = 34,
+	RECORD_NVTX_MARK = 35,
+	RECORD_NVTX_START = 36,
+	RECORD_NVTX_END = 37,
+	RECORD_NVTX_THREAD_NAME = 38,
+	RECORD_CUDA_STACK = 39,
+	RECORD_GPU_CONTEXT = 40,
 	RECORD_KIND_LIMIT,
 };
 
@@ -308,7 +318,7 @@ struct record_wait_stack {
 	uint64_t in_progress; /* taken from outside; one taken when the call returns replaces it */
 };
 
-/* What a thread is for, when its name does not say. */
+/* What a thread is for, when its name does not say. A name given through NVTX comes first. */
 struct record_label {
 	uint64_t thread;
 	const char *label;
@@ -357,6 +367,24 @@ struct record_gpu_device {
 	uint64_t device;
 	const char *uuid; /* "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx" */
 	const char *name;
+	uint64_t memory; /* bytes */
+	uint64_t multiprocessors;
+	uint64_t compute_major;
+	uint64_t compute_minor;
+};
+
+struct record_gpu_context {
+	uint64_t client;
+	uint64_t context;
+	uint64_t device;
+};
+
+struct record_gpu_stream {
+	uint64_t client;
+	uint64_t context;
+	uint64_t stream;
+	int64_t priority;
+	const char *kind; /* "default", "non-blocking" or "null" */
 };
 
 enum cuda_api {
@@ -382,6 +410,17 @@ enum gpu_op_kind {
 	GPU_OP_GRAPH = 3,
 };
 
+enum gpu_memory_kind {
+	GPU_MEMORY_UNKNOWN = 0,
+	GPU_MEMORY_PAGEABLE = 1,
+	GPU_MEMORY_PINNED = 2,
+	GPU_MEMORY_DEVICE = 3,
+	GPU_MEMORY_ARRAY = 4,
+	GPU_MEMORY_MANAGED = 5,
+	GPU_MEMORY_DEVICE_STATIC = 6,
+	GPU_MEMORY_MANAGED_STATIC = 7,
+};
+
 struct record_gpu_op {
 	uint64_t start; /* GPU clock, as for calls */
 	uint64_t end;
@@ -391,8 +430,68 @@ struct record_gpu_op {
 	uint64_t context;
 	uint64_t stream;
 	uint64_t correlation; /* 0 if unknown */
-	const char *name;     /* a kernel's may be mangled; "memcpy Host-to-Device"; "memset" */
+	const char
+		*name; /* a kernel's may be mangled; "memcpy Host-to-Device"; "memset"; "graph" */
 	uint64_t bytes;
+	uint64_t source_memory;      /* of a copy */
+	uint64_t destination_memory; /* of a copy or a memset */
+	uint64_t graph;              /* 0 outside a graph */
+	uint64_t graph_node;
+	/* Of a kernel. A grid of 0 means that none of these is known. */
+	uint64_t grid[3];
+	uint64_t block[3];
+	uint64_t registers;     /* for each thread */
+	uint64_t static_shared; /* bytes for each block */
+	uint64_t dynamic_shared;
+};
+
+enum gpu_sync_kind {
+	GPU_SYNC_UNKNOWN = 0,
+	GPU_SYNC_EVENT = 1,
+	GPU_SYNC_STREAM_WAITS_FOR_EVENT = 2,
+	GPU_SYNC_STREAM = 3,
+	GPU_SYNC_CONTEXT = 4,
+};
+
+#define GPU_NO_ID UINT32_MAX
+
+struct record_gpu_sync {
+	uint64_t start; /* GPU clock */
+	uint64_t end;
+	uint64_t client;
+	uint64_t kind;
+	uint64_t context;
+	uint64_t stream; /* or GPU_NO_ID */
+	uint64_t event;  /* or GPU_NO_ID */
+	uint64_t correlation;
+};
+
+/* Time that CUPTI or the driver spent on its own account. */
+struct record_gpu_overhead {
+	uint64_t start; /* GPU clock */
+	uint64_t end;
+	uint64_t client;
+	uint64_t own_tid; /* 0 if it was not one thread's */
+	const char *name;
+};
+
+struct record_gpu_allocation {
+	uint64_t time; /* GPU clock */
+	uint64_t client;
+	uint64_t is_release;
+	uint64_t memory;
+	uint64_t device; /* or GPU_NO_ID */
+	uint64_t address;
+	uint64_t bytes;
+	uint64_t correlation;
+};
+
+/* The stack of a CUDA call. Its time tells apart calls whose correlation id has wrapped. */
+struct record_cuda_stack {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t correlation;
+	uint64_t stack;
 };
 
 /* The depth lets pushes and pops find each other again after some were lost. */
@@ -412,6 +511,37 @@ struct record_nvtx_pop {
 	uint64_t depth;
 	const char *domain;
 	uint64_t after_gap; /* this thread lost records since the push that `depth` points to */
+};
+
+struct record_nvtx_mark {
+	uint64_t time;
+	uint64_t client;
+	uint64_t own_tid;
+	const char *domain;
+	const char *name;
+};
+
+/* Such a range may end on another thread, and its end may arrive first. */
+struct record_nvtx_start {
+	uint64_t time;
+	uint64_t client;
+	uint64_t own_tid;
+	uint64_t range; /* never reused by the client */
+	const char *domain;
+	const char *name;
+};
+
+struct record_nvtx_end {
+	uint64_t time;
+	uint64_t client;
+	uint64_t own_tid;
+	uint64_t range;
+};
+
+struct record_nvtx_thread_name {
+	uint64_t client;
+	uint64_t own_tid;
+	const char *name;
 };
 
 struct record {
@@ -447,6 +577,16 @@ struct record {
 		struct record_sample sample;
 		struct record_wait_stack wait_stack;
 		struct record_label label;
+		struct record_gpu_stream gpu_stream;
+		struct record_gpu_sync gpu_sync;
+		struct record_gpu_overhead gpu_overhead;
+		struct record_gpu_allocation gpu_allocation;
+		struct record_nvtx_mark nvtx_mark;
+		struct record_nvtx_start nvtx_start;
+		struct record_nvtx_end nvtx_end;
+		struct record_nvtx_thread_name nvtx_thread_name;
+		struct record_cuda_stack cuda_stack;
+		struct record_gpu_context gpu_context;
 	};
 };
 

@@ -72,7 +72,8 @@ CREATE TABLE frame (
 
 CREATE TABLE gpu (
 	id INTEGER PRIMARY KEY, host TEXT, uuid TEXT, name TEXT,
-	bracket_error_ns INTEGER, causality_error_ns INTEGER
+	bracket_error_ns INTEGER, causality_error_ns INTEGER, memory_bytes INTEGER,
+	multiprocessors INTEGER, compute_major INTEGER, compute_minor INTEGER
 );
 
 CREATE TABLE cuda_call (
@@ -83,13 +84,47 @@ CREATE TABLE cuda_call (
 CREATE TABLE gpu_op (
 	process_id INTEGER, gpu_id INTEGER, context INTEGER, stream INTEGER, kind INTEGER,
 	name_id INTEGER, symbol_id INTEGER, start_ns INTEGER, duration_ns INTEGER, bytes INTEGER,
-	call_id INTEGER
+	call_id INTEGER, source_memory INTEGER, destination_memory INTEGER, graph_id INTEGER,
+	graph_node_id INTEGER, shape_id INTEGER
 );
 
+-- How a kernel was launched. Millions of launches share a few of these.
+CREATE TABLE shape (
+	id INTEGER PRIMARY KEY, grid_x INTEGER, grid_y INTEGER, grid_z INTEGER, block_x INTEGER,
+	block_y INTEGER, block_z INTEGER, registers INTEGER, static_shared_bytes INTEGER,
+	dynamic_shared_bytes INTEGER
+);
+
+CREATE TABLE memory_kind (id INTEGER PRIMARY KEY, name TEXT);
+INSERT INTO memory_kind VALUES (1, 'pageable'), (2, 'pinned'), (3, 'device'), (4, 'array'),
+	(5, 'managed'), (6, 'device-static'), (7, 'managed-static');
+
+CREATE TABLE gpu_stream (
+	process_id INTEGER, gpu_id INTEGER, context INTEGER, stream INTEGER, priority INTEGER,
+	kind TEXT
+);
+
+CREATE TABLE gpu_sync (
+	process_id INTEGER, gpu_id INTEGER, context INTEGER, stream INTEGER, event INTEGER,
+	kind INTEGER, start_ns INTEGER, duration_ns INTEGER, call_id INTEGER
+);
+
+CREATE TABLE gpu_overhead (
+	process_id INTEGER, thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, name_id INTEGER
+);
+
+CREATE TABLE gpu_allocation (
+	process_id INTEGER, gpu_id INTEGER, time_ns INTEGER, is_release INTEGER, memory INTEGER,
+	address INTEGER, bytes INTEGER, call_id INTEGER
+);
+
+-- A start/end range has no depth, and has `end_thread_id` once it has ended.
 CREATE TABLE nvtx_range (
 	thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, name_id INTEGER,
-	domain_id INTEGER, depth INTEGER, unfinished INTEGER
+	domain_id INTEGER, depth INTEGER, unfinished INTEGER, end_thread_id INTEGER
 );
+
+CREATE TABLE nvtx_mark (thread_id INTEGER, time_ns INTEGER, name_id INTEGER, domain_id INTEGER);
 
 CREATE TABLE diagnostic (
 	severity INTEGER, code TEXT, process_id INTEGER, start_ns INTEGER, end_ns INTEGER,
@@ -173,7 +208,9 @@ LEFT JOIN string f ON f.id = x.function_id
 LEFT JOIN string m ON m.id = x.module_id LEFT JOIN string s ON s.id = x.file_id;
 
 CREATE VIEW gpus AS
-SELECT id AS gpu_id, host, uuid, name, bracket_error_ns, causality_error_ns FROM gpu;
+SELECT id AS gpu_id, host, uuid, name, bracket_error_ns, causality_error_ns, memory_bytes,
+	multiprocessors, compute_major, compute_minor
+FROM gpu;
 
 CREATE VIEW cuda_calls AS
 SELECT x.id AS call_id, x.thread_id, t.process_id, p.pid, t.tid, x.start_ns,
@@ -187,13 +224,48 @@ SELECT x.process_id, p.pid, x.gpu_id, x.context, x.stream,
 	CASE x.kind WHEN 0 THEN 'kernel' WHEN 1 THEN 'memcpy' WHEN 2 THEN 'memset' ELSE 'graph' END
 		AS kind,
 	n.text AS name, x.start_ns, x.start_ns + x.duration_ns AS end_ns, x.bytes, x.call_id,
-	s.text AS symbol
+	s.text AS symbol, a.name AS source_memory, b.name AS destination_memory, x.graph_id,
+	x.graph_node_id, h.grid_x, h.grid_y, h.grid_z, h.block_x, h.block_y, h.block_z, h.registers,
+	h.static_shared_bytes, h.dynamic_shared_bytes
 FROM gpu_op x LEFT JOIN string n ON n.id = x.name_id LEFT JOIN string s ON s.id = x.symbol_id
+LEFT JOIN memory_kind a ON a.id = x.source_memory
+LEFT JOIN memory_kind b ON b.id = x.destination_memory
+LEFT JOIN shape h ON h.id = x.shape_id LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW gpu_streams AS
+SELECT x.process_id, p.pid, x.gpu_id, x.context, x.stream, x.priority, x.kind
+FROM gpu_stream x LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW gpu_syncs AS
+SELECT x.process_id, p.pid, x.gpu_id, x.context, x.stream, x.event,
+	CASE x.kind WHEN 1 THEN 'event' WHEN 2 THEN 'stream-wait-event' WHEN 3 THEN 'stream'
+		WHEN 4 THEN 'context' END AS kind,
+	x.start_ns, x.start_ns + x.duration_ns AS end_ns, x.call_id
+FROM gpu_sync x LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW gpu_overheads AS
+SELECT x.process_id, p.pid, x.thread_id, t.tid, x.start_ns, x.start_ns + x.duration_ns AS end_ns,
+	n.text AS name
+FROM gpu_overhead x LEFT JOIN string n ON n.id = x.name_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW gpu_allocations AS
+SELECT x.process_id, p.pid, x.gpu_id, x.time_ns,
+	iif(x.is_release, 'release', 'allocate') AS operation, m.name AS memory, x.address, x.bytes,
+	x.call_id
+FROM gpu_allocation x LEFT JOIN memory_kind m ON m.id = x.memory
 LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW nvtx_marks AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.time_ns, n.text AS name, d.text AS domain
+FROM nvtx_mark x LEFT JOIN string n ON n.id = x.name_id LEFT JOIN string d ON d.id = x.domain_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW nvtx_ranges AS
 SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.duration_ns AS end_ns,
-	n.text AS name, d.text AS domain, x.depth, x.unfinished
+	n.text AS name, d.text AS domain, x.depth, x.unfinished,
+	iif(x.depth IS NULL, 'start-end', 'push-pop') AS style,
+	iif(x.depth IS NULL, x.end_thread_id, x.thread_id) AS end_thread_id
 FROM nvtx_range x LEFT JOIN string n ON n.id = x.name_id LEFT JOIN string d ON d.id = x.domain_id
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 

@@ -64,6 +64,16 @@ static void put_wait(struct store *store, struct ids *ids, const struct record_w
 			CELLS(INTEGER(thread_id), INTEGER(MAX(store_time(store, wait->start), 0))));
 }
 
+static void put_cuda(struct store *store, struct ids *ids, const struct record_cuda_stack *call)
+{
+	const int64_t thread_id = ids_row(ids, ROW_THREAD, call->thread);
+	const int64_t stack_id = ids_row(ids, ROW_STACK, call->stack);
+
+	store_run(store, "REPLACE INTO cuda_stack VALUES (?, ?, ?, ?)",
+		  CELLS(INTEGER(thread_id), INTEGER(call->correlation),
+			INTEGER(store_time(store, call->time)), NONZERO(stack_id)));
+}
+
 void stacks_put(struct store *store, struct ids *ids, const struct record *record)
 {
 	switch (record->kind) {
@@ -78,6 +88,9 @@ void stacks_put(struct store *store, struct ids *ids, const struct record *recor
 		break;
 	case RECORD_WAIT_STACK:
 		put_wait(store, ids, &record->wait_stack);
+		break;
+	case RECORD_CUDA_STACK:
+		put_cuda(store, ids, &record->cuda_stack);
 		break;
 	default:
 		break;

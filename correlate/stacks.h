@@ -4,7 +4,7 @@
 
 #include "correlate/ids.h"
 
-/* Takes RECORD_FRAME, RECORD_STACK, RECORD_SAMPLE and RECORD_WAIT_STACK. */
+/* Takes RECORD_FRAME, RECORD_STACK, RECORD_SAMPLE, RECORD_WAIT_STACK and RECORD_CUDA_STACK. */
 void stacks_put(struct store *store, struct ids *ids, const struct record *record);
 
 #endif

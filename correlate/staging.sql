@@ -12,11 +12,12 @@ CREATE TEMP TABLE last_exit (thread_id INTEGER PRIMARY KEY, status INTEGER);
 
 CREATE TEMP TABLE client (
 	id INTEGER PRIMARY KEY, pid INTEGER, comm TEXT, time_ns INTEGER, uses_cuda INTEGER,
-	bracket_error_ns INTEGER, process_id INTEGER
+	bracket_error_ns INTEGER, end_ns INTEGER, process_id INTEGER
 );
 
 CREATE TEMP TABLE client_device (
-	client INTEGER, device INTEGER, uuid TEXT, name TEXT, gpu_id INTEGER,
+	client INTEGER, device INTEGER, uuid TEXT, name TEXT, memory_bytes INTEGER,
+	multiprocessors INTEGER, compute_major INTEGER, compute_minor INTEGER, gpu_id INTEGER,
 	PRIMARY KEY (client, device)
 );
 
@@ -28,13 +29,62 @@ CREATE TEMP TABLE client_call (
 CREATE TEMP TABLE client_op (
 	client INTEGER, device INTEGER, context INTEGER, stream INTEGER, kind INTEGER,
 	name_id INTEGER, symbol_id INTEGER, start_ns INTEGER, end_ns INTEGER, bytes INTEGER,
-	correlation INTEGER
+	correlation INTEGER, source_memory INTEGER, destination_memory INTEGER, graph_id INTEGER,
+	graph_node_id INTEGER, shape_id INTEGER
 );
+
+-- Operations that came with no times, which is what a forced flush makes of unfinished ones.
+CREATE TEMP TABLE client_timeless (client INTEGER, correlation INTEGER);
 
 CREATE TEMP TABLE client_range (
 	client INTEGER, own_tid INTEGER, start_ns INTEGER, end_ns INTEGER, name_id INTEGER,
-	domain_id INTEGER, depth INTEGER, unfinished INTEGER
+	domain_id INTEGER, depth INTEGER, unfinished INTEGER, end_own_tid INTEGER
 );
+
+CREATE TEMP TABLE client_range_start (
+	client INTEGER, range INTEGER, own_tid INTEGER, time_ns INTEGER, name_id INTEGER,
+	domain_id INTEGER
+);
+
+CREATE TEMP TABLE client_range_end (
+	client INTEGER, range INTEGER, own_tid INTEGER, time_ns INTEGER, PRIMARY KEY (client, range)
+) WITHOUT ROWID;
+
+CREATE TEMP TABLE client_mark (
+	client INTEGER, own_tid INTEGER, time_ns INTEGER, name_id INTEGER, domain_id INTEGER
+);
+
+CREATE TEMP TABLE client_thread_name (
+	client INTEGER, own_tid INTEGER, name TEXT, PRIMARY KEY (client, own_tid)
+);
+
+CREATE TEMP TABLE client_context (
+	client INTEGER, context INTEGER, device INTEGER, PRIMARY KEY (client, context)
+) WITHOUT ROWID;
+
+CREATE TEMP TABLE client_stream (
+	client INTEGER, context INTEGER, stream INTEGER, priority INTEGER, kind TEXT,
+	PRIMARY KEY (client, context, stream)
+) WITHOUT ROWID;
+
+CREATE TEMP TABLE client_sync (
+	client INTEGER, context INTEGER, stream INTEGER, event INTEGER, kind INTEGER,
+	start_ns INTEGER, end_ns INTEGER, correlation INTEGER
+);
+
+CREATE TEMP TABLE client_overhead (
+	client INTEGER, own_tid INTEGER, start_ns INTEGER, end_ns INTEGER, name_id INTEGER
+);
+
+CREATE TEMP TABLE client_allocation (
+	client INTEGER, device INTEGER, time_ns INTEGER, is_release INTEGER, memory INTEGER,
+	address INTEGER, bytes INTEGER, correlation INTEGER
+);
+
+CREATE TEMP TABLE cuda_stack (
+	thread_id INTEGER, correlation INTEGER, time_ns INTEGER, stack_id INTEGER,
+	PRIMARY KEY (thread_id, correlation, time_ns)
+) WITHOUT ROWID;
 
 CREATE TEMP TABLE client_diagnostic (
 	severity INTEGER, code TEXT, client INTEGER, start_ns INTEGER, end_ns INTEGER,

@@ -44,8 +44,18 @@ static const unsigned char link_tasks_sql[] = {
 	0
 };
 
-static const unsigned char link_gpu_sql[] = {
-#include "link_gpu.sql.inc"
+static const unsigned char link_clients_sql[] = {
+#include "link_clients.sql.inc"
+	0
+};
+
+static const unsigned char link_cuda_sql[] = {
+#include "link_cuda.sql.inc"
+	0
+};
+
+static const unsigned char link_nvtx_sql[] = {
+#include "link_nvtx.sql.inc"
 	0
 };
 
@@ -221,6 +231,7 @@ static int put_record(void *context, const struct record *record)
 	case RECORD_STACK:
 	case RECORD_SAMPLE:
 	case RECORD_WAIT_STACK:
+	case RECORD_CUDA_STACK:
 		stacks_put(store, writer->ids, record);
 		break;
 	case RECORD_LABEL:
@@ -269,7 +280,9 @@ int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 			store, SEVERITY_WARNING, "cut-short", 0,
 			"the recording was cut short, and up to a second at its end is missing");
 	store_script(store, (const char *)link_tasks_sql);
-	store_script(store, (const char *)link_gpu_sql);
+	store_script(store, (const char *)link_clients_sql);
+	store_script(store, (const char *)link_cuda_sql);
+	store_script(store, (const char *)link_nvtx_sql);
 	store_script(store, closing_sql);
 	return store->error;
 }

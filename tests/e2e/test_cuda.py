@@ -152,7 +152,7 @@ def test_the_missing_tail_includes_what_a_hung_kernel_holds_back():
 def test_a_kernel_still_running_at_exit_is_counted_and_holds_back_nothing():
     trace = record("kernels=10 long-kernel=60000")
     assert count(trace, "gpu_ops") == 10
-    assert problems(trace) == {"gpu-bad-time": 1}
+    assert problems(trace) == {"gpu-zero-time": 1, "gpu-unfinished": 1}
 
 
 def test_a_delay_keeps_the_devices_and_open_ranges_from_before_it():

@@ -128,7 +128,7 @@ static void unusable_times_are_counted(void **state)
 	kernel(*state, 1, 1000, GPU_ORIGIN, 0);
 	stop(*state, 1, MS);
 	assert_rows(*state, "SELECT count(*) FROM gpu_ops", "0; ");
-	assert_rows(*state, WARNINGS, "gpu-bad-time 3; ");
+	assert_rows(*state, WARNINGS, "gpu-reversed-time 1; gpu-wild-time 1; gpu-zero-time 1; ");
 }
 
 static void an_operation_joins_the_right_call(void **state)
@@ -163,7 +163,7 @@ static void a_gpu_is_its_uuid(void **state)
 		read_clock(*state, client, MS, 0);
 		kernel(*state, client, 100, 200, 0);
 		PUT(*state, RECORD_GPU_DEVICE,
-		    .gpu_device = { client, 0, uuids[client - 1], "name" });
+		    .gpu_device = { client, 0, uuids[client - 1], .name = "name" });
 	}
 	stop(*state, 3, MS);
 	assert_rows(*state,
@@ -200,6 +200,49 @@ static void ranges_pair_by_domain_and_depth(void **state)
 	assert_rows(*state, WARNINGS, "nvtx-unpaired 1; ");
 }
 
+static void a_repeated_record_is_counted_once(void **state)
+{
+	connect_client(*state, 1);
+	for (int copy = 0; copy < 2; copy++) {
+		read_clock(*state, 1, (copy + 1) * MS, copy * 100);
+		call(*state, 1, 1000, 1, CUDA_API_RUNTIME);
+		kernel(*state, 1, 2000, 3000, 1);
+		kernel(*state, 1, 3000, 4000, 1);
+	}
+	stop(*state, 1, 2 * MS);
+	assert_rows(*state, "SELECT count(*), count(DISTINCT call_id) FROM gpu_ops", "2 1; ");
+	assert_rows(*state, WARNINGS, "gpu-repeated 3; ");
+}
+
+static void a_launch_that_never_completes_is_reported(void **state)
+{
+	connect_client(*state, 1);
+	read_clock(*state, 1, MS, 0);
+	call(*state, 1, 100, 1, CUDA_API_RUNTIME);
+	call(*state, 1, 200, 2, CUDA_API_RUNTIME);
+	kernel(*state, 1, 150, 160, 1);
+	PUT(*state, RECORD_GPU_OP, .gpu_op = { .client = 1, .correlation = 2 });
+	stop(*state, 1, MS);
+	assert_rows(*state,
+		    "SELECT count, start_ns, end_ns FROM diagnostics WHERE code = 'gpu-unfinished'",
+		    "1 200 1000000; ");
+}
+
+static void a_range_may_end_on_another_thread_and_before_it_starts(void **state)
+{
+	connect_client(*state, 1);
+	timeline_add_thread(*state, 0, 2, 1, ORIGIN_FORKED);
+	PUT(*state, RECORD_NVTX_END, .nvtx_end = { AT(30), 1, 2, 7 });
+	PUT(*state, RECORD_NVTX_START, .nvtx_start = { AT(10), 1, 1, 7, NULL, "handed over" });
+	PUT(*state, RECORD_NVTX_START, .nvtx_start = { AT(20), 1, 1, 8, NULL, "open" });
+	PUT(*state, RECORD_NVTX_THREAD_NAME, .nvtx_thread_name = { 1, 2, "loader" });
+	stop(*state, 1, 100);
+	assert_rows(*state,
+		    "SELECT name, style, r.tid, label, r.end_ns, r.unfinished FROM nvtx_ranges r"
+		    " LEFT JOIN threads t ON t.thread_id = end_thread_id ORDER BY r.start_ns",
+		    "handed over start-end 1 loader 30 0; open start-end 1 - 100 1; ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -213,6 +256,9 @@ int main(void)
 		TIMELINE_TEST(an_operation_joins_the_right_call),
 		TIMELINE_TEST(a_gpu_is_its_uuid),
 		TIMELINE_TEST(a_client_that_the_kernel_never_reported_keeps_its_rows),
+		TIMELINE_TEST(a_repeated_record_is_counted_once),
+		TIMELINE_TEST(a_launch_that_never_completes_is_reported),
+		TIMELINE_TEST(a_range_may_end_on_another_thread_and_before_it_starts),
 		TIMELINE_TEST(ranges_pair_by_domain_and_depth),
 	};
 

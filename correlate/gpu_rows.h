@@ -1,0 +1,36 @@
+/*
+ * Puts one client's CUDA and NVTX records on the timeline's clock and stages them in temporary
+ * tables, still under the client's own ids. They arrive in no set order, so the link_*.sql files
+ * join them.
+ */
+#ifndef CORRELATE_GPU_ROWS_H
+#define CORRELATE_GPU_ROWS_H
+
+#include "correlate/gpu_clock.h"
+#include "correlate/nvtx_stacks.h"
+
+#define RECENT_RECORDS 8192
+
+struct gpu_client_state {
+	struct store *store;
+	struct ids *ids;
+	uint64_t number;
+	struct gpu_clock clock;
+	struct nvtx_stacks nvtx;
+	int64_t last_reading;
+	int64_t flushed;
+	bool uses_cuda;
+
+	/* Records left out. */
+	uint64_t zero_times;
+	uint64_t reversed_times;
+	uint64_t wild_times;
+	uint64_t repeats;
+
+	/* Hashes of raw records: once mapped, two copies' times may differ by a few ns. */
+	uint64_t recent[RECENT_RECORDS];
+};
+
+void gpu_rows_put(struct gpu_client_state *client, const struct record *record);
+
+#endif

@@ -1,0 +1,71 @@
+-- The last pass over GPU clients: from each one's own ids to processes, threads and GPUs.
+
+CREATE TEMP VIEW recording AS SELECT value AS end_ns FROM property WHERE key = 'duration_ns';
+
+-- Processes. A pid is reused, so its holder is the last that had started by then.
+
+CREATE INDEX process_by_pid ON process (pid, start_ns);
+
+UPDATE client SET process_id = (
+	SELECT p.id FROM process p WHERE p.pid = client.pid AND p.start_ns <= client.time_ns
+	ORDER BY p.start_ns DESC LIMIT 1);
+
+-- The kernel's records of a client or its threads may be lost. Its own still get their rows.
+UPDATE client SET process_id = (SELECT coalesce(max(id), 0) FROM process) + unknown.number
+FROM (SELECT id, row_number() OVER () AS number FROM client WHERE process_id IS NULL) unknown
+WHERE unknown.id = client.id;
+
+INSERT OR IGNORE INTO process (id, pid, comm) SELECT process_id, pid, comm FROM client;
+
+-- Threads, likewise. The first holder of a tid takes all earlier times too.
+
+INSERT INTO thread (process_id, own_tid)
+SELECT DISTINCT c.process_id, used.own_tid
+FROM (
+	SELECT client, own_tid FROM client_call UNION SELECT client, own_tid FROM client_range
+	UNION SELECT client, own_tid FROM client_range_start
+	UNION SELECT client, own_tid FROM client_mark) used
+JOIN client c ON c.id = used.client
+WHERE NOT EXISTS (
+	SELECT 1 FROM thread t WHERE t.process_id = c.process_id AND t.own_tid = used.own_tid);
+
+CREATE TEMP TABLE client_thread (
+	client INTEGER, own_tid INTEGER, since_ns INTEGER, thread_id INTEGER,
+	PRIMARY KEY (client, own_tid, since_ns)
+) WITHOUT ROWID;
+
+INSERT OR IGNORE INTO client_thread
+SELECT c.id, t.own_tid,
+	iif(row_number() OVER (PARTITION BY c.id, t.own_tid ORDER BY t.start_ns) = 1,
+		-9223372036854775807, t.start_ns),
+	t.id
+FROM client c JOIN thread t ON t.process_id = c.process_id;
+
+-- GPUs. One is its UUID; without that, nothing says that two clients' devices are the same.
+
+INSERT OR IGNORE INTO client_device (client, device) SELECT DISTINCT client, device FROM client_op;
+
+UPDATE client_device SET gpu_id = numbered.gpu_id
+FROM (
+	SELECT rowid AS device_row,
+		dense_rank() OVER (ORDER BY first_row) - 1 AS gpu_id
+	FROM (SELECT rowid, min(rowid) OVER (PARTITION BY coalesce(uuid, rowid)) AS first_row
+		FROM client_device)
+) numbered
+WHERE numbered.device_row = client_device.rowid;
+
+INSERT INTO gpu
+SELECT d.gpu_id, NULL, d.uuid, max(d.name), max(c.bracket_error_ns), NULL, max(d.memory_bytes),
+	max(d.multiprocessors), max(d.compute_major), max(d.compute_minor)
+FROM client_device d JOIN client c ON c.id = d.client GROUP BY d.gpu_id;
+
+-- A source with no records of contexts still shows their devices in its operations.
+INSERT OR IGNORE INTO client_context SELECT DISTINCT client, context, device FROM client_op;
+
+CREATE TEMP VIEW context_gpu AS
+SELECT x.client, x.context, d.gpu_id
+FROM client_context x JOIN client_device d ON d.client = x.client AND d.device = x.device;
+
+INSERT INTO diagnostic
+SELECT x.severity, x.code, c.process_id, x.start_ns, x.end_ns, x.count, x.message
+FROM client_diagnostic x LEFT JOIN client c ON c.id = x.client;
