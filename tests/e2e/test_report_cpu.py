@@ -48,7 +48,7 @@ def profile(timeline, job):
 def test_cpu_has_the_rows_of_perf_report(profile):
     rows = report("cpu")
     assert rows[0] == dict(percent=50, total_ns=10 * MS, count=10, comm="job", module="/bin/job",
-                           name="hash")
+                           name="hash", python_function=None, python_file=None, python_line=None)
     assert pick(rows[1:], "percent", "comm", "module", "name") == [
         (20, "job", "/bin/job", "walk"),
         (15, "helper", "/bin/job", "hash"),
@@ -75,7 +75,8 @@ def test_cpu_has_the_rows_of_perf_report(profile):
                                                            "hash")]),
 ])
 def test_sort_chooses_the_grouping(profile, flags, rows):
-    assert [tuple(row.values())[2:] for row in report("cpu", *flags.split())] == rows
+    assert [tuple(value for key, value in row.items() if not key.startswith("python_"))[2:]
+            for row in report("cpu", *flags.split())] == rows
 
 
 def test_children_counts_a_recursive_function_once(profile):
@@ -130,7 +131,12 @@ def test_python_functions_stand_for_the_interpreter(timeline, job):
         ("/app/train.py", "spin"), ("/lib/libtorch_python.so", "gemm"),
         ("/usr/bin/python3.12", "Py_Initialize"),
     ]
-    assert " train.py  " in next(line for line in lines("report") if line.endswith(" spin"))
+    assert pick(report("cpu"), "python_function", "python_line") == [
+        ("spin", 3), ("step", 6), (None, None)
+    ]
+    assert ["train.py", "spin", "spin", "(train.py:3)"] in [
+        line.split()[-4:] for line in lines("report")
+    ]
     assert report("cpu", "--interpreter")[0]["name"] == "long_add"
     assert folded() == [
         "job;<module> (train.py:9);spin (train.py:3) 5",
@@ -138,6 +144,19 @@ def test_python_functions_stand_for_the_interpreter(timeline, job):
         "job;Py_Initialize 2",
     ]
     assert "Py_RunMain" in folded("--interpreter")[-1]
+
+
+@pytest.mark.parametrize("stacks", [3, 4200])
+def test_a_row_names_the_line_of_the_users_script_that_it_is_mostly_under(timeline, job, stacks):
+    library = python("forward", "/env/lib/python3.12/site-packages/linear.py", 5)
+    timeline.db.execute("BEGIN")
+    for line in [20] * (stacks * 2 // 3) + [30] * (stacks // 3):
+        timeline.samples(job, 1, timeline.stack("gemm", library, python("step", "/a.py", line),
+                                                python("<module>", "/a.py", 40)))
+    timeline.db.execute("COMMIT")
+    assert pick(report("cpu"), "name", "count", "python_function", "python_file", "python_line") == [
+        ("gemm", stacks, "step", "/a.py", 20)
+    ]
 
 
 def test_deep_stacks_and_long_names(timeline, job):

@@ -65,7 +65,15 @@ static size_t path_length(const struct listed_stack *listed)
 
 	if (first >= listed->stack->depth)
 		return 0;
-	return listed->runs_inward ? first + 1 : listed->stack->depth - first;
+	if (listed->runs_inward)
+		return first + 1;
+
+	size_t end = listed->stack->depth;
+
+	/* How the C library starts a thread is the same every time. */
+	while (end > first + 1 && listed->stack->frames[end - 1]->owner == OWNER_C_LIBRARY)
+		end--;
+	return end - first;
 }
 
 static int add_path(const struct listed_stack *listed, void *context)

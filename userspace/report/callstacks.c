@@ -243,5 +243,18 @@ size_t callstack_site(const struct callstack *stack, const char *function)
 {
 	const size_t caller = callstack_caller(stack, function);
 
-	return find_owner(stack, caller, OWNER_PROGRAM, caller);
+	return find_owner(stack, caller, OWNER_PACKAGE, caller);
+}
+
+const struct place *callstack_python(const struct callstack *stack)
+{
+	const struct place *best = NULL;
+
+	for (size_t depth = 0; depth < stack->depth; depth++) {
+		const struct place *const frame = stack->frames[depth];
+
+		if (frame->kind == PLACE_PYTHON && (!best || frame->owner > best->owner))
+			best = frame;
+	}
+	return best;
 }

@@ -42,4 +42,7 @@ size_t callstack_caller(const struct callstack *stack, const char *function);
 /* The same, but past the language's standard library if the program's own code called that. */
 size_t callstack_site(const struct callstack *stack, const char *function);
 
+/* The innermost Python frame, of the user's own files if it has one. NULL if there is none. */
+const struct place *callstack_python(const struct callstack *stack);
+
 #endif

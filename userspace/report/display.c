@@ -76,6 +76,8 @@ char *display_fit(const char *text, size_t width, bool is_signature)
 		return NULL;
 	}
 	if (is_signature && !fits(copy, width))
+		signature_drop_source(copy);
+	if (is_signature && !fits(copy, width))
 		signature_drop_types(copy);
 	if (is_signature && !fits(copy, width))
 		signature_drop_scopes(copy);

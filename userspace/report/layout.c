@@ -13,6 +13,8 @@
 
 static size_t comfortable_width(const struct slot *slot)
 {
+	if (slot->column->comfortable)
+		return MIN(slot->width, slot->column->comfortable);
 	if (slot->column->type == COLUMN_SIGNATURE)
 		return MIN(slot->width, COMFORTABLE_SIGNATURE);
 	if (slot->column->type == COLUMN_PATH)

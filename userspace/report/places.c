@@ -41,7 +41,7 @@ static const struct rule by_module_name[] = {
 
 /* For Python's sources and extension modules. */
 static const struct rule by_path[] = {
-	{ "*-packages/*", OWNER_PROGRAM },
+	{ "*-packages/*", OWNER_PACKAGE },
 	{ "*/lib*/python3*/*", OWNER_STANDARD_LIBRARY },
 	{ "<frozen *", OWNER_STANDARD_LIBRARY },
 };
@@ -52,6 +52,8 @@ static const struct rule by_function[] = {
 	{ "__*_MOD_*", OWNER_PROGRAM }, /* Fortran */
 	{ "void std::*", OWNER_STANDARD_LIBRARY },
 	{ "__*", OWNER_C_LIBRARY },
+	{ "_start", OWNER_C_LIBRARY },
+	{ "start_thread", OWNER_C_LIBRARY },
 	{ "_IO_*", OWNER_C_LIBRARY },
 	{ "pthread_*", OWNER_C_LIBRARY },
 	{ "sem_*", OWNER_C_LIBRARY },

@@ -18,6 +18,7 @@ enum place_owner {
 	OWNER_C_LIBRARY,
 	OWNER_INTERPRETER,
 	OWNER_STANDARD_LIBRARY, /* of Python, C++ or Rust */
+	OWNER_PACKAGE,          /* installed for Python */
 	OWNER_PROGRAM,
 };
 

@@ -59,6 +59,7 @@ struct column {
 
 	/* The rest concerns text alone. */
 	int expendable;           /* a narrow terminal drops the highest first, and never 0 */
+	size_t comfortable;       /* if not 0, the width that others are dropped to give it */
 	bool sparse;              /* left out when every row has 0 or NULL */
 	bool idle;                /* time that is no cost, and so is dimmed */
 	const char *estimated_if; /* key of the value that puts "~" before this one */

@@ -6,6 +6,12 @@
 #define SQL_OWNER_KEYS "process_id, thread_id, command, state, call, idle"
 
 /*
+ * Reading a whole stack is slow, so beyond this many only the heavy ones all vote for their row's
+ * Python line, and one in `stride` of the rest stands for the others.
+ */
+#define VOTING_STACKS "4000"
+
+/*
  * Ends a query whose table `weight` has thread_id, stack_id, count, ns, max_ns, state, call, idle,
  * and the `depth` of the frame that the time is charged to. Stacks are expanded only once each
  * has a single row, and are then sorted by one number. `first` is where a tree of callers starts.
@@ -20,6 +26,15 @@
 	"      state, iif(:by_call, call, NULL) AS call, idle, stack_id, depth," \
 	"      sum(count) AS count, sum(ns) AS ns, max(max_ns) AS max_ns" \
 	"    FROM weight JOIN threads USING (thread_id) GROUP BY 1, 2, 3, 4, 5, 6, 7)" \
+	"), poll AS (" \
+	"  SELECT count(*) / " VOTING_STACKS " + 1 AS stride," \
+	"    total(ns) / " VOTING_STACKS " AS heavy_ns FROM owned" \
+	"), python AS (" \
+	"  SELECT owner, own_place AS place," \
+	"    nullif(heaviest(ifnull(stack_python(stack_id), 0), iif(ns >= heavy_ns, ns, ns * stride)), 0)" \
+	"      AS python" \
+	"  FROM owned, poll WHERE NOT :children AND (ns >= heavy_ns OR stack_id % stride = 0)" \
+	"  GROUP BY 1, 2" \
 	"), placed AS (" \
 	"  SELECT owner << 32 | own_place AS row, 1 AS is_own, " first " AS first," \
 	"    stack_id, count, ns, max_ns" \
@@ -38,8 +53,11 @@
 	"    AS self_percent," \
 	"  place_name(place) AS name, place_module(place) AS module, place_file(place) AS file," \
 	"  place_line(place) AS line, file_name(place_module(place)) AS module_text," \
-	"  file_name(place_file(place)) || ifnull(':' || place_line(place), '') AS source_text " \
-	"FROM summary JOIN (SELECT DISTINCT owner, " SQL_OWNER_KEYS " FROM owned) USING (owner)"
+	"  file_name(place_file(place)) || ifnull(':' || place_line(place), '') AS source_text," \
+	"  place_name(python) AS python_function, place_file(python) AS python_file," \
+	"  place_line(python) AS python_line," SQL_SITE_TEXT("python") "AS python_text " \
+	"FROM summary JOIN (SELECT DISTINCT owner, " SQL_OWNER_KEYS " FROM owned) USING (owner)" \
+	"  LEFT JOIN python USING (owner, place)"
 
 static const char cpu_sql[] =
 	"WITH weight AS ("
@@ -80,7 +98,7 @@ static const struct column pid = { "pid", "PID", COLUMN_ID, .facet = FACET_PROCE
 static const struct column thread_id = { "thread_id", .type = COLUMN_ID, .facet = FACET_THREAD };
 static const struct column tid = { "tid", "TID", COLUMN_ID, .facet = FACET_THREAD };
 static const struct column comm = { "comm", "Command", COLUMN_TEXT,
-				    .facet = FACET_COMM | FACET_PROCESS, .expendable = 1 };
+				    .facet = FACET_COMM | FACET_PROCESS, .expendable = 2 };
 static const struct column label = { "label", "Label", COLUMN_TEXT, .facet = FACET_THREAD,
 				     .sparse = true };
 
@@ -91,8 +109,9 @@ static const struct column module = { "module",
 				      .alias = "dso",
 				      .expendable = 2,
 				      .shown_as = "module_text" };
-static const struct column symbol = { "name", "Symbol", COLUMN_SIGNATURE, .facet = FACET_SYMBOL,
-				      .alias = "sym" };
+static const struct column symbol = { "name",           "Symbol",
+				      COLUMN_SIGNATURE, .facet = FACET_SYMBOL,
+				      .alias = "sym",   .comfortable = 24 };
 static const struct column file = { "file",
 				    "Source",
 				    COLUMN_TEXT,
@@ -101,9 +120,19 @@ static const struct column file = { "file",
 				    .shown_as = "source_text" };
 static const struct column line = { "line", .type = COLUMN_ID, .facet = FACET_SOURCE };
 
+static const struct column python_function = { "python_function",        "Mostly under",
+					       COLUMN_SIGNATURE,         .facet = FACET_SYMBOL,
+					       .unless = FACET_CHILDREN, .expendable = 1,
+					       .comfortable = 20,        .sparse = true,
+					       .shown_as = "python_text" };
+static const struct column python_file = { "python_file", .type = COLUMN_TEXT,
+					   .facet = FACET_SYMBOL, .unless = FACET_CHILDREN };
+static const struct column python_line = { "python_line", .type = COLUMN_ID, .facet = FACET_SYMBOL,
+					   .unless = FACET_CHILDREN };
+
 #define COLUMNS_SHARES  &overhead, &children, &self, &self_time
 #define COLUMNS_THREADS &process_id, &pid, &thread_id, &tid, &comm, &label
-#define COLUMNS_PLACE   &module, &symbol, &file, &line
+#define COLUMNS_PLACE   &module, &symbol, &file, &line, &python_function, &python_file, &python_line
 
 static const struct column cpu_time = { "total_ns", "Time", COLUMN_NS, .expendable = 4 };
 static const struct column samples = { "count", "Samples", COLUMN_COUNT, .expendable = 3 };

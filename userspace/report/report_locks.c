@@ -18,11 +18,6 @@ _Static_assert(ETIMEDOUT == 110, "the query spells it out");
 	" iif(" stack_id " IS NULL, NULL," \
 	"  stack_place(" stack_id ", stack_site(" stack_id ", " function "), -1)) "
 
-/* A place in a few words. */
-#define SQL_SITE_TEXT(place) \
-	" base_name(place_name(" place ")) || ifnull(' (' || file_name(place_file(" place "))" \
-	"  || ':' || place_line(" place ") || ')', '') "
-
 #define SQL_STACKS_BY(stack) \
 	"SELECT process_id, owner, lock," SQL_STACK_LIST("stack_caller(stack_id, name)", "0") \
 	"  AS list " \
@@ -104,8 +99,8 @@ static const struct column kind = { "kind", "Kind", .type = COLUMN_TEXT };
 static const struct column contention = { "contention", .type = COLUMN_FLAG };
 static const struct column address = { "address", "Address", COLUMN_TEXT, .expendable = 7 };
 
-static const struct column wait_function = { "wait_function", "Waited in", COLUMN_TEXT,
-					     .shown_as = "wait_text" };
+static const struct column wait_function = { "wait_function", "Waited in", COLUMN_SIGNATURE,
+					     .comfortable = 20, .shown_as = "wait_text" };
 static const struct column wait_file = { "wait_file", .type = COLUMN_TEXT };
 static const struct column wait_line = { "wait_line", .type = COLUMN_ID };
 
@@ -116,8 +111,8 @@ static const struct column releaser_comm = { "releaser_comm", "Released by", COL
 					     .expendable = 1, .shown_as = "releaser_text" };
 static const struct column releaser_label = { "releaser_label", .type = COLUMN_TEXT };
 
-static const struct column release_function = { "release_function", "Released in", COLUMN_TEXT,
-						.shown_as = "release_text" };
+static const struct column release_function = { "release_function", "Released in", COLUMN_SIGNATURE,
+						.comfortable = 20, .shown_as = "release_text" };
 static const struct column release_file = { "release_file", .type = COLUMN_TEXT };
 static const struct column release_line = { "release_line", .type = COLUMN_ID };
 

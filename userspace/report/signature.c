@@ -86,6 +86,15 @@ const char *signature_base(const char *signature, size_t *length)
 	return signature + parts.base;
 }
 
+void signature_drop_source(char *signature)
+{
+	const size_t length = strlen(signature);
+	const size_t open = skip_group(signature, length, '(', ')');
+
+	if (open > 0 && open < length && signature[open - 1] == ' ')
+		signature[open - 1] = '\0';
+}
+
 void signature_drop_types(char *signature)
 {
 	struct parts parts;

@@ -7,6 +7,9 @@
 /* Finds the "fill" in "void ops::fill<ops::Zero>(float*)". */
 const char *signature_base(const char *signature, size_t *length);
 
+/* Leaves "load" of "load (data.py:12)", in place. */
+void signature_drop_source(char *signature);
+
 /* Leaves "ops::fill<ops::Zero>" of it, in place. */
 void signature_drop_types(char *signature);
 

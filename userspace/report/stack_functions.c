@@ -126,6 +126,16 @@ static void stack_places(sqlite3_context *context, int argc, sqlite3_value **arg
 		sqlite3_result_error_nomem(context);
 }
 
+static void stack_python(sqlite3_context *context, int argc, sqlite3_value **argv)
+{
+	const struct callstack *const stack = stack_of(context, argv[0]);
+	const struct place *const frame = stack ? callstack_python(stack) : NULL;
+
+	(void)argc;
+	if (frame)
+		sqlite3_result_int64(context, frame->id);
+}
+
 static void stack_has(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
 	const struct callstack *const stack = stack_of(context, argv[0]);
@@ -199,6 +209,7 @@ int stack_functions_register(sqlite3 *db, struct callstacks *callstacks)
 		{ "stack_site", 2, .call = stack_site },
 		{ "stack_place", 3, .call = stack_place },
 		{ "stack_places", 2, .call = stack_places },
+		{ "stack_python", 1, .call = stack_python },
 		{ "stack_has", 2, .call = stack_has },
 		{ "wait_kind", 2, .call = wait_kind },
 		{ "place_name", 1, .call = place_name },

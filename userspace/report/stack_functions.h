@@ -5,6 +5,7 @@
  *   stack_caller(stack_id, function), stack_site(stack_id, function)    a depth; see callstacks.h
  *   stack_place(stack_id, depth, facets)   that frame, with only the parts that `facets` group by
  *   stack_places(stack_id, facets)         all frames so, each once: JSON, {"place": depth, ..}
+ *   stack_python(stack_id)                 a place; see callstack_python()
  *   stack_has(stack_id, function)          whether it has a frame of that name
  *   wait_kind(function, stack_id)          see waits.h
  *   place_name(place), place_module(place), place_file(place), place_line(place)

@@ -54,6 +54,7 @@ static const char *kind_of_python_wait(const struct place *caller)
 		{ "*/concurrent/futures/thread.py", "_worker", "condition" },
 		{ "*/multiprocessing/synchronize.py", "*wait", "condition" },
 		{ "*/multiprocessing/queues.py", "*get", "condition" },
+		{ "*/multiprocessing/queues.py", "*put", "condition" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
