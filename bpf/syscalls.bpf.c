@@ -74,12 +74,14 @@ static __always_inline void begin_call(struct task_struct *task, struct thread *
 	WRITE_ONCE(thread->call_phase, CALL_INSIDE);
 }
 
-/* For the calls whose file or mapping exists only once they return. */
+/* Some calls' file or mapping exists only once they return. */
 static __always_inline void note_result(struct task_struct *task, struct thread *thread,
 					const struct pt_regs *regs, long result)
 {
 	const enum syscall_class class = thread->call_class;
 
+	/* Or the next page fault would be charged with this call's waits. */
+	thread->blocked_lately = 0;
 	if (class == CLASS_CONNECT || (class == CLASS_OPEN && result >= 0))
 		thread->call_object =
 			file_key(task,
