@@ -214,6 +214,7 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(STRING, frame.file),
 		FIELD(UNSIGNED, frame.line),
 		FIELD(UNSIGNED, frame.address),
+		FIELD(UNSIGNED, frame.inlined),
 	},
 	[RECORD_STACK] = {
 		FIELD(KEY, stack.stack),

@@ -286,6 +286,7 @@ struct record_frame {
 	const char *file;
 	uint64_t line;
 	uint64_t address; /* in the module, for a function with no name */
+	uint64_t inlined;
 };
 
 struct key_list {

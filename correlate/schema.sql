@@ -67,7 +67,7 @@ CREATE TABLE stack (id INTEGER PRIMARY KEY, frames TEXT);
 
 CREATE TABLE frame (
 	id INTEGER PRIMARY KEY, kind INTEGER, function_id INTEGER, module_id INTEGER,
-	file_id INTEGER, line INTEGER, address INTEGER
+	file_id INTEGER, line INTEGER, address INTEGER, inlined INTEGER
 );
 
 CREATE TABLE gpu (
@@ -202,7 +202,7 @@ CREATE VIEW stack_frames AS
 SELECT k.id AS stack_id, j.key AS depth,
 	CASE x.kind WHEN 0 THEN 'native' WHEN 1 THEN 'kernel' WHEN 2 THEN 'python'
 		ELSE 'truncated' END AS kind,
-	f.text AS function, m.text AS module, s.text AS file, x.line, x.address
+	f.text AS function, m.text AS module, s.text AS file, x.line, x.address, x.inlined
 FROM stack k CROSS JOIN json_each(k.frames) j LEFT JOIN frame x ON x.id = j.value
 LEFT JOIN string f ON f.id = x.function_id
 LEFT JOIN string m ON m.id = x.module_id LEFT JOIN string s ON s.id = x.file_id;

@@ -13,9 +13,10 @@ static void put_frame(struct store *store, struct ids *ids, const struct record_
 	const int64_t module_id = ids_string(ids, frame->module);
 	const int64_t file_id = ids_string(ids, frame->file);
 
-	store_run(store, "REPLACE INTO frame VALUES (?, ?, ?, ?, ?, ?, ?)",
+	store_run(store, "REPLACE INTO frame VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 		  CELLS(INTEGER(id), INTEGER(frame->kind), NONZERO(function_id), NONZERO(module_id),
-			NONZERO(file_id), NONZERO(frame->line), NONZERO(frame->address)));
+			NONZERO(file_id), NONZERO(frame->line), NONZERO(frame->address),
+			INTEGER(frame->inlined != 0)));
 }
 
 static void put_stack(struct store *store, struct ids *ids, const struct record_stack *stack)

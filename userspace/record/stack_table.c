@@ -11,7 +11,8 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 
 static uint64_t frame_key(const struct frame *frame)
 {
-	uint64_t hash = hash_number(hash_number((uint64_t)frame->line << 8 | frame->kind) ^
+	uint64_t hash = hash_number(hash_number((uint64_t)frame->line << 8 |
+						(uint64_t)frame->inlined << 7 | frame->kind) ^
 				    (frame->function ? 0 : frame->address));
 
 	hash = hash_text(hash, frame->function);
@@ -38,6 +39,7 @@ static int define_frame(const struct record_sink *sink, const struct frame *fram
 		.file = frame->file,
 		.line = frame->line,
 		.address = frame->function ? 0 : frame->address,
+		.inlined = frame->inlined,
 	};
 
 	return record_put(sink, &(struct record){ RECORD_FRAME, .frame = definition });

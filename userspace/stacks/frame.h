@@ -11,6 +11,7 @@ struct frame {
 	const char *module;   /* a path, "[kernel]", "[vdso]", or "[jit]" */
 	const char *file;
 	uint32_t line;
+	bool inlined;     /* into the next frame */
 	uint64_t address; /* with no name: where the function starts in its module, or the best
 			     guess */
 	uint64_t stack_pointer; /* of a native frame: its part of the stack lies from here up */

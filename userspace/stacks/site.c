@@ -120,6 +120,7 @@ struct site *site_new(struct site_context *context, uint64_t address, size_t dwa
 			.module = context->path,
 			.file = add_file(context, &places[i]),
 			.line = places[i].line,
+			.inlined = i + 1 < count,
 		};
 	if (image_symbol(context->image, address, &symbol))
 		name_by_symbol(context, site, &site->frames[count - 1], &symbol);
