@@ -19,8 +19,8 @@ OPEN_AT_END = 1
 OPEN_AT_START = 2
 
 Thread = namedtuple("Thread", "id process_id")
-Frame = namedtuple("Frame", "function module file line address kind",
-                   defaults=("/bin/job", None, None, None, "native"))
+Frame = namedtuple("Frame", "function module file line address kind inlined",
+                   defaults=("/bin/job", None, None, None, "native", False))
 
 TRUNCATED = Frame(None, None, kind="truncated")
 
@@ -141,7 +141,8 @@ class Timeline:
         ids = [
             self.insert("frame", kind=FRAME_KINDS.index(frame.kind), line=frame.line,
                         function_id=self.string(frame.function), file_id=self.string(frame.file),
-                        module_id=self.string(frame.module), address=frame.address)
+                        module_id=self.string(frame.module), address=frame.address,
+                        inlined=frame.inlined)
             for frame in (each if type(each) is Frame else Frame(each) for each in frames)
         ]
         return self.insert("stack", frames=json.dumps(ids))

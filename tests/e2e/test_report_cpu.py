@@ -114,9 +114,21 @@ def test_json_has_the_stacks_behind_a_row(profile):
     assert [(each["count"], each["total_ns"], pick(each["stack"], "line")) for each in rows["hash"]
             ] == [(8, 8 * MS, [3, 12, 11, 20]), (3, 3 * MS, [3, None]), (2, 2 * MS, [4, 21])]
     assert rows["clear_page"][0]["stack"][1] == dict(
-        kind="native", function=None, address="0x1a2b", module="/lib/libz.so", file=None, line=None
+        kind="native", function=None, address="0x1a2b", module="/lib/libz.so", file=None, line=None,
+        inlined=False,
     )
     assert rows["[no stack]"] == [dict(count=1, total_ns=MS, stack=[])]
+
+
+def test_inlined_code_counts_for_its_symbol_unless_lines_are_wanted(timeline, job):
+    timeline.samples(job, 1, timeline.stack(at("mix", 2)._replace(inlined=True), at("hash", 7),
+                                            at("main", 9)))
+    assert pick(report("cpu"), "name") == ["hash"]
+    assert lines("report", "-g")[3:] == ["    100.0%  1.00 ms  main  job.c:9", ""]
+    assert pick(report("cpu", "-s", "sym,srcline"), "name", "line") == [("mix", 2)]
+    assert pick(report("cpu", "--children"), "name", "self_percent") == [
+        ("hash", 100), ("main", 0), ("mix", 0)
+    ]
 
 
 def test_python_functions_stand_for_the_interpreter(timeline, job):

@@ -30,11 +30,12 @@ enum field {
 	FIELD_FILE,
 	FIELD_LINE,
 	FIELD_ADDRESS,
+	FIELD_INLINED,
 };
 
 /* Frames are put in their places by depth, which spares SQLite a sort for each stack. */
 static const char frames_sql[] =
-	"SELECT depth, kind, function, module, file, line, address FROM stack_frames "
+	"SELECT depth, kind, function, module, file, line, address, inlined FROM stack_frames "
 	"WHERE stack_id = ? AND +depth < ?";
 
 struct callstacks *callstacks_new(sqlite3 *db)
@@ -95,6 +96,7 @@ static const struct place *place_of(struct places *places, sqlite3_stmt *frame)
 		.module = text_of(frame, FIELD_MODULE),
 		.file = text_of(frame, FIELD_FILE),
 		.line = sqlite3_column_int64(frame, FIELD_LINE),
+		.is_inlined = sqlite3_column_int(frame, FIELD_INLINED),
 	};
 
 	place.is_nameless = !place.name;
@@ -199,12 +201,21 @@ int callstacks_innermost(struct callstacks *callstacks, int64_t id, const struct
 	int code = read_frames(callstacks, id, 1);
 
 	*frame = callstacks->frames[0];
-	if (code || (*frame)->owner != OWNER_INTERPRETER)
+	if (code || ((*frame)->owner != OWNER_INTERPRETER && !(*frame)->is_inlined))
 		return code;
 	code = callstacks_get(callstacks, id, &stack);
 	if (!code)
-		*frame = stack->frames[0];
+		*frame = stack->frames[callstack_symbol(stack)];
 	return code;
+}
+
+size_t callstack_symbol(const struct callstack *stack)
+{
+	size_t depth = 0;
+
+	while (depth + 1 < stack->depth && stack->frames[depth]->is_inlined)
+		depth++;
+	return depth;
 }
 
 /* The first known frame from `depth` outwards that is at least `owner`'s, or else `otherwise`. */

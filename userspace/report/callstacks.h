@@ -33,8 +33,11 @@ struct places *callstacks_places(const struct callstacks *callstacks);
 /* The stack lasts until the next call. Returns an SQLite result code. */
 int callstacks_get(struct callstacks *callstacks, int64_t id, const struct callstack **stack);
 
-/* A stack's first frame, for far less than the whole costs. Returns an SQLite result code. */
+/* The frame at callstack_symbol(), mostly without reading the rest. Returns an SQLite code. */
 int callstacks_innermost(struct callstacks *callstacks, int64_t id, const struct place **frame);
+
+/* The depth of the innermost frame that was not inlined, which is the one that perf names. */
+size_t callstack_symbol(const struct callstack *stack);
 
 /* The depth of the frame that called the C library's `function`, which may be NULL. */
 size_t callstack_caller(const struct callstack *stack, const char *function);

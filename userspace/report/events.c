@@ -14,7 +14,7 @@
 	"FROM thread_events WHERE in_window(time_ns, time_ns) AND thread_id IN chosen_threads" \
 	"  AND " condition
 
-#define SQL_SAMPLED "stack_place(stack_id, 0, -1)"
+#define SQL_SAMPLED "stack_place(stack_id, NULL, -1)"
 
 /*
  * Each source is a query less its SELECT, and yields SQL_EVENT_COLUMNS after `source`. The detail

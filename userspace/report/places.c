@@ -53,6 +53,8 @@ static const struct rule by_function[] = {
 	{ "void std::*", OWNER_STANDARD_LIBRARY },
 	{ "__*", OWNER_C_LIBRARY },
 	{ "_start", OWNER_C_LIBRARY },
+	{ "clone", OWNER_C_LIBRARY },
+	{ "clone3", OWNER_C_LIBRARY },
 	{ "start_thread", OWNER_C_LIBRARY },
 	{ "_IO_*", OWNER_C_LIBRARY },
 	{ "pthread_*", OWNER_C_LIBRARY },
@@ -124,8 +126,8 @@ static bool same_text(const char *a, const char *b)
 static bool same_place(const struct place *a, const struct place *b)
 {
 	return a->kind == b->kind && a->line == b->line && a->is_nameless == b->is_nameless &&
-	       same_text(a->name, b->name) && same_text(a->module, b->module) &&
-	       same_text(a->file, b->file);
+	       a->is_inlined == b->is_inlined && same_text(a->name, b->name) &&
+	       same_text(a->module, b->module) && same_text(a->file, b->file);
 }
 
 static const char *copy_text(char **cursor, const char *text)

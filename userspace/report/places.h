@@ -27,6 +27,7 @@ struct place {
 	enum place_kind kind;
 	const char *name; /* the function, or else what stands for it, such as its address */
 	bool is_nameless;
+	bool is_inlined;
 	const char *module;
 	const char *file;
 	int64_t line;

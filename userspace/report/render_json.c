@@ -62,6 +62,7 @@ static void print_frame(struct output *output, const struct place *frame)
 	print_member(output, "address", has_address ? frame->name : NULL);
 	print_member(output, "module", frame->module);
 	print_member(output, "file", frame->file);
+	output_printf(output, ", \"inlined\": %s", frame->is_inlined ? "true" : "false");
 	if (frame->line)
 		output_printf(output, ", \"line\": %" PRId64 "}", frame->line);
 	else

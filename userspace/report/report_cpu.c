@@ -59,14 +59,15 @@
 	"FROM summary JOIN (SELECT DISTINCT owner, " SQL_OWNER_KEYS " FROM owned) USING (owner)" \
 	"  LEFT JOIN python USING (owner, place)"
 
+/* Time in an inlined function goes to the symbol that holds it, unless its line is wanted. */
 static const char cpu_sql[] =
 	"WITH weight AS ("
 	"  SELECT thread_id, stack_id, count(*) AS count, NULL AS max_ns, NULL AS state,"
-	"    NULL AS call, 0 AS idle, 0 AS depth, count(*) * ifnull("
+	"    NULL AS call, 0 AS idle, iif(:by_source, 0, NULL) AS depth, count(*) * ifnull("
 	"      (SELECT 1000000000 / value FROM meta WHERE key = 'sample_hz'), 0) AS ns"
 	"  FROM (" SQL_CHOSEN_SAMPLES SQL_UNMERGED ") GROUP BY 1, 2"
 	")"
-	SQL_BY_PLACE("1");
+	SQL_BY_PLACE("iif(:stacks, ifnull(depth, stack_symbol(stack_id)) + 1, 0)");
 
 /* The innermost frame is always the scheduler's, so time is charged to the program's own code. */
 static const char offcpu_sql[] =

@@ -29,6 +29,15 @@ static const struct callstack *stack_of(sqlite3_context *context, sqlite3_value 
 	return NULL;
 }
 
+static void stack_symbol(sqlite3_context *context, int argc, sqlite3_value **argv)
+{
+	const struct callstack *const stack = stack_of(context, argv[0]);
+
+	(void)argc;
+	if (stack)
+		sqlite3_result_int(context, (int)callstack_symbol(stack));
+}
+
 static void stack_caller(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
 	const struct callstack *const stack = stack_of(context, argv[0]);
@@ -48,9 +57,11 @@ static void stack_site(sqlite3_context *context, int argc, sqlite3_value **argv)
 }
 
 /* As stack_of(), and also NULL beyond the stack's end. */
-static const struct place *frame_of(sqlite3_context *context, sqlite3_value *id, size_t depth)
+static const struct place *frame_of(sqlite3_context *context, sqlite3_value *id,
+				    sqlite3_value *wanted)
 {
-	if (depth) {
+	if (sqlite3_value_type(wanted) != SQLITE_NULL) {
+		const size_t depth = (size_t)sqlite3_value_int(wanted);
 		const struct callstack *const stack = stack_of(context, id);
 
 		return stack && depth < stack->depth ? stack->frames[depth] : NULL;
@@ -72,8 +83,7 @@ static const struct place *coarsen(sqlite3_context *context, const struct place 
 
 static void stack_place(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
-	const struct place *const frame =
-		frame_of(context, argv[0], (size_t)sqlite3_value_int(argv[1]));
+	const struct place *const frame = frame_of(context, argv[0], argv[1]);
 
 	(void)argc;
 	if (!frame)
@@ -205,6 +215,7 @@ static void file_name(sqlite3_context *context, int argc, sqlite3_value **argv)
 int stack_functions_register(sqlite3 *db, struct callstacks *callstacks)
 {
 	static const struct sql_function functions[] = {
+		{ "stack_symbol", 1, .call = stack_symbol },
 		{ "stack_caller", 2, .call = stack_caller },
 		{ "stack_site", 2, .call = stack_site },
 		{ "stack_place", 3, .call = stack_place },

@@ -70,6 +70,7 @@ static int bind_options(const struct table *table, sqlite3_stmt *statement,
 		{ ":by_comm", table->facets & FACET_COMM },
 		{ ":by_process", table->facets & FACET_PROCESS },
 		{ ":by_thread", table->facets & FACET_THREAD },
+		{ ":by_source", table->facets & FACET_SOURCE },
 		{ ":by_call", table->facets & FACET_CALL },
 	};
 	int err = 0;
