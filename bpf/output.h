@@ -70,9 +70,12 @@ static __always_inline struct outgoing reserve_in(void *ring, __u64 size, __u64 
 	/* Waking the recorder for each event would cost more than all the rest of the tracing. */
 	const __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 	const bool at_mark = wake_mark - used <= size + BPF_RINGBUF_HDR_SZ;
+	void *event = bpf_ringbuf_reserve(ring, size, 0);
 
+	/* Where calls of different sizes are merged, Linux 7.3's verifier has to start over. */
+	barrier_var(event);
 	return (struct outgoing){
-		.event = bpf_ringbuf_reserve(ring, size, 0),
+		.event = event,
 		.wakeup = at_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP,
 	};
 }
