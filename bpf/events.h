@@ -10,11 +10,14 @@
 
 #include <linux/types.h>
 
+#include "bpf/python_events.h"
+
 #define COMM_SIZE       16
 #define SYSCALL_BUCKETS 64
 /* Added to a syscall number that belongs to the 32-bit table. */
 #define SYSCALL_COMPAT 0x80000000U
 
+#define SEEN_SIZE       (1 << 16)
 #define SYSCALL_CLASSES 512
 #define KERNEL_FRAMES   32
 #define NAME_SIZE       256
@@ -290,8 +293,10 @@ struct stack_event {
 	__u32 cpu;
 	__u32 pid;
 	__u32 stack_size;
-	__u64 time;  /* of the copy */
-	__u64 start; /* of the call or the wait */
+	__u32 python_offset; /* in `stack`, of a struct python_stack; 0 if there is none */
+	__u8 on_gil;         /* the futex is part of one */
+	__u64 time;          /* of the copy */
+	__u64 start;         /* of the call or the wait */
 	__u64 duration;
 	__u64 thread;
 	__u64 process;
@@ -310,6 +315,7 @@ enum notice_kind {
 	NOTICE_EXEC,
 	NOTICE_MAPPING,
 	NOTICE_EXIT,
+	NOTICE_PYTHON_CODE,
 };
 
 struct process_notice {

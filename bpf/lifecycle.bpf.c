@@ -1,6 +1,7 @@
 /* Fork, exec, rename and exit. They are followed through a delay, so that no descendant is missed.
  */
 #include "bpf/mappings.h"
+#include "bpf/python_process.h"
 
 /* The caller submits the event, if there is one. */
 static __always_inline struct outgoing
@@ -44,8 +45,10 @@ int BPF_PROG(on_fork, struct task_struct *child)
 	if (!control.recording)
 		return 0;
 	introduce(child, thread);
-	if (parent && parent->process != thread->process)
+	if (parent && parent->process != thread->process) {
+		inherit_python(parent, thread);
 		notify(NOTICE_FORK, thread, parent->process);
+	}
 	return 0;
 }
 
@@ -74,6 +77,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		return 0;
 	thread->stack_top = 0;
 	if (settings.details && control.recording) {
+		forget_python(thread);
 		notify(NOTICE_EXEC, thread, 0);
 		note_exec_mappings(task, thread);
 	}
@@ -117,8 +121,10 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
 	const bool ends_process = task->signal->live.counter == 0;
 
-	if (ends_process && control.recording)
+	if (ends_process && control.recording) {
+		forget_python(thread);
 		notify(NOTICE_EXIT, thread, 0);
+	}
 	if (ends_process && !settings.all_tasks) {
 		const __u32 pid = visible_pid(task);
 

@@ -8,6 +8,7 @@
 
 #include "bpf/arch.h"
 #include "bpf/paths.h"
+#include "bpf/python_process.h"
 #include "bpf/threads.h"
 
 #define PROT_EXEC     0x4
@@ -46,7 +47,7 @@ static __noinline void send_mapping(const struct task_struct *task, const struct
 
 		read_path(&notice->path, task, file);
 		/* The recorder has to open a new file before anyone deletes or replaces it. */
-		if (!was_seen(identity))
+		if (!was_seen(identity) || looks_like_python(notice->path.names))
 			out.wakeup = BPF_RB_FORCE_WAKEUP;
 		mark_seen(identity);
 	}

@@ -6,7 +6,6 @@
 #include "bpf/kernel.h"
 
 #define NOTICE_RING_SIZE (1 << 22)
-#define SEEN_SIZE        (1 << 16)
 
 /* The only variables, so that the recorder finds each at the start of its section. */
 const volatile struct capture_settings settings = { 0 };

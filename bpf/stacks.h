@@ -3,7 +3,9 @@
 #define BPF_STACKS_H
 
 #include "bpf/arch.h"
+#include "bpf/python.h"
 #include "bpf/threads.h"
+#include "bpf/user_memory.h"
 
 /* A wait this long is worth a whole stack. */
 #define LONG_WAIT_NS 80000
@@ -28,15 +30,6 @@ struct stack_request {
 	bool whole;
 	bool kernel_only;
 };
-
-/* Only a snapshot is of another task, and only there may the program sleep. */
-static __always_inline long read_user(struct task_struct *task, bool remote, void *into, __u32 size,
-				      __u64 address)
-{
-	if (remote)
-		return bpf_copy_from_user_task(into, size, (const void *)address, task, 0);
-	return bpf_probe_read_user(into, size, (const void *)address);
-}
 
 static __always_inline __u64 stack_depth(const struct task_struct *task,
 					 const struct thread *thread, __u64 pointer)
@@ -78,7 +71,7 @@ static __always_inline __u32 copy_stack(struct task_struct *task, bool remote, _
 		if (!read_user(task, remote, bytes + offset, PAGE, pointer + offset))
 			copied = offset + PAGE;
 	}
-	return copied;
+	return copied < capacity ? copied : capacity;
 }
 
 static __always_inline long copy_kernel_stack(const struct stack_request *request,
@@ -96,6 +89,27 @@ static __always_inline long copy_kernel_stack(const struct stack_request *reques
 	    bpf_probe_read_kernel(frames, size, request->thread->wait_frames))
 		return 0;
 	return request->thread->wait_frames_size;
+}
+
+/* The frames go into the spare page, which the copy of the stack no longer needs. */
+static __always_inline void add_python(const struct stack_request *request,
+				       enum stack_purpose purpose, struct stack_event *event,
+				       __u64 capacity)
+{
+	_Static_assert(sizeof(struct python_stack) <= PAGE, "Python frames must fit");
+
+	struct task_struct *task = request->task;
+	struct python_stack *stack = (void *)event->stack + capacity;
+	const bool remote = purpose == STACK_OF_OPEN_CALL;
+
+	event->on_gil = false;
+	event->python_offset = 0;
+	if (request->futex)
+		event->on_gil = remote ? is_gil(task, request->thread, true, request->futex)
+				       : is_own_gil(request->futex);
+	if (capacity != SHORT_STACK &&
+	    (remote ? walk_python(task, request->thread, true, stack) : walk_own_python(stack)))
+		event->python_offset = capacity;
 }
 
 /* Under overload short stacks go first, which leaves room for samples and long waits. */
@@ -120,6 +134,8 @@ static __always_inline bool send_stack(const struct stack_request *request,
 	const __u64 pointer = regs->sp;
 	const __u64 depth = has_user ? stack_depth(task, request->thread, pointer) : 0;
 	const __u64 header = sizeof(struct stack_event);
+	/* Snapshots are rare, and each size would have the verifier go through theirs again. */
+	const bool has_sizes = purpose != STACK_OF_OPEN_CALL;
 	struct outgoing out = { 0 };
 	__u64 capacity = SHORT_STACK;
 
@@ -128,10 +144,10 @@ static __always_inline bool send_stack(const struct stack_request *request,
 	/* The verifier wants a constant size, so there are a few to choose from. */
 	if (!request->whole) {
 		out = reserve_stack(ring, header + SHORT_STACK, false);
-	} else if (depth <= PAGE) {
+	} else if (depth <= PAGE && has_sizes) {
 		capacity = PAGE;
 		out = reserve_stack(ring, header + PAGE + PAGE, true);
-	} else if (depth <= BLIND_STACK) {
+	} else if (depth <= BLIND_STACK && has_sizes) {
 		capacity = BLIND_STACK;
 		out = reserve_stack(ring, header + BLIND_STACK + PAGE, true);
 	} else {
@@ -153,7 +169,6 @@ static __always_inline bool send_stack(const struct stack_request *request,
 	event->kernel_frame_count = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
 	event->cpu = cpu;
 	event->pid = request->thread->pid;
-	event->time = bpf_ktime_get_ns();
 	event->start = request->start;
 	event->duration = request->duration;
 	event->thread = request->thread->key;
@@ -163,6 +178,9 @@ static __always_inline bool send_stack(const struct stack_request *request,
 							     USER_REGISTERS * sizeof(__u64), regs);
 	event->stack_size = copy_stack(task, purpose == STACK_OF_OPEN_CALL, event->stack, capacity,
 				       pointer, depth);
+	add_python(request, purpose, event, capacity);
+	/* Read last: the recorder takes the notices up to this time first. */
+	event->time = bpf_ktime_get_ns();
 	submit(out);
 	return true;
 }

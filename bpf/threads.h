@@ -68,6 +68,7 @@ struct thread {
 	__u64 stack_top; /* 0 if the thread was not seen to get its stack */
 	__u64 next_stack_turn;
 	__u64 snapshot_start;
+	__u64 python_state; /* where its PyThreadState was last time */
 	__u64 wait_frames[KERNEL_FRAMES];
 
 	/* Counters. */

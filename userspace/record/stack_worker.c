@@ -89,9 +89,11 @@ static int drain(void *context)
 static int work_once(struct stack_worker *worker)
 {
 	volatile struct capture_control *const control = programs_control(worker->programs);
+	/* Read first, so that the processes which that sweep found are known to the snapshot. */
+	const bool snapshot_wanted = control->snapshot_wanted;
 	int error = drain(worker);
 
-	if (!error && control->snapshot_wanted) {
+	if (!error && snapshot_wanted) {
 		control->snapshot_wanted = false;
 		error = programs_iterate(worker->programs, ITERATOR_SNAPSHOT, SNAPSHOTS_PER_READ,
 					 drain, worker);
@@ -152,7 +154,7 @@ int stack_worker_open(const struct programs *programs, size_t ring_size,
 
 	int error = opened->stop_fd < 0 ? -errno : open_rings(opened, ring_size);
 
-	opened->unwinder = error ? NULL : unwinder_new(&opened->sink);
+	opened->unwinder = error ? NULL : unwinder_new(programs, &opened->sink);
 	if (!error && !opened->unwinder)
 		error = -ENOMEM;
 	if (error)

@@ -1,5 +1,6 @@
 #include "userspace/record/unwinder.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,15 +9,22 @@
 #include "correlate/macros.h"
 #include "userspace/record/diagnose.h"
 #include "userspace/record/file_names.h"
+#include "userspace/record/python_frames.h"
+#include "userspace/record/python_processes.h"
 #include "userspace/record/stack_table.h"
 #include "userspace/stacks/kernel_symbols.h"
 #include "userspace/stacks/native.h"
 
 #define NATIVE_FRAMES_MAX 640
 
+static_assert(KERNEL_FRAMES + 1 + NATIVE_FRAMES_MAX + 1 + PYTHON_FRAMES_ROOM <= RECORD_KEYS_MAX,
+	      "every part of a stack fits, with its mark of truncation");
+
 struct unwinder {
 	const struct record_sink *sink;
 	struct native *native;
+	struct python_processes *pythons;
+	struct python_frames *python_frames;
 	struct kernel_symbols *kernel_symbols;
 	bool kernel_symbols_tried;
 	struct stack_table table;
@@ -26,7 +34,7 @@ struct unwinder {
 
 static const struct frame truncation = { .kind = FRAME_TRUNCATED };
 
-struct unwinder *unwinder_new(const struct record_sink *sink)
+struct unwinder *unwinder_new(const struct programs *programs, const struct record_sink *sink)
 {
 	struct unwinder *const unwinder = calloc(1, sizeof(*unwinder));
 
@@ -34,9 +42,12 @@ struct unwinder *unwinder_new(const struct record_sink *sink)
 		return NULL;
 	unwinder->sink = sink;
 	unwinder->native = native_new();
-	if (unwinder->native)
+	unwinder->pythons =
+		python_processes_new(unwinder->native, programs_map_fd(programs, "pythons"), sink);
+	unwinder->python_frames = python_frames_new(programs_map_fd(programs, "seen"), sink);
+	if (unwinder->native && unwinder->pythons && unwinder->python_frames)
 		return unwinder;
-	free(unwinder);
+	unwinder_free(unwinder);
 	return NULL;
 }
 
@@ -44,13 +55,15 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
+	python_frames_free(unwinder->python_frames);
+	python_processes_free(unwinder->pythons);
 	native_free(unwinder->native);
 	kernel_symbols_free(unwinder->kernel_symbols);
 	free(unwinder);
 }
 
-static void put_mapping(struct unwinder *unwinder, struct native_process process,
-			const struct mapping_notice *notice)
+static int put_mapping(struct unwinder *unwinder, struct native_process process,
+		       const struct mapping_notice *notice)
 {
 	char path[FILE_NAME_SIZE];
 	struct native_mapping mapping = {
@@ -69,6 +82,8 @@ static void put_mapping(struct unwinder *unwinder, struct native_process process
 		mapping.path = path;
 	}
 	native_mapped(unwinder->native, process, notice->process.time, &mapping);
+	return python_processes_mapped(unwinder->pythons, process.key, notice->process.time,
+				       &mapping);
 }
 
 int unwinder_put_notice(struct unwinder *unwinder, const void *notice)
@@ -79,18 +94,22 @@ int unwinder_put_notice(struct unwinder *unwinder, const void *notice)
 	switch ((enum notice_kind)header->kind) {
 	case NOTICE_FOUND:
 		native_found(unwinder->native, process);
-		break;
+		return python_processes_found(unwinder->pythons, process.key);
 	case NOTICE_FORK:
 		native_forked(unwinder->native, header->parent, process, header->time);
-		break;
+		return python_processes_forked(unwinder->pythons, header->parent, process.key);
 	case NOTICE_EXEC:
 		native_executed(unwinder->native, process, header->time);
+		python_processes_left(unwinder->pythons, process.key);
 		break;
 	case NOTICE_MAPPING:
-		put_mapping(unwinder, process, notice);
-		break;
+		return put_mapping(unwinder, process, notice);
 	case NOTICE_EXIT:
 		native_exited(unwinder->native, process.key, header->time);
+		python_processes_left(unwinder->pythons, process.key);
+		break;
+	case NOTICE_PYTHON_CODE:
+		python_frames_take_code(unwinder->python_frames, notice);
 		break;
 	}
 	return 0;
@@ -171,7 +190,7 @@ static int put_use(const struct record_sink *sink, const struct stack_event *eve
 		.duration = event->duration,
 		.thread = event->thread,
 		.stack = stack,
-		.function = function,
+		.function = event->on_gil ? "GIL" : function,
 		.in_progress = event->purpose == STACK_OF_OPEN_CALL,
 	};
 
@@ -194,15 +213,20 @@ int unwinder_put_stack(struct unwinder *unwinder, const void *raw)
 
 	const char *const function = event->has_user ? add_user_frames(unwinder, event) : NULL;
 
-	error = stack_table_define(&unwinder->table, unwinder->sink, unwinder->frames,
-				   unwinder->frame_count, &stack);
+	if (event->python_offset)
+		error = python_frames_add(unwinder->python_frames, event->thread,
+					  (const void *)(event->stack + event->python_offset),
+					  unwinder->frames, &unwinder->frame_count);
+	if (!error)
+		error = stack_table_define(&unwinder->table, unwinder->sink, unwinder->frames,
+					   unwinder->frame_count, &stack);
 	return error ? error : put_use(unwinder->sink, event, stack, function);
 }
 
 int unwinder_settle(struct unwinder *unwinder, uint64_t time)
 {
 	char message[FILE_NAME_SIZE + 128];
-	int error = 0;
+	int error = python_frames_report(unwinder->python_frames);
 
 	for (const char *path; !error && (path = native_next_unreadable(unwinder->native));) {
 		(void)snprintf(

@@ -6,11 +6,12 @@
 #define USERSPACE_RECORD_UNWINDER_H
 
 #include "correlate/records.h"
+#include "userspace/record/programs.h"
 
 struct unwinder;
 
 /* NULL if memory ran out. */
-struct unwinder *unwinder_new(const struct record_sink *sink);
+struct unwinder *unwinder_new(const struct programs *programs, const struct record_sink *sink);
 void unwinder_free(struct unwinder *unwinder);
 
 /* A stack comes after all the notices that are older than it. */
