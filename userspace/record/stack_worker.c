@@ -49,6 +49,13 @@ static int on_notice(void *context, const void *notice)
 	return unwinder_put_notice(worker->unwinder, notice);
 }
 
+static int take_notices(void *context)
+{
+	struct stack_worker *const worker = context;
+
+	return rings_drain(worker->notices, on_notice, worker);
+}
+
 static int flush_if_due(struct stack_worker *worker, uint64_t now)
 {
 	if (now - worker->flushed_at < FLUSH_NS)
@@ -70,10 +77,10 @@ static int on_stack(void *context, const void *raw)
 	     !error && try < NOTICE_TRIES && rings_drained_until(worker->notices) < needed; try++) {
 		if (try)
 			(void)usleep(100);
-		error = rings_drain(worker->notices, on_notice, worker);
+		error = take_notices(worker);
 	}
 	if (!error)
-		error = unwinder_put_stack(worker->unwinder, event);
+		error = unwinder_put_stack(worker->unwinder, event, take_notices, worker);
 	atomic_fetch_add_explicit(&worker->stacks_done, 1, memory_order_relaxed);
 	return error ? error : flush_if_due(worker, now);
 }
@@ -81,7 +88,7 @@ static int on_stack(void *context, const void *raw)
 static int drain(void *context)
 {
 	struct stack_worker *const worker = context;
-	const int error = rings_drain(worker->notices, on_notice, worker);
+	const int error = take_notices(worker);
 
 	return error ? error : rings_drain(worker->stacks, on_stack, worker);
 }

@@ -116,10 +116,11 @@ int unwinder_put_notice(struct unwinder *unwinder, const void *notice)
 }
 
 /* Reading the kernel's symbols takes a while, and a short recording may need none. */
-static int load_kernel_symbols(struct unwinder *unwinder)
+static int load_kernel_symbols(struct unwinder *unwinder, int (*take_notices)(void *context),
+			       void *context)
 {
 	unwinder->kernel_symbols_tried = true;
-	unwinder->kernel_symbols = kernel_symbols_load();
+	unwinder->kernel_symbols = kernel_symbols_load(take_notices, context);
 	if (unwinder->kernel_symbols)
 		return 0;
 	return diagnose(
@@ -199,14 +200,15 @@ static int put_use(const struct record_sink *sink, const struct stack_event *eve
 	return record_put(sink, &(struct record){ RECORD_WAIT_STACK, .wait_stack = wait });
 }
 
-int unwinder_put_stack(struct unwinder *unwinder, const void *raw)
+int unwinder_put_stack(struct unwinder *unwinder, const void *raw,
+		       int (*take_notices)(void *context), void *context)
 {
 	const struct stack_event *const event = raw;
 	uint64_t stack;
 	int error = 0;
 
 	if (event->kernel_frame_count && !unwinder->kernel_symbols_tried)
-		error = load_kernel_symbols(unwinder);
+		error = load_kernel_symbols(unwinder, take_notices, context);
 	if (error)
 		return error;
 	add_kernel_frames(unwinder, event);

@@ -16,7 +16,10 @@ void unwinder_free(struct unwinder *unwinder);
 
 /* A stack comes after all the notices that are older than it. */
 int unwinder_put_notice(struct unwinder *unwinder, const void *notice);
-int unwinder_put_stack(struct unwinder *unwinder, const void *raw);
+
+/* `take_notices` is called during long work, since a program that is starting cannot wait. */
+int unwinder_put_stack(struct unwinder *unwinder, const void *raw,
+		       int (*take_notices)(void *context), void *context);
 
 /* No stack from before `time` will come. Also reports the files that could not be read. */
 int unwinder_settle(struct unwinder *unwinder, uint64_t time);

@@ -13,6 +13,7 @@
  * was loaded later.
  */
 #define FUNCTION_SIZE_MAX (128 * 1024)
+#define LINES_AT_A_TIME   512
 
 struct kernel_symbols {
 	struct range_table table; /* the values are offsets into `names` */
@@ -40,7 +41,8 @@ static int add_line(struct kernel_symbols *symbols, FILE *names, char *line)
 	return range_table_add(&symbols->table, address, FUNCTION_SIZE_MAX, (uint32_t)offset);
 }
 
-static int read_symbols(struct kernel_symbols *symbols, FILE *kallsyms)
+static int read_symbols(struct kernel_symbols *symbols, FILE *kallsyms,
+			int (*meanwhile)(void *context), void *context)
 {
 	size_t size;
 	FILE *const names = open_memstream(&symbols->names, &size);
@@ -49,15 +51,18 @@ static int read_symbols(struct kernel_symbols *symbols, FILE *kallsyms)
 
 	if (!names)
 		return -errno;
-	while (!error && fgets(line, sizeof(line), kallsyms))
+	for (size_t count = 0; !error && fgets(line, sizeof(line), kallsyms); count++) {
 		error = add_line(symbols, names, line);
+		if (!error && meanwhile && count % LINES_AT_A_TIME == 0)
+			error = meanwhile(context);
+	}
 	if (fclose(names) || ferror(kallsyms))
 		return -EIO;
 	range_table_sort(&symbols->table);
 	return error;
 }
 
-struct kernel_symbols *kernel_symbols_load(void)
+struct kernel_symbols *kernel_symbols_load(int (*meanwhile)(void *context), void *context)
 {
 	FILE *const kallsyms = fopen("/proc/kallsyms", "re");
 
@@ -65,7 +70,8 @@ struct kernel_symbols *kernel_symbols_load(void)
 		return NULL;
 
 	struct kernel_symbols *const symbols = calloc(1, sizeof(*symbols));
-	const bool loaded = symbols && !read_symbols(symbols, kallsyms) && symbols->table.count;
+	const bool loaded = symbols && !read_symbols(symbols, kallsyms, meanwhile, context) &&
+			    symbols->table.count;
 
 	(void)fclose(kallsyms); /* it was only read */
 	if (loaded)

@@ -6,8 +6,11 @@
 
 struct kernel_symbols;
 
-/* NULL if the file cannot be read or hides its addresses, as it does without CAP_SYSLOG. */
-struct kernel_symbols *kernel_symbols_load(void);
+/*
+ * NULL if the file cannot be read or hides its addresses, as it does without CAP_SYSLOG. Reading it
+ * takes about 0.1 s, so `meanwhile` is called often, unless it is NULL. Its error ends the reading.
+ */
+struct kernel_symbols *kernel_symbols_load(int (*meanwhile)(void *context), void *context);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
 /*
