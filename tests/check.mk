@@ -24,6 +24,8 @@ check check-full:
 	scripts/install-packages build test
 	BUILD=$(BUILD) scripts/find-cupti --fetch >/dev/null || \
 		echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
+	$(if $(SELECTION),,BUILD=$(BUILD) scripts/fetch-pythons || \
+		echo 'WARNING: no interpreters; most Python tests cannot run' >&2)
 	$(MAKE) $(SUBMAKE_FLAGS) test-programs
 	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(TESTS)
 
