@@ -21,6 +21,7 @@ static const struct command commands[] = {
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
 	{ "import", command_import, "turn the spool of an interrupted recording into a trace" },
+	{ "doctor", command_doctor, "check what this machine can record, and how to mend it" },
 };
 
 /* Write errors on stdout are caught once, in main(). */

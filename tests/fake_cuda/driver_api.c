@@ -27,6 +27,18 @@ CUresult cuInit(unsigned int Flags)
 	return Flags ? CUDA_ERROR_INVALID_VALUE : fake_initialise();
 }
 
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+	*driverVersion = CUDA_VERSION;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+	*count = FAKE_DEVICES;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
 			unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY,
 			unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,

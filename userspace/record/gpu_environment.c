@@ -17,8 +17,8 @@ static const struct variable {
 	const char *name;
 	enum gpu_problem if_taken;
 } variables[] = {
-	{ "CUDA_INJECTION64_PATH", GPU_CUDA_INJECTION_TAKEN },
-	{ "NVTX_INJECTION64_PATH", GPU_NVTX_INJECTION_TAKEN },
+	{ GPU_CUDA_VARIABLE, GPU_CUDA_INJECTION_TAKEN },
+	{ GPU_NVTX_VARIABLE, GPU_NVTX_INJECTION_TAKEN },
 };
 
 /* Under sudo, open() has the job's rights, and access() would have root's. */
@@ -51,9 +51,9 @@ static bool find_library(char library[PATH_MAX])
 }
 
 /* Another copy of our own library, as under a second gtrace, is simply replaced. */
-static const char *other_tool(const struct variable *variable)
+const char *gpu_environment_other_tool(const char *variable)
 {
-	const char *const value = getenv(variable->name);
+	const char *const value = getenv(variable);
 
 	return value && *value && strcmp(basename(value), LIBRARY_NAME) != 0 ? value : NULL;
 }
@@ -70,7 +70,7 @@ int gpu_environment_prepare(struct gpu_environment *environment, const struct re
 	for (size_t i = 0; !err && i < ARRAY_SIZE(variables); i++) {
 		const struct gpu_diagnostic clash = {
 			.problem = variables[i].if_taken,
-			.detail = other_tool(&variables[i]),
+			.detail = gpu_environment_other_tool(variables[i].name),
 		};
 
 		if (clash.detail)
@@ -84,7 +84,7 @@ int gpu_environment_export(const struct gpu_environment *environment)
 	if (!environment->library[0])
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
-		if (!other_tool(&variables[i]) &&
+		if (!gpu_environment_other_tool(variables[i].name) &&
 		    setenv(variables[i].name, environment->library, 1))
 			return -errno;
 	return 0;

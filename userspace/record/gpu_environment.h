@@ -6,6 +6,9 @@
 
 #include "correlate/records.h"
 
+#define GPU_CUDA_VARIABLE "CUDA_INJECTION64_PATH"
+#define GPU_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+
 struct gpu_environment {
 	char library[PATH_MAX]; /* "" if it was not found */
 };
@@ -15,5 +18,8 @@ int gpu_environment_prepare(struct gpu_environment *environment, const struct re
 
 /* Sets the variables, except one that names another tool. */
 int gpu_environment_export(const struct gpu_environment *environment);
+
+/* The value of one of the two variables if it names another tool's library, or NULL. */
+const char *gpu_environment_other_tool(const char *variable);
 
 #endif

@@ -9,8 +9,6 @@
 
 #include "userspace/message.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
-
 /* Linux 7.3 moved the hardirq count up, to make room for a count of interrupt disables. */
 #define HARDIRQ_MASK       0x000f0000
 #define HARDIRQ_MASK_MOVED 0x0f000000
@@ -80,9 +78,7 @@ int kernel_probe(struct capture_settings *settings)
 	if (!btf) {
 		const int error = errno;
 
-		message_error("cannot read the kernel's BTF in " KERNEL_BTF
-			      ": %s; mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF",
-			      strerror(error));
+		message_error(KERNEL_BTF_COMPLAINT, strerror(error));
 		return -error;
 	}
 	locate_preempt_count(btf, settings);

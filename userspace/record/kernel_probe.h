@@ -4,6 +4,11 @@
 
 #include "bpf/events.h"
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define KERNEL_BTF_COMPLAINT                          \
+	"cannot read the kernel's BTF in " KERNEL_BTF \
+	": %s; mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF"
+
 /* Fills in the settings that depend on the kernel, or prints one line and returns negative errno.
  */
 int kernel_probe(struct capture_settings *settings);

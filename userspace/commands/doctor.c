@@ -1,0 +1,40 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "userspace/arguments.h"
+#include "userspace/commands/commands.h"
+#include "userspace/doctor/checks.h"
+#include "userspace/message.h"
+
+static const char help[] =
+	"usage: gtrace doctor\n"
+	"\n"
+	"Checks the kernel, your privileges, the CUDA driver, CUPTI and other profilers, and\n"
+	"says how to mend what stands in the way. Run it as you would run 'gtrace record':\n"
+	"with the same sudo, container and environment.\n"
+	"\n"
+	"Exits with 1 if gtrace cannot record. A machine needs no GPU to pass.\n";
+
+int command_doctor(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	const int flag = arguments_next(argc, argv, ":h", options);
+	struct caller caller;
+
+	if (flag == 'h') {
+		printf("%s", help);
+		return EXIT_SUCCESS;
+	}
+	if (flag != -1)
+		return EXIT_USAGE;
+	if (optind < argc) {
+		message_error("unexpected argument '%s'; doctor takes none", argv[optind]);
+		return EXIT_USAGE;
+	}
+	if (caller_assume_file_access(&caller))
+		return EXIT_FAILURE;
+	return checks_run(&caller) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
