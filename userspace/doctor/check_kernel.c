@@ -146,7 +146,7 @@ void check_perf_events(struct examination *examination)
 
 void check_kallsyms(struct examination *examination)
 {
-	struct kernel_symbols *const symbols = kernel_symbols_load();
+	struct kernel_symbols *const symbols = kernel_symbols_load(NULL, NULL);
 
 	if (symbols)
 		findings_add(&examination->findings, VERDICT_OK, "kernel frames have names");
