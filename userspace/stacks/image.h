@@ -12,7 +12,7 @@
 struct image;
 
 /* Takes over `file`, even if it fails. Returns 0, -ENOEXEC for a file that is not ELF, or worse. */
-int image_open(struct image **image, struct file_pool *pool, struct pinned_file *file,
+int image_open(struct image **result, struct file_pool *pool, struct pinned_file *file,
 	       const struct file_source *source);
 void image_close(struct image *image);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "correlate/key_map.h"
+#include "correlate/macros.h"
 #include "userspace/stacks/elf_reader.h"
 #include "userspace/stacks/range_table.h"
 
@@ -61,6 +62,24 @@ static int index_units(struct source_lines *lines, size_t memory_max)
 	return error;
 }
 
+/*
+ * libdw trusts the strings in these sections to end. A sound one ends with a zero anyway, unless
+ * its last unit is so bare that nothing is lost with that byte.
+ */
+static void terminate_strings(Elf *elf)
+{
+	static const char *const sections[] = { ".debug_str", ".debug_line_str", ".debug_info" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		const Elf_Data *const data =
+			elf_getdata(elf_reader_section_named(elf, sections[i], &header), NULL);
+
+		if (data && data->d_buf && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}
+
 struct source_lines *source_lines_load(struct pinned_file *file, size_t memory_max)
 {
 	static const char *const sections[] = {
@@ -72,9 +91,11 @@ struct source_lines *source_lines_load(struct pinned_file *file, size_t memory_m
 	};
 	struct source_lines *const lines = calloc(1, sizeof(*lines));
 
-	if (lines && elf_dwarf_begin(&lines->debug, file, sections, memory_max) &&
-	    !index_units(lines, memory_max))
-		return lines;
+	if (lines && elf_dwarf_begin(&lines->debug, file, sections, memory_max)) {
+		terminate_strings(lines->debug.elf);
+		if (!index_units(lines, memory_max))
+			return lines;
+	}
 	source_lines_free(lines);
 	return NULL;
 }
