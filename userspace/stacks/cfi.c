@@ -50,9 +50,11 @@ static void load_eh_frame(struct cfi *cfi, struct pinned_file *file)
 	GElf_Shdr index;
 	Elf_Scn *const index_section = elf_reader_section_named(cfi->elf, ".eh_frame_hdr", &index);
 
-	/* Without the section, libdw goes by the program header and reads to the file's end. */
-	if (!elf_reader_section_named(cfi->elf, ".eh_frame", &table))
+	/* In a file without sections, libdw goes by the program header and reads all of it. */
+	if (!elf_nextscn(cfi->elf, NULL))
 		table.sh_size = pinned_file_size(file);
+	else if (!elf_reader_section_named(cfi->elf, ".eh_frame", &table))
+		return;
 	if (!index_section)
 		index.sh_size = 0;
 	if (table.sh_size > TABLE_SIZE_MAX || index.sh_size > TABLE_SIZE_MAX)
