@@ -33,7 +33,7 @@ static void libc_symbols_lead_back_to_the_source(void **state)
 		{ "_IO_fread", "fread" },   { "__isoc99_fscanf", "fscanf" },
 		{ "__fxstat64", "fstat" },  { "__fxstatat64", "fstatat" },
 		{ "_exit", "_exit" },       { "getdents64", "getdents64" },
-		{ "sem_wait", "sem_wait" }, { "__new_sem_wait_slow64.constprop.0", "sem_wait" },
+		{ "sem_wait", "sem_wait" },
 	};
 	char name[LIBC_NAME_SIZE];
 
@@ -42,6 +42,7 @@ static void libc_symbols_lead_back_to_the_source(void **state)
 		assert_true(libc_source_name(cases[i][0], name));
 		assert_string_equal(name, cases[i][1]);
 	}
+	assert_string_equal(libc_served_by("__new_sem_wait_slow64.constprop.0"), "sem_wait");
 	assert_false(libc_source_name("_IO_", name));
 	assert_false(libc_is_telling("_IO_file_underflow", true));
 	assert_false(libc_is_telling("new_do_write", false));

@@ -12,6 +12,8 @@ static void extend_run(struct libc_call *call, struct module *module, const stru
 	}
 	if (site->libc_name)
 		call->name = site->libc_name;
+	else if (site->libc_guess)
+		call->name = site->libc_guess;
 	else if (site->libc_part == LIBC_LOADER)
 		call->name = LOADER_NAME;
 	call->outermost_module = module;

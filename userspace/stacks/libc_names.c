@@ -5,22 +5,14 @@
 
 #include "correlate/macros.h"
 
-/* Symbols that no rule leads back from. The helpers at the end each serve one tail call. */
+/* Symbols that no rule leads back from. */
 static const struct {
 	const char *pattern;
 	const char *name;
 } irregular[] = {
-	{ "__xstat*", "stat" },
-	{ "__lxstat*", "lstat" },
-	{ "__fxstatat*", "fstatat" },
-	{ "__fxstat*", "fstat" },
-	{ "getdents64", "getdents64" },
-	{ "preadv64v2", "preadv2" },
-	{ "pwritev64v2", "pwritev2" },
-	{ "readdir64_r", "readdir_r" },
-	{ "__getdelim", "getdelim" },
-	{ "__new_sem_wait_slow*", "sem_wait" },
-	{ "__pthread_clockjoin_ex", "pthread_join" },
+	{ "__xstat*", "stat" },        { "__lxstat*", "lstat" },       { "__fxstatat*", "fstatat" },
+	{ "__fxstat*", "fstat" },      { "getdents64", "getdents64" }, { "preadv64v2", "preadv2" },
+	{ "pwritev64v2", "pwritev2" }, { "readdir64_r", "readdir_r" }, { "__getdelim", "getdelim" },
 };
 
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
@@ -88,6 +80,13 @@ bool libc_source_name(const char *symbol, char name[LIBC_NAME_SIZE])
 	memcpy(name, start, length);
 	name[length] = '\0';
 	return true;
+}
+
+const char *libc_served_by(const char *symbol)
+{
+	if (fnmatch("__new_sem_wait_slow*", symbol, 0) == 0)
+		return "sem_wait";
+	return fnmatch("__pthread_*join_ex", symbol, 0) == 0 ? "pthread_join" : NULL;
 }
 
 bool libc_is_starter(const char *symbol)

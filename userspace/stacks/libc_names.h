@@ -20,6 +20,9 @@ bool libc_source_name(const char *symbol, char name[LIBC_NAME_SIZE]);
 /* Whether a frame with this symbol tells which function was called, or is only a helper's. */
 bool libc_is_telling(const char *symbol, bool global);
 
+/* The function that most likely made a tail call to this helper, or NULL. */
+const char *libc_served_by(const char *symbol);
+
 /* Whether the function runs the program or a thread, rather than being called by one. */
 bool libc_is_starter(const char *symbol);
 

@@ -63,6 +63,8 @@ static void name_by_symbol(struct site_context *context, struct site *site, stru
 	site->libc_starter = libc_is_starter(symbol->name);
 	if (libc_is_telling(symbol->name, symbol->global))
 		site->libc_name = add_libc_name(context, symbol->name);
+	else
+		site->libc_guess = libc_served_by(symbol->name);
 }
 
 static bool name_as_stub(struct site_context *context, const struct site *site, struct frame *frame)

@@ -22,7 +22,8 @@ struct site {
 	bool outermost;
 	enum libc_part libc_part;
 	bool libc_starter;
-	const char *libc_name; /* the public function that a frame here stands for, or NULL */
+	const char *libc_name;  /* the public function that a frame here stands for, or NULL */
+	const char *libc_guess; /* or else the one that it probably works for */
 	bool callee_known;
 	struct callee callee;
 	size_t frame_count;
