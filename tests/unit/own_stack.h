@@ -11,6 +11,7 @@
 #include "userspace/stacks/native.h"
 
 #define FRAMES_MAX 256
+#define SECOND     UINT64_C(1000000000)
 
 /* Keeps a function, and its call of the next, as the source has them. */
 #define OWN_FRAME      __attribute__((noinline, no_sanitize("address", "undefined")))

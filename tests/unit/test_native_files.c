@@ -193,8 +193,8 @@ static void descriptors_are_bounded_and_given_back(void **state)
 		assert_true(snprintf(path, sizeof(path), "./link-%d", (int)process.key) > 0);
 		assert_int_equal(unlink(path), 0);
 	}
-	for (int second = 0; second < 5; second++)
-		native_forget(native, 4);
+	for (uint64_t second = 1; second <= 5; second++)
+		native_forget(native, second * SECOND);
 	assert_int_equal(count_descriptors(), before);
 }
 

@@ -155,14 +155,14 @@ static void stacks_are_named_as_of_their_time(void **state)
 	struct native_capture capture;
 
 	holder();
-	native_forked(*state, own_process().key, child, 10);
-	native_executed(*state, child, 20);
-	native_exited(*state, child.key, 30);
-	native_forget(*state, 15);
-	capture = own_capture(15);
+	native_forked(*state, own_process().key, child, 10 * SECOND);
+	native_executed(*state, child, 20 * SECOND);
+	native_exited(*state, child.key, 30 * SECOND);
+	native_forget(*state, 15 * SECOND);
+	capture = own_capture(15 * SECOND);
 	capture.process = child;
 	assert_reaches(unwind(*state, capture), "holder", __func__);
-	capture.time = 25;
+	capture.time = 25 * SECOND;
 	assert_int_equal(depth_of(unwind(*state, capture), "take_stack"), -1);
 }
 
@@ -308,8 +308,8 @@ static void generated_code_is_named_by_a_growing_map(void **state)
 	append_to_map(path, start);
 	append_to_map(path, " 8 recompiled\n");
 	assert_int_equal(unlink(path), 0);
-	native_forget(*state, 2);
-	assert_string_equal(unwind(*state, own_capture(3))->frames[1].function, "recompiled");
+	native_forget(*state, SECOND);
+	assert_string_equal(unwind(*state, own_capture(SECOND))->frames[1].function, "recompiled");
 	assert_int_equal(munmap(page, 4096), 0);
 }
 

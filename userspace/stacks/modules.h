@@ -25,7 +25,7 @@ struct module *modules_get(struct modules *modules, pid_t pid,
 void module_hold(struct module *module);
 void module_release(struct module *module);
 
-/* For every second or so: closes what nobody has mapped for a while. It also trims. */
+/* For every second: closes what nobody has mapped for a while. It also trims. */
 void modules_tick(struct modules *modules);
 
 /* Drops the longest unused tables and sites if there are too many. No site may be in use. */

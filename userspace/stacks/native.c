@@ -4,9 +4,12 @@
 
 #include "userspace/stacks/walk.h"
 
+#define FORGET_INTERVAL_NS 1000000000
+
 struct native {
 	struct modules *modules;
 	struct processes *processes;
+	uint64_t forgotten;
 };
 
 struct native *native_new(void)
@@ -78,6 +81,9 @@ void native_exited(struct native *native, uint64_t process, uint64_t time)
 
 void native_forget(struct native *native, uint64_t time)
 {
+	if (time - native->forgotten < FORGET_INTERVAL_NS)
+		return;
+	native->forgotten = time;
 	processes_forget(native->processes, time);
 	modules_tick(native->modules);
 }

@@ -66,7 +66,7 @@ void native_mapped(struct native *native, struct native_process process, uint64_
 		   const struct native_mapping *mapping);
 void native_exited(struct native *native, uint64_t process, uint64_t time);
 
-/* No stack from before `time` will come. Call it every second or so. */
+/* No stack from before `time` will come. It does its work once a second. */
 void native_forget(struct native *native, uint64_t time);
 
 struct native_result native_unwind(struct native *native, const struct native_capture *capture,
