@@ -100,10 +100,22 @@ static void name_without_symbol(struct site_context *context, struct site *site,
 		frame->address = site->function_start;
 }
 
+/*
+ * The C library's lines say little, and every recording would begin by decompressing them, just
+ * when the job's files are waiting to be opened.
+ */
+static size_t find_places(struct site_context *context, uint64_t address, size_t dwarf_memory_max,
+			  struct source_place places[SOURCE_PLACES_MAX])
+{
+	if (context->libc_part != LIBC_NONE)
+		return source_lines_at(NULL, address, places);
+	return image_places(context->image, address, dwarf_memory_max, places);
+}
+
 struct site *site_new(struct site_context *context, uint64_t address, size_t dwarf_memory_max)
 {
 	struct source_place places[SOURCE_PLACES_MAX];
-	const size_t count = image_places(context->image, address, dwarf_memory_max, places);
+	const size_t count = find_places(context, address, dwarf_memory_max, places);
 	struct site *const site = calloc(1, sizeof(*site) + count * sizeof(site->frames[0]));
 	struct symbol symbol;
 
