@@ -36,10 +36,11 @@ int BPF_PROG(on_fork, struct task_struct *child)
 		return 0;
 
 	const __u64 pointer = ((const struct pt_regs *)bpf_task_pt_regs(child))->sp;
+	const __u64 popped = 16; /* glibc's clone() passes the function and its argument there */
 
 	/* A child either starts on a stack of its own, or carries on where its parent is. */
 	if (pointer != ((const struct pt_regs *)bpf_task_pt_regs(current))->sp)
-		thread->stack_top = pointer;
+		thread->stack_top = pointer + popped;
 	else if (parent)
 		thread->stack_top = parent->stack_top;
 	if (!control.recording)
