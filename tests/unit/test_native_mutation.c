@@ -65,13 +65,18 @@ static struct subject load_subject(const char *name)
 	return subject;
 }
 
+static uint64_t random_below(uint64_t limit, uint64_t *seed)
+{
+	return limit ? next_random(seed) % limit : 0;
+}
+
 static void damage(struct specimen *copy, const struct subject *subject, uint64_t *seed)
 {
 	static const unsigned char extremes[] = { 0, 1, 0x7f, 0x80, 0xff };
 	const struct part part = subject->parts[next_random(seed) % subject->part_count];
 
 	for (uint64_t left = 1 << next_random(seed) % 7; left; left--) {
-		const size_t at = next_random(seed) % part.size;
+		const size_t at = random_below(part.size, seed);
 		const size_t run = next_random(seed) % 4 ? 1 : MIN(8, part.size - at);
 		const uint64_t choice = next_random(seed);
 
@@ -86,7 +91,7 @@ static void damage(struct specimen *copy, const struct subject *subject, uint64_
 static uint64_t plausible_word(const struct subject *subject, uint64_t sp, uint64_t *seed)
 {
 	if (next_random(seed) % 4)
-		return BASE + subject->code.offset + next_random(seed) % subject->code.size;
+		return BASE + subject->code.offset + random_below(subject->code.size, seed);
 	return sp + next_random(seed) % STACK_WORDS * sizeof(uint64_t);
 }
 
