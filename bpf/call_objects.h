@@ -19,7 +19,8 @@ static __always_inline enum syscall_class class_of(__u32 number)
 	return index < SYSCALL_CLASSES ? settings.syscall_classes[index] : CLASS_OTHER;
 }
 
-/* A file's key, a futex's address or 0. `task` is inside the call, or about to leave it. */
+/* A file's key, a futex's address, a CUDA call's id or 0. `task` is inside the call, or about to
+ * leave it. */
 static __always_inline __u64 call_object(const struct task_struct *task, const struct pt_regs *regs,
 					 enum syscall_class class)
 {
@@ -38,6 +39,8 @@ static __always_inline __u64 call_object(const struct task_struct *task, const s
 				       (FUTEX_WAIT_COMMANDS >> (second & FUTEX_COMMAND_MASK) & 1)
 			       ? first
 			       : 0;
+	if (class == CLASS_GETTID)
+		return first == CUDA_STACK_MARKER ? (__u32)second : 0;
 	if (class == CLASS_FUTEX_WAIT)
 		return first;
 	/* The first of its futexes stands for them all. A failed read leaves 0. */

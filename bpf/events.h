@@ -38,7 +38,11 @@ enum syscall_class {
 	CLASS_FUTEX_WAITV,
 	CLASS_MMAP,
 	CLASS_EXEC,
+	CLASS_GETTID, /* which takes no arguments, and so can carry a CUDA_STACK_MARKER */
 };
+
+/* The injection asks for a CUDA call's stack with gettid(CUDA_STACK_MARKER, correlation id). */
+#define CUDA_STACK_MARKER 0x6774726163655f73
 
 static inline _Bool is_futex_class(enum syscall_class class)
 {
@@ -283,6 +287,7 @@ enum stack_purpose {
 	STACK_OF_OPEN_CALL, /* or of any wait that is older than the recording */
 	STACK_OF_WAIT,      /* outside a syscall */
 	STACK_OF_SAMPLE,
+	STACK_OF_CUDA_CALL,
 };
 
 struct stack_event {
@@ -300,7 +305,7 @@ struct stack_event {
 	__u64 duration;
 	__u64 thread;
 	__u64 process;
-	__u64 futex;
+	__u32 correlation;               /* of a CUDA call */
 	__u64 registers[USER_REGISTERS]; /* the start of struct pt_regs */
 	__u64 kernel_frames[KERNEL_FRAMES];
 	__u8 stack[];

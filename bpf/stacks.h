@@ -26,6 +26,7 @@ struct stack_request {
 	__u64 start;
 	__u64 duration;
 	__u64 futex;
+	__u32 correlation; /* makes a call's stack that of a CUDA call */
 	bool in_syscall;
 	bool whole;
 	bool kernel_only;
@@ -79,7 +80,7 @@ static __always_inline long copy_kernel_stack(const struct stack_request *reques
 {
 	const __u32 size = KERNEL_FRAMES * sizeof(*frames);
 
-	if (!request->whole)
+	if (!request->whole || request->correlation)
 		return 0;
 	if (purpose == STACK_OF_OPEN_CALL)
 		return bpf_get_task_stack(request->task, frames, size, 0);
@@ -164,7 +165,7 @@ static __always_inline bool send_stack(const struct stack_request *request,
 
 	const long kernel_size = copy_kernel_stack(request, purpose, event->kernel_frames);
 
-	event->purpose = purpose;
+	event->purpose = request->correlation ? STACK_OF_CUDA_CALL : purpose;
 	event->in_syscall = request->in_syscall;
 	event->kernel_frame_count = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
 	event->cpu = cpu;
@@ -173,7 +174,7 @@ static __always_inline bool send_stack(const struct stack_request *request,
 	event->duration = request->duration;
 	event->thread = request->thread->key;
 	event->process = request->thread->process;
-	event->futex = request->futex;
+	event->correlation = request->correlation;
 	event->has_user = has_user && !bpf_probe_read_kernel(event->registers,
 							     USER_REGISTERS * sizeof(__u64), regs);
 	event->stack_size = copy_stack(task, purpose == STACK_OF_OPEN_CALL, event->stack, capacity,

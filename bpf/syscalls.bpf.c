@@ -92,6 +92,12 @@ static __always_inline void note_result(struct task_struct *task, struct thread 
 		note_mmap(task, thread, regs, result);
 }
 
+/* Such a call is the tracer's own, and is not counted. */
+static __always_inline bool is_cuda_marker(const struct thread *thread)
+{
+	return thread->call_class == CLASS_GETTID && thread->call_object;
+}
+
 /* The user stack has not changed since the call began. */
 static __always_inline void send_call_stack(struct task_struct *task, struct thread *thread,
 					    __u64 end)
@@ -103,8 +109,10 @@ static __always_inline void send_call_stack(struct task_struct *task, struct thr
 		.start = thread->call_start,
 		.duration = duration,
 		.futex = is_futex_class(thread->call_class) ? thread->call_object : 0,
-		.in_syscall = true,
-		.whole = duration >= LONG_WAIT_NS || thread->call_released == RELEASED_LONG_WAIT,
+		.correlation = is_cuda_marker(thread) ? thread->call_object : 0,
+		.in_syscall = !is_cuda_marker(thread),
+		.whole = is_cuda_marker(thread) || duration >= LONG_WAIT_NS ||
+			 thread->call_released == RELEASED_LONG_WAIT,
 		.kernel_only = thread->call_class == CLASS_EXEC,
 	};
 
@@ -158,7 +166,11 @@ int BPF_PROG(on_syscall_exit, struct pt_regs *regs, long result)
 	if (settings.details)
 		note_result(task, thread, regs, result);
 	flags |= result_flags(thread->call_number, result);
-	if (finish_call(thread, now, result, flags) && settings.details)
+	if (is_cuda_marker(thread))
+		thread->call_phase = CALL_OUTSIDE;
+	else if (!finish_call(thread, now, result, flags))
+		return 0;
+	if (settings.details)
 		send_call_stack(task, thread, now);
 	return 0;
 }

@@ -118,9 +118,19 @@ SELECT 1, 'gpu-unmatched', process_id, count(*),
 	'GPU operations have no recorded launch call, and so no thread'
 FROM gpu_op WHERE call_id IS NULL GROUP BY process_id;
 
+-- The driver ignores an injection that it cannot load, and says nothing. These may also be
+-- processes that never called cuInit(); nothing tells the two apart.
+INSERT INTO diagnostic (severity, code, process_id, message)
+SELECT 1, 'cuda-not-injected', process_id,
+	'a process has the CUDA driver but never connected, so any GPU work of its is missing; '
+	|| 'start it with ''gtrace record'' or after ''eval "$(gtrace env)"'', and keep those variables'
+FROM has_driver
+WHERE process_id NOT IN (SELECT process_id FROM client) AND NOT EXISTS (
+	SELECT 1 FROM diagnostic WHERE code = 'cuda-off' OR code GLOB 'injection-*' AND process_id IS NULL);
+
 -- Unless the recorder has given a reason of its own.
 INSERT INTO diagnostic (severity, code, message)
-SELECT 0, 'no-cuda', 'no traced process started CUDA with the injection loaded'
+SELECT 0, 'no-cuda', 'no traced process used CUDA'
 WHERE NOT EXISTS (SELECT 1 FROM client WHERE uses_cuda) AND NOT EXISTS (
 	SELECT 1 FROM diagnostic WHERE code GLOB 'cuda-*' OR code GLOB 'cupti-*'
 		OR code GLOB 'injection-*');

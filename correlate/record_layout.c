@@ -309,5 +309,8 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(UNSIGNED, gpu_context.context),
 		FIELD(UNSIGNED, gpu_context.device),
 	},
+	[RECORD_CUDA_DRIVER] = {
+		FIELD(KEY, cuda_driver.process),
+	},
 };
 // clang-format on

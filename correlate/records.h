@@ -60,6 +60,7 @@ enum record_kind {
 	RECORD_NVTX_THREAD_NAME = 38,
 	RECORD_CUDA_STACK = 39,
 	RECORD_GPU_CONTEXT = 40,
+	RECORD_CUDA_DRIVER = 41,
 	RECORD_KIND_LIMIT,
 };
 
@@ -487,6 +488,11 @@ struct record_gpu_allocation {
 	uint64_t correlation;
 };
 
+/* The process has the CUDA driver mapped, whether or not it is a client. */
+struct record_cuda_driver {
+	uint64_t process;
+};
+
 /* The stack of a CUDA call. Its time tells apart calls whose correlation id has wrapped. */
 struct record_cuda_stack {
 	uint64_t time;
@@ -587,6 +593,7 @@ struct record {
 		struct record_nvtx_end nvtx_end;
 		struct record_nvtx_thread_name nvtx_thread_name;
 		struct record_cuda_stack cuda_stack;
+		struct record_cuda_driver cuda_driver;
 		struct record_gpu_context gpu_context;
 	};
 };

@@ -10,6 +10,8 @@ CREATE TEMP TABLE open_wait (thread_id INTEGER, start_ns INTEGER);
 -- The thread that ended its process, and the process's status.
 CREATE TEMP TABLE last_exit (thread_id INTEGER PRIMARY KEY, status INTEGER);
 
+CREATE TEMP TABLE has_driver (process_id INTEGER PRIMARY KEY);
+
 CREATE TEMP TABLE client (
 	id INTEGER PRIMARY KEY, pid INTEGER, comm TEXT, time_ns INTEGER, uses_cuda INTEGER,
 	bracket_error_ns INTEGER, end_ns INTEGER, process_id INTEGER

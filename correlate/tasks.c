@@ -58,6 +58,14 @@ static void put_label(struct store *store, struct ids *ids, const struct record_
 		  CELLS(TEXT(label->label), INTEGER(thread_id)));
 }
 
+static void put_driver(struct store *store, struct ids *ids,
+		       const struct record_cuda_driver *driver)
+{
+	const int64_t process_id = ids_row(ids, ROW_PROCESS, driver->process);
+
+	store_run(store, "INSERT OR IGNORE INTO has_driver VALUES (?)", CELLS(INTEGER(process_id)));
+}
+
 void tasks_put(struct store *store, struct ids *ids, const struct record *record)
 {
 	switch (record->kind) {
@@ -76,6 +84,9 @@ void tasks_put(struct store *store, struct ids *ids, const struct record *record
 		break;
 	case RECORD_LABEL:
 		put_label(store, ids, &record->label);
+		break;
+	case RECORD_CUDA_DRIVER:
+		put_driver(store, ids, &record->cuda_driver);
 		break;
 	default:
 		break;

@@ -4,7 +4,8 @@
 
 #include "correlate/ids.h"
 
-/* Takes RECORD_THREAD, RECORD_RENAME, RECORD_EXEC, RECORD_EXIT and RECORD_LABEL. */
+/* Takes RECORD_THREAD, RECORD_RENAME, RECORD_EXEC, RECORD_EXIT, RECORD_LABEL and
+ * RECORD_CUDA_DRIVER. */
 void tasks_put(struct store *store, struct ids *ids, const struct record *record);
 
 #endif

@@ -235,6 +235,7 @@ static int put_record(void *context, const struct record *record)
 		stacks_put(store, writer->ids, record);
 		break;
 	case RECORD_LABEL:
+	case RECORD_CUDA_DRIVER:
 		tasks_put(store, writer->ids, record);
 		break;
 	default:

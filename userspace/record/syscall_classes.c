@@ -63,6 +63,7 @@ static const __u8 classes[SYSCALL_CLASSES] = {
 	[NR_FUTEX_WAITV] = CLASS_FUTEX_WAITV,
 	[NR_FUTEX_WAKE] = CLASS_FUTEX_WAKE,
 
+	[SYS_gettid] = CLASS_GETTID,
 	[SYS_mmap] = CLASS_MMAP,
 	[SYS_execve] = CLASS_EXEC,
 	[SYS_execveat] = CLASS_EXEC,

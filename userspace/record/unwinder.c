@@ -7,6 +7,7 @@
 
 #include "bpf/events.h"
 #include "correlate/macros.h"
+#include "userspace/record/cuda_modules.h"
 #include "userspace/record/diagnose.h"
 #include "userspace/record/file_names.h"
 #include "userspace/record/python_frames.h"
@@ -82,8 +83,21 @@ static int put_mapping(struct unwinder *unwinder, struct native_process process,
 		mapping.path = path;
 	}
 	native_mapped(unwinder->native, process, notice->process.time, &mapping);
-	return python_processes_mapped(unwinder->pythons, process.key, notice->process.time,
-				       &mapping);
+
+	const int error = cuda_modules_mapped(unwinder->sink, process.key, &mapping);
+
+	return error ? error
+		     : python_processes_mapped(unwinder->pythons, process.key, notice->process.time,
+					       &mapping);
+}
+
+static int put_found(struct unwinder *unwinder, struct native_process process)
+{
+	native_found(unwinder->native, process);
+
+	const int error = cuda_modules_found(unwinder->sink, process.key, unwinder->native);
+
+	return error ? error : python_processes_found(unwinder->pythons, process.key);
 }
 
 int unwinder_put_notice(struct unwinder *unwinder, const void *notice)
@@ -93,8 +107,7 @@ int unwinder_put_notice(struct unwinder *unwinder, const void *notice)
 
 	switch ((enum notice_kind)header->kind) {
 	case NOTICE_FOUND:
-		native_found(unwinder->native, process);
-		return python_processes_found(unwinder->pythons, process.key);
+		return put_found(unwinder, process);
 	case NOTICE_FORK:
 		native_forked(unwinder->native, header->parent, process, header->time);
 		return python_processes_forked(unwinder->pythons, header->parent, process.key);
@@ -186,6 +199,8 @@ static int put_use(const struct record_sink *sink, const struct stack_event *eve
 		   const char *function)
 {
 	const struct record_sample sample = { event->time, event->thread, event->cpu, stack };
+	const struct record_cuda_stack call = { event->time, event->thread, event->correlation,
+						stack };
 	const struct record_wait_stack wait = {
 		.start = event->start,
 		.duration = event->duration,
@@ -195,6 +210,8 @@ static int put_use(const struct record_sink *sink, const struct stack_event *eve
 		.in_progress = event->purpose == STACK_OF_OPEN_CALL,
 	};
 
+	if (event->purpose == STACK_OF_CUDA_CALL)
+		return record_put(sink, &(struct record){ RECORD_CUDA_STACK, .cuda_stack = call });
 	if (event->purpose == STACK_OF_SAMPLE)
 		return record_put(sink, &(struct record){ RECORD_SAMPLE, .sample = sample });
 	return record_put(sink, &(struct record){ RECORD_WAIT_STACK, .wait_stack = wait });
@@ -219,9 +236,15 @@ int unwinder_put_stack(struct unwinder *unwinder, const void *raw,
 		error = python_frames_add(unwinder->python_frames, event->thread,
 					  (const void *)(event->stack + event->python_offset),
 					  unwinder->frames, &unwinder->frame_count);
+
+	const size_t own =
+		event->purpose == STACK_OF_CUDA_CALL
+			? cuda_modules_tracer_frames(unwinder->frames, unwinder->frame_count)
+			: 0;
+
 	if (!error)
-		error = stack_table_define(&unwinder->table, unwinder->sink, unwinder->frames,
-					   unwinder->frame_count, &stack);
+		error = stack_table_define(&unwinder->table, unwinder->sink, unwinder->frames + own,
+					   unwinder->frame_count - own, &stack);
 	return error ? error : put_use(unwinder->sink, event, stack, function);
 }
 
