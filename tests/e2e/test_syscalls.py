@@ -59,6 +59,8 @@ def test_parallel_build_matches_strace():
     # How make waits depends on when its children end. The compiler's heap and temporary names
     # depend on random addresses.
     varying = {"wait4", "pselect6", "read", "rt_sigreturn", "brk", "munmap", "getrandom"}
+    # A job gets a dummy stdin, by these calls, only if the job with the real one is still running.
+    varying |= {"dup2", "prlimit64"}
     counted = assert_same_counts(["make", "-B", "-j3", "CC=cc"], varying)
     assert counted["execve"][0] - counted["execve"][1] == 1 + 6 * 3
 
