@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "correlate/macros.h"
+
+#define SIGSETXID (__SIGRTMIN + 1)
 
 static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
 
@@ -25,6 +28,15 @@ static int apply(int (*change)(sigset_t *set, int signal), sigset_t *set, const 
 	return 0;
 }
 
+/*
+ * glibc takes this signal over when the first thread starts, and sigaction() refuses to touch it.
+ * Whatever posix_spawn() started, such as a recipe of make, had it ignored until then.
+ */
+static long setxid_action(const unsigned long *action, unsigned long *old_action)
+{
+	return syscall(SYS_rt_sigaction, SIGSETXID, action, old_action, NSIG / 8);
+}
+
 int inheritance_take_over(struct inheritance *original)
 {
 	/* With SIGCHLD ignored, the kernel would throw the job's status away. */
@@ -41,6 +53,7 @@ int inheritance_take_over(struct inheritance *original)
 	    apply(sigdelset, &blocked, untouched_signals, ARRAY_SIZE(untouched_signals)) ||
 	    sigprocmask(SIG_BLOCK, &blocked, &original->mask) ||
 	    sigaction(SIGCHLD, &by_default, &original->on_child) ||
+	    setxid_action(NULL, original->on_setxid) ||
 	    getrlimit(RLIMIT_NOFILE, &original->descriptors))
 		return -errno;
 
@@ -82,6 +95,7 @@ int inheritance_restore(const struct inheritance *original)
 {
 	if (setrlimit(RLIMIT_NOFILE, &original->descriptors) ||
 	    sigaction(SIGCHLD, &original->on_child, NULL) ||
+	    setxid_action(original->on_setxid, NULL) ||
 	    sigprocmask(SIG_SETMASK, &original->mask, NULL))
 		return -errno;
 	return 0;

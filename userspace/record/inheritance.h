@@ -1,6 +1,6 @@
 /*
- * The process settings that the recorder changes for itself: signal mask, SIGCHLD's action and the
- * descriptor limit. The job must start with the originals, as it would without gtrace.
+ * The process settings that the recorder changes for itself: signal mask, two signals' actions and
+ * the descriptor limit. The job must start with the originals, as it would without gtrace.
  */
 #ifndef USERSPACE_RECORD_INHERITANCE_H
 #define USERSPACE_RECORD_INHERITANCE_H
@@ -12,6 +12,7 @@
 struct inheritance {
 	sigset_t mask;
 	struct sigaction on_child;
+	unsigned long on_setxid[4]; /* the kernel's struct sigaction */
 	struct rlimit descriptors;
 };
 
