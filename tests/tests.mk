@@ -46,3 +46,4 @@ test-programs: all $(BUILD)/gtrace-sanitized $(UNIT_TESTS) $(WORKLOADS)
 -include $(SANITIZED_OBJECTS:.o=.d)
 include tests/fake_cuda/build.mk
 include tests/stack_programs/build.mk
+include tests/gpu/bundle.mk
