@@ -33,10 +33,13 @@ static const char top_sql[] =
 	"), share AS ("
 	"  SELECT name, 'running' AS state, weight * ns AS ns FROM searched"
 	"  UNION ALL"
-	"  SELECT name, state, weight * window_ns(wait.start_ns, min(wait.end_ns, call.end_ns))"
+	"  SELECT name, state,"
+	"    weight * window_ns(max(wait.start_ns, call.start_ns), min(wait.end_ns, call.end_ns))"
 	"  FROM searched AS call CROSS JOIN thread_states AS wait USING (thread_id)"
-	"  WHERE wait.start_ns >= call.start_ns AND wait.start_ns < call.end_ns"
-	"    AND state <> 'running'"
+	"  WHERE wait.start_ns >= ifnull(("
+	"      SELECT start_ns FROM thread_states WHERE thread_id = call.thread_id"
+	"        AND start_ns <= call.start_ns ORDER BY start_ns DESC LIMIT 1), 0)"
+	"    AND wait.start_ns < call.end_ns AND wait.end_ns > call.start_ns AND state <> 'running'"
 	")"
 	"SELECT name, NULL AS process_id, NULL AS thread_id, count, errors, total_estimated,"
 	"  kept AND (SELECT stride FROM plan) > 1 AS waits_estimated,"
@@ -48,7 +51,7 @@ static const char top_sql[] =
 	"    total(ns * (state = 'blocked')) AS blocked_ns,"
 	"    total(ns * (state = 'sleeping')) AS sleeping_ns"
 	"  FROM share GROUP BY name"
-	") USING (name)";
+	") USING (name) WHERE other_ns OR NOT kept_ns OR running_ns OR blocked_ns OR sleeping_ns";
 /* clang-format on */
 
 static const struct column name = { "name", "Syscall", .type = COLUMN_TEXT };
