@@ -9,7 +9,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla
 	-Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wimplicit-fallthrough
 BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated $(WARNINGS)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-LIBS := -lbpf -ldw -lelf -lsqlite3 -lz -lzstd -liberty -lm
+LIBS := -lbpf -ldw -lelf -lsqlite3 -lyajl -lz -lzstd -liberty -lm
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_$(ARCH) -I. \

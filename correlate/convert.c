@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stddef.h>
 
+#include "correlate/import.h"
 #include "correlate/spool.h"
 #include "correlate/timeline_writer.h"
 
@@ -36,6 +37,16 @@ static int on_linking(void *context)
 	return !progress->report(progress->context, CONVERT_LINKING, 0);
 }
 
+static int finish(struct conversion *conversion, sqlite3 *db, bool still_recording)
+{
+	sqlite3_progress_handler(db, SQLITE_STEPS_PER_REPORT, on_linking, conversion);
+
+	const int error = timeline_writer_finish(conversion->writer, still_recording);
+
+	sqlite3_progress_handler(db, 0, NULL, NULL);
+	return error;
+}
+
 bool convert_spool_is_live(int spool_fd)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
@@ -60,11 +71,26 @@ int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *prog
 	};
 
 	error = spool_read(spool_fd, &visitor);
-	if (!error) {
-		sqlite3_progress_handler(db, SQLITE_STEPS_PER_REPORT, on_linking, &conversion);
-		error = timeline_writer_finish(conversion.writer, live);
-		sqlite3_progress_handler(db, 0, NULL, NULL);
-	}
+	if (!error)
+		error = finish(&conversion, db, live);
+	timeline_writer_close(conversion.writer);
+	return error;
+}
+
+int convert_import(struct import_source *source, sqlite3 *db,
+		   const struct convert_progress *progress)
+{
+	struct conversion conversion = { .progress = progress };
+	int error = timeline_writer_open(db, &conversion.writer);
+
+	if (error)
+		return error;
+
+	const struct record_sink sink = timeline_writer_sink(conversion.writer);
+
+	error = import_read(source, &sink, progress);
+	if (!error)
+		error = finish(&conversion, db, false);
 	timeline_writer_close(conversion.writer);
 	return error;
 }

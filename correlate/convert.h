@@ -1,4 +1,4 @@
-/* From a spool to a timeline. */
+/* From a spool, or another tool's trace, to a timeline. */
 #ifndef CORRELATE_CONVERT_H
 #define CORRELATE_CONVERT_H
 
@@ -16,6 +16,19 @@ struct convert_progress {
 	void *context;
 };
 
+enum import_format {
+	IMPORT_UNKNOWN,
+	IMPORT_NSYS_SQLITE,
+	IMPORT_PYTORCH,
+};
+
+struct import_source {
+	enum import_format format;
+	const char *path;
+	int fd;
+	char problem[256]; /* follows the file's name in a message: the cause, then the remedy */
+};
+
 /* Whether a recorder holds the spool. Storage without locks always says no. */
 bool convert_spool_is_live(int spool_fd);
 
@@ -24,5 +37,9 @@ bool convert_spool_is_live(int spool_fd);
  * that ends before its first record.
  */
 int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *progress);
+
+/* The same for another tool's trace. With -EILSEQ, `source->problem` says what is wrong with it. */
+int convert_import(struct import_source *source, sqlite3 *db,
+		   const struct convert_progress *progress);
 
 #endif

@@ -67,6 +67,7 @@ static const char setup_sql[] = "PRAGMA page_size = 8192; PRAGMA journal_mode = 
 
 static const char closing_sql[] =
 	"UPDATE process SET host = (SELECT value FROM property WHERE key = 'host');"
+	"UPDATE process SET rank = (SELECT value FROM property WHERE key = 'rank') WHERE rank IS NULL;"
 	"UPDATE gpu SET host = (SELECT value FROM property WHERE key = 'host');"
 	"INSERT OR REPLACE INTO property SELECT 'lost_events', CAST(total(count) AS INTEGER)"
 	" FROM diagnostic WHERE code GLOB '*-lost';"

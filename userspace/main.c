@@ -20,7 +20,7 @@ static const struct command commands[] = {
 	{ "report", command_report, "summarise a trace" },
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
-	{ "import", command_import, "turn the spool of an interrupted recording into a trace" },
+	{ "import", command_import, "make a trace of an nsys export, a PyTorch profile or a spool" },
 	{ "doctor", command_doctor, "check what this machine can record, and how to mend it" },
 };
 

@@ -9,25 +9,13 @@
 #include <unistd.h>
 
 #include "correlate/format.h"
+#include "correlate/import.h"
 #include "correlate/spool.h"
+#include "correlate/sqlite_file.h"
 #include "userspace/message.h"
 
-/* Offsets in an SQLite file's header. Its numbers are big-endian. */
-#define SQLITE_MAGIC          "SQLite format 3"
-#define HEADER_PAGE_SIZE      16
-#define HEADER_PAGE_COUNT     28
-#define HEADER_USER_VERSION   60
-#define HEADER_APPLICATION_ID 68
-#define HEADER_SIZE           100
-
-static uint32_t header_number(const unsigned char *header, size_t offset, size_t size)
-{
-	uint32_t number = 0;
-
-	for (size_t i = 0; i < size; i++)
-		number = number << 8 | header[offset + i];
-	return number;
-}
+/* How a report of Nsight Systems starts. Only that tool can read the rest. */
+#define NSYS_REPORT_MAGIC "NVIDIA Tegra Profiler Report"
 
 static int check_version(const char *path, uint32_t version, uint32_t supported)
 {
@@ -39,25 +27,47 @@ static int check_version(const char *path, uint32_t version, uint32_t supported)
 	return -EPROTONOSUPPORT;
 }
 
-static int check_timeline(const struct trace_file *file, off_t size)
+static bool is_nsys_report(const struct trace_file *file)
 {
-	unsigned char header[HEADER_SIZE] = { 0 };
+	const char *const suffix = strrchr(file->path, '.');
+	char head[sizeof(NSYS_REPORT_MAGIC) - 1];
 
-	if (pread(file->fd, header, sizeof(header), 0) < HEADER_SIZE ||
-	    memcmp(header, SQLITE_MAGIC, sizeof(SQLITE_MAGIC)) != 0 ||
-	    header_number(header, HEADER_APPLICATION_ID, 4) != TIMELINE_APPLICATION_ID) {
-		message_error("%s is %s; give a file that 'gtrace record' wrote", file->path,
-			      size ? "not a gtrace trace" : "empty");
+	if (suffix && (strcmp(suffix, ".nsys-rep") == 0 || strcmp(suffix, ".qdrep") == 0))
+		return true;
+	return pread(file->fd, head, sizeof(head), 0) == sizeof(head) &&
+	       memcmp(head, NSYS_REPORT_MAGIC, sizeof(head)) == 0;
+}
+
+static int identify_foreign(struct trace_file *file, off_t size)
+{
+	file->kind = TRACE_FOREIGN;
+	file->format = import_identify(file->fd);
+	if (file->format != IMPORT_UNKNOWN)
+		return 0;
+	if (!size)
+		message_error("%s is empty; give a file that 'gtrace record' wrote", file->path);
+	else if (is_nsys_report(file))
+		message_error(
+			"%s is in the private format of Nsight Systems; run 'nsys export --type sqlite %s' and give the result",
+			file->path, file->path);
+	else
+		message_error("%s " IMPORT_FOREIGN, file->path);
+	return -EILSEQ;
+}
+
+static int identify_finished(struct trace_file *file, off_t size)
+{
+	struct sqlite_file database;
+
+	if (sqlite_file_inspect(file->fd, &database) ||
+	    database.application_id != TIMELINE_APPLICATION_ID)
+		return identify_foreign(file, size);
+	file->kind = TRACE_TIMELINE;
+	if (database.is_cut_off) {
+		message_error("%s " IMPORT_CUT_OFF, file->path);
 		return -EILSEQ;
 	}
-	if (size < (off_t)header_number(header, HEADER_PAGE_SIZE, 2) *
-			   header_number(header, HEADER_PAGE_COUNT, 4)) {
-		message_error("%s is cut off; copy it again from where it was recorded",
-			      file->path);
-		return -EILSEQ;
-	}
-	return check_version(file->path, header_number(header, HEADER_USER_VERSION, 4),
-			     TIMELINE_VERSION);
+	return check_version(file->path, database.user_version, TIMELINE_VERSION);
 }
 
 static int identify(struct trace_file *file)
@@ -72,9 +82,9 @@ static int identify(struct trace_file *file)
 
 	const int version = spool_version(file->fd);
 
-	file->kind = version == -EILSEQ ? TRACE_TIMELINE : TRACE_SPOOL;
-	if (file->kind == TRACE_TIMELINE)
-		return check_timeline(file, status.st_size);
+	if (version == -EILSEQ)
+		return identify_finished(file, status.st_size);
+	file->kind = TRACE_SPOOL;
 	if (version >= 0)
 		return check_version(file->path, (uint32_t)version, SPOOL_VERSION);
 	message_error("cannot read %s: %s; check the storage", file->path, strerror(-version));
@@ -148,7 +158,24 @@ sqlite3 *trace_file_connect(const char *path, int sqlite_flags)
 	return NULL;
 }
 
-int trace_file_convert(const struct trace_file *spool, sqlite3 *db, struct progress *progress)
+static int import(const struct trace_file *file, sqlite3 *db, struct progress *progress)
+{
+	const struct convert_progress reporter = progress_begin(progress);
+	struct import_source source = { .format = file->format,
+					.path = file->path,
+					.fd = file->fd };
+	const int error = convert_import(&source, db, &reporter);
+
+	progress_erase(progress);
+	if (*source.problem)
+		message_error("%s %s", file->path, source.problem);
+	else if (error)
+		message_error("cannot import %s: %s; check for room at the output and in TMPDIR",
+			      file->path, strerror(-error));
+	return error;
+}
+
+static int convert(const struct trace_file *spool, sqlite3 *db, struct progress *progress)
 {
 	const struct convert_progress reporter = progress_begin(progress);
 	const int error = convert_spool(spool->fd, db, &reporter);
@@ -167,4 +194,10 @@ int trace_file_convert(const struct trace_file *spool, sqlite3 *db, struct progr
 			"cannot convert %s: %s; it is intact, so run 'gtrace import %s -o FILE' with room at FILE and in TMPDIR",
 			spool->path, strerror(-error), spool->path);
 	return error;
+}
+
+int trace_file_convert(const struct trace_file *file, sqlite3 *db, struct progress *progress)
+{
+	return file->kind == TRACE_FOREIGN ? import(file, db, progress)
+					   : convert(file, db, progress);
 }

@@ -9,12 +9,14 @@
 enum trace_kind {
 	TRACE_TIMELINE,
 	TRACE_SPOOL,
+	TRACE_FOREIGN, /* another tool's */
 };
 
 struct trace_file {
 	char *path;
 	int fd;
 	enum trace_kind kind;
+	enum import_format format; /* of a foreign one */
 };
 
 /* Opens `path`, or the spool beside it, which is always the newer recording. 0 or negative errno.
@@ -25,7 +27,7 @@ void trace_file_close(struct trace_file *file);
 /* Opens a database without locks, which some storage lacks. An empty path is a temporary one. */
 sqlite3 *trace_file_connect(const char *path, int sqlite_flags);
 
-/* Fills `db` from a spool, showing progress. Returns 0 or a negative errno. */
-int trace_file_convert(const struct trace_file *spool, sqlite3 *db, struct progress *progress);
+/* Fills `db` from a spool or a foreign trace, showing progress. Returns 0 or a negative errno. */
+int trace_file_convert(const struct trace_file *file, sqlite3 *db, struct progress *progress);
 
 #endif

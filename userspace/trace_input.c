@@ -4,12 +4,12 @@
 
 #include "userspace/trace_file.h"
 
-static sqlite3 *convert_to_temporary(const struct trace_file *spool)
+static sqlite3 *convert_to_temporary(const struct trace_file *file)
 {
 	struct progress progress = { 0 };
 	sqlite3 *const db = trace_file_connect("", SQLITE_OPEN_READWRITE);
 
-	if (!db || trace_file_convert(spool, db, &progress) == 0)
+	if (!db || trace_file_convert(file, db, &progress) == 0)
 		return db;
 	(void)sqlite3_close(db);
 	return NULL;
@@ -22,7 +22,7 @@ sqlite3 *trace_input_open(const char *path)
 	if (trace_file_open(path, &file))
 		return NULL;
 
-	sqlite3 *const db = file.kind == TRACE_SPOOL
+	sqlite3 *const db = file.kind != TRACE_TIMELINE
 				    ? convert_to_temporary(&file)
 				    : trace_file_connect(file.path, SQLITE_OPEN_READONLY);
 

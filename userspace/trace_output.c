@@ -76,13 +76,13 @@ static void print_summary(sqlite3 *db, const char *path)
 	(void)sqlite3_finalize(query);
 }
 
-static int cannot_write(const char *path, const struct trace_file *spool)
+static int cannot_write(const char *path, const struct trace_file *source)
 {
 	const int error = errno;
 
 	message_error(
 		"cannot write %s: %s; the recording is safe, so run 'gtrace import %s -o FILE'",
-		path, strerror(error), spool->path);
+		path, strerror(error), source->path);
 	return -error;
 }
 
@@ -114,7 +114,19 @@ static int move_into_place(int fd, const char *partial, const char *path)
 	return rename(partial, path);
 }
 
-int trace_output_publish(const struct trace_file *spool, const char *path,
+/* Whether `path` and `suffix` together name the source. */
+static bool names_source(const struct trace_file *source, const char *path, const char *suffix)
+{
+	char name[PATH_MAX];
+	struct stat opened;
+	struct stat named;
+
+	(void)snprintf(name, sizeof(name), "%s%s", path, suffix);
+	return fstat(source->fd, &opened) == 0 && stat(name, &named) == 0 &&
+	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+int trace_output_publish(const struct trace_file *source, const char *path,
 			 struct progress *progress)
 {
 	char partial[PATH_MAX];
@@ -122,26 +134,32 @@ int trace_output_publish(const struct trace_file *spool, const char *path,
 
 	if (error)
 		return error;
+	if (names_source(source, path, "") || names_source(source, path, PARTIAL_SUFFIX) ||
+	    names_source(source, path, OLD_SUFFIX)) {
+		message_error("writing %s would replace %s itself; give -o another name", path,
+			      source->path);
+		return -EINVAL;
+	}
 	(void)snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, path);
 	/* A conversion that was killed leaves one behind. */
 	if (unlink(partial) && errno != ENOENT)
-		return cannot_write(partial, spool);
+		return cannot_write(partial, source);
 
 	const int fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
-		return cannot_write(partial, spool);
+		return cannot_write(partial, source);
 
 	sqlite3 *const db = trace_file_connect(partial, SQLITE_OPEN_READWRITE);
 
-	error = db ? trace_file_convert(spool, db, progress) : -EIO;
+	error = db ? trace_file_convert(source, db, progress) : -EIO;
 	if (!error && move_into_place(fd, partial, path))
-		error = cannot_write(path, spool);
+		error = cannot_write(path, source);
 	if (!error) {
 		sync_directory_of(path);
-		if (unlink(spool->path))
-			message_warning("cannot remove %s: %s; it is no longer needed", spool->path,
-					strerror(errno));
+		if (source->kind == TRACE_SPOOL && unlink(source->path))
+			message_warning("cannot remove %s: %s; it is no longer needed",
+					source->path, strerror(errno));
 		print_warnings(db);
 		print_summary(db, path);
 	}

@@ -8,10 +8,11 @@
 int trace_output_check(const char *path);
 
 /*
- * Converts a spool into `path`, and tells the user what the trace holds and lacks. A file already
- * there becomes `path`.old. The spool is removed last, once the trace is safely on disk.
+ * Converts a spool or a foreign trace into `path`, and tells the user what the trace holds and
+ * lacks. A file already there becomes `path`.old. A spool is removed last, once the trace is safely
+ * on disk; a foreign trace is left as it is.
  */
-int trace_output_publish(const struct trace_file *spool, const char *path,
+int trace_output_publish(const struct trace_file *source, const char *path,
 			 struct progress *progress);
 
 #endif

@@ -1,56 +1,74 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "correlate/format.h"
+#include "correlate/macros.h"
 #include "userspace/arguments.h"
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/trace_output.h"
 
+#define IMPORTED_SUFFIX ".gtrace.sqlite"
+
 static const char usage[] =
 	"usage: gtrace import FILE [-o FILE]\n"
 	"\n"
-	"Turns the spool that an interrupted recording left behind into a trace, then removes it.\n"
+	"Makes a trace of an Nsight Systems SQLite export or a PyTorch profiler trace, gzipped or\n"
+	"not, which is left as it is. Or finishes the spool that an interrupted recording left\n"
+	"behind, and removes it.\n"
 	"\n"
-	"  -o, --output FILE   where to write (default: the spool's name without .spool)\n"
+	"  -o, --output FILE   where to write (default: NAME" IMPORTED_SUFFIX
+	" in this directory,\n"
+	"                      or the spool's name without .spool)\n"
 	"\n"
-	"Example:\n"
+	"Examples:\n"
+	"  gtrace import report1.sqlite\n"
+	"  gtrace import rank0.pt.trace.json.gz -o rank0.sqlite\n"
 	"  gtrace import gtrace.sqlite.spool\n";
 
-static char *default_output(const char *spool)
+/* The length of a name without the suffix, if it has that and something before it. */
+static size_t without(const char *name, size_t length, const char *suffix)
 {
-	const char *const suffix = strrchr(spool, '.');
+	const size_t size = strlen(suffix);
 
-	if (suffix && suffix > spool && strcmp(suffix, SPOOL_SUFFIX) == 0)
-		return strndup(spool, (size_t)(suffix - spool));
-	return strdup(DEFAULT_TRACE);
+	return length > size && memcmp(name + length - size, suffix, size) == 0 ? length - size
+										: length;
 }
 
-static bool is_same_file(int fd, const char *path)
+static char *name_for_spool(const char *path)
 {
-	struct stat opened;
-	struct stat named;
+	const size_t length = without(path, strlen(path), SPOOL_SUFFIX);
 
-	return fstat(fd, &opened) == 0 && stat(path, &named) == 0 &&
-	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+	return path[length] ? strndup(path, length) : strdup(DEFAULT_TRACE);
+}
+
+/* Not beside the source, whose directory is often someone else's. */
+static char *name_for_foreign(const char *path)
+{
+	static const char *const suffixes[] = { ".gz", ".sqlite", ".json", ".trace", ".pt" };
+	const char *const slash = strrchr(path, '/');
+	const char *const name = slash ? slash + 1 : path;
+	size_t length = strlen(name);
+	char *output;
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		length = without(name, length, suffixes[i]);
+	return asprintf(&output, "%.*s" IMPORTED_SUFFIX, (int)length, name) < 0 ? NULL : output;
 }
 
 static int import(const struct trace_file *file, const char *output)
 {
 	struct progress progress = { 0 };
 
-	if (file->kind != TRACE_SPOOL)
+	if (file->kind == TRACE_TIMELINE)
 		message_error("%s is a finished trace already; read it with 'gtrace report -i %s'",
 			      file->path, file->path);
-	else if (convert_spool_is_live(file->fd))
+	else if (file->kind == TRACE_SPOOL && convert_spool_is_live(file->fd))
 		message_error("%s is still being recorded; 'gtrace report -i %s' reads it as it is",
 			      file->path, file->path);
 	else if (!output)
 		message_error("out of memory");
-	else if (is_same_file(file->fd, output))
-		message_error("%s is the spool itself; give -o another name", output);
 	else if (trace_output_publish(file, output, &progress) == 0)
 		return EXIT_SUCCESS;
 	return EXIT_FAILURE;
@@ -82,7 +100,8 @@ int command_import(int argc, char **argv)
 	if (trace_file_open(argv[optind], &file))
 		return EXIT_FAILURE;
 
-	char *const derived = default_output(file.path);
+	char *const derived =
+		file.kind == TRACE_SPOOL ? name_for_spool(file.path) : name_for_foreign(file.path);
 	const int status = import(&file, output ? output : derived);
 
 	free(derived);

@@ -1,0 +1,83 @@
+#include "correlate/sqlite_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Offsets in the header. Its numbers are big-endian. */
+#define HEADER_PAGE_SIZE       16
+#define HEADER_FORMAT_VERSIONS 18
+#define HEADER_PAGE_COUNT      28
+#define HEADER_USER_VERSION    60
+#define HEADER_APPLICATION_ID  68
+#define HEADER_SIZE            100
+
+/* It does not fit in the header, which has 1 for it. */
+#define LARGEST_PAGE_SIZE 65536
+
+static uint32_t header_number(const unsigned char *header, size_t offset, size_t size)
+{
+	uint32_t number = 0;
+
+	for (size_t i = 0; i < size; i++)
+		number = number << 8 | header[offset + i];
+	return number;
+}
+
+int sqlite_file_inspect(int fd, struct sqlite_file *file)
+{
+	unsigned char header[HEADER_SIZE];
+	const ssize_t length = pread(fd, header, sizeof(header), 0);
+	struct stat status;
+
+	*file = (struct sqlite_file){ 0 };
+	if (length < 0 || fstat(fd, &status))
+		return -errno;
+	if (length < HEADER_SIZE ||
+	    memcmp(header, SQLITE_FILE_MAGIC, sizeof(SQLITE_FILE_MAGIC)) != 0)
+		return -EILSEQ;
+
+	const off_t page_size = header_number(header, HEADER_PAGE_SIZE, 2);
+
+	file->application_id = header_number(header, HEADER_APPLICATION_ID, 4);
+	file->user_version = header_number(header, HEADER_USER_VERSION, 4);
+	file->is_cut_off = status.st_size < (page_size == 1 ? LARGEST_PAGE_SIZE : page_size) *
+						    header_number(header, HEADER_PAGE_COUNT, 4);
+	return 0;
+}
+
+int sqlite_file_open_nameless(int sqlite_flags, sqlite3 **db)
+{
+	const char *const directory = getenv("TMPDIR");
+	char *path;
+
+	/* As for SQLite's own temporary files, a TMPDIR that is of no use is passed over. */
+	if (asprintf(&path, "%s/gtrace-XXXXXX",
+		     directory && access(directory, W_OK | X_OK) == 0 ? directory : "/tmp") < 0)
+		return -ENOMEM;
+
+	const int fd = mkostemp(path, O_CLOEXEC);
+	int error = fd < 0 ? -errno : 0;
+
+	if (!error &&
+	    sqlite3_open_v2(path, db, sqlite_flags | SQLITE_OPEN_NOMUTEX, "unix-none") != SQLITE_OK)
+		error = -EIO;
+	if (fd >= 0 && unlink(path) && !error)
+		error = -errno;
+	if (fd >= 0 && error)
+		(void)close(fd);
+	free(path);
+	return error ? error : fd;
+}
+
+int sqlite_file_leave_wal_mode(int fd)
+{
+	static const unsigned char with_journal[] = { 1, 1 };
+
+	return pwrite(fd, with_journal, sizeof(with_journal), HEADER_FORMAT_VERSIONS) < 0 ? -errno
+											  : 0;
+}
