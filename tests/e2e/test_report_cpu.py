@@ -146,8 +146,8 @@ def test_python_functions_stand_for_the_interpreter(timeline, job):
     assert pick(report("cpu"), "python_function", "python_line") == [
         ("spin", 3), ("step", 6), (None, None)
     ]
-    assert ["train.py", "spin", "spin", "(train.py:3)"] in [
-        line.split()[-4:] for line in lines("report")
+    assert [line.split()[5:] for line in lines("report")[5:7]] == [
+        ["train.py", "spin", "train.py:3"], ["libtorch_python.so", "gemm", "train.py:6", "step"]
     ]
     assert report("cpu", "--interpreter")[0]["name"] == "long_add"
     assert folded() == [

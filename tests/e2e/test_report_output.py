@@ -187,6 +187,13 @@ def test_the_overview_does_not_take_sleep_for_cost():
     ]
 
 
+def test_the_overview_does_not_take_a_yielded_cpu_for_running():
+    timeline = Timeline()
+    timeline.counted(timeline.process(1, "job"), "sched_yield", 0, 99 * MS, [1000] * 99 + [90 * MS])
+    running = table(gtrace("report").stdout, "Syscalls")[0][0]
+    assert re.fullmatch(r"~10\d us", running)
+
+
 def test_the_overview_estimates_waits_from_a_sample_of_many_calls():
     timeline = Timeline()
     thread = timeline.process(1, "job")

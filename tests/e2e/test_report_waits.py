@@ -156,7 +156,7 @@ def test_locks_name_the_waiters_and_the_releaser(timeline, job):
 def test_a_wait_for_the_gil_spans_its_time_outs(timeline, job):
     hog = timeline.thread(job, 101, "hog")
     timeline.states(job, 0, ("sleeping", 10 * MS), ("sleeping", MS, woken_by(hog)))
-    gil = dict(function="GIL", stack=timeline.stack(interpreter(), python("step", "/a.py", 7)))
+    gil = dict(function="GIL", stack=timeline.stack("gemm", python("step", "/a.py", 7)))
     timeline.kept(job, "futex", [(0, 5 * MS), (5 * MS, 5 * MS)], ret=-errno.ETIMEDOUT, futex=0x50,
                   **gil)
     timeline.kept(job, "futex", [(10 * MS, MS), (20 * MS, MS)], futex=0x90, **gil)
@@ -181,6 +181,14 @@ def test_a_wait_for_the_gil_spans_its_time_outs(timeline, job):
 def test_the_kind_of_a_lock(timeline, job, function, callers, kind, contention, site):
     wait_for_life(timeline, job, "futex", function, *callers, futex=8)
     assert pick(report("locks"), "kind", "contention", "wait_function") == [(kind, contention, site)]
+
+
+def test_a_thread_of_the_standard_library_waits_in_its_own_function(timeline, job):
+    stack = timeline.stack(libc("sem_wait"), python("Condition.wait", THREADING, 1),
+                           python("Queue._feed", "/usr/lib/python3.12/multiprocessing/queues.py", 2),
+                           python("Thread.run", THREADING, 3), libc("start_thread"))
+    timeline.kept(job, "futex", [(0, 9)], function="sem_wait", stack=stack, futex=8)
+    assert pick(report("locks"), "wait_function") == ["Queue._feed"]
 
 
 def test_files_have_time_bytes_and_faults_and_come_before_pipes(timeline, job):

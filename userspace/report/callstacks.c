@@ -254,7 +254,8 @@ size_t callstack_site(const struct callstack *stack, const char *function)
 {
 	const size_t caller = callstack_caller(stack, function);
 
-	return find_owner(stack, caller, OWNER_PACKAGE, caller);
+	return find_owner(stack, caller, OWNER_PACKAGE,
+			  find_owner(stack, caller, OWNER_STANDARD_LIBRARY, caller));
 }
 
 const struct place *callstack_python(const struct callstack *stack)

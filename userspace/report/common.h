@@ -80,11 +80,6 @@ extern const struct column column_total_estimated, column_median_estimated;
 #define SQL_STACK_LIST(first_depth, runs_inward) \
 	" json_group_array(json_array(stack_id, count, ns, " first_depth ", " runs_inward ")) "
 
-/* A place in a few words. */
-#define SQL_SITE_TEXT(place) \
-	" base_name(place_name(" place ")) || ifnull(' (' || file_name(place_file(" place "))" \
-	"  || ':' || place_line(" place ") || ')', '') "
-
 /* A row of `diagnostics` in words. */
 #define SQL_DIAGNOSTIC(count) \
 	" printf('%s%s [%s]', message," \

@@ -27,21 +27,19 @@ struct rule {
 };
 
 static const struct rule by_module_name[] = {
-	{ "libc.so*", OWNER_C_LIBRARY },
-	{ "libc-[0-9]*.so*", OWNER_C_LIBRARY },
-	{ "libpthread[.-]*", OWNER_C_LIBRARY },
-	{ "ld-*.so*", OWNER_C_LIBRARY },
-	{ "\\[vdso]", OWNER_C_LIBRARY },
-	{ "python", OWNER_INTERPRETER },
-	{ "python[0-9]*", OWNER_INTERPRETER },
-	{ "libpython[0-9]*", OWNER_INTERPRETER },
-	{ "libstdc++.so*", OWNER_STANDARD_LIBRARY },
-	{ "libc++.so*", OWNER_STANDARD_LIBRARY },
+	{ "libc.so*", OWNER_C_LIBRARY },        { "libc-[0-9]*.so*", OWNER_C_LIBRARY },
+	{ "libpthread[.-]*", OWNER_C_LIBRARY }, { "ld-*.so*", OWNER_C_LIBRARY },
+	{ "\\[vdso]", OWNER_C_LIBRARY },        { "python", OWNER_INTERPRETER },
+	{ "python[0-9]*", OWNER_INTERPRETER },  { "libpython[0-9]*", OWNER_INTERPRETER },
+	{ "libstdc++.so*", OWNER_PRIMITIVES },  { "libc++.so*", OWNER_PRIMITIVES },
 };
 
 /* For Python's sources and extension modules. */
 static const struct rule by_path[] = {
 	{ "*-packages/*", OWNER_PACKAGE },
+	{ "*/lib*/python3*/threading.py", OWNER_PRIMITIVES },
+	{ "*/lib*/python3*/selectors.py", OWNER_PRIMITIVES },
+	{ "*/lib*/python3*/*.so", OWNER_PRIMITIVES },
 	{ "*/lib*/python3*/*", OWNER_STANDARD_LIBRARY },
 	{ "<frozen *", OWNER_STANDARD_LIBRARY },
 };
@@ -50,17 +48,12 @@ static const struct rule by_path[] = {
 static const struct rule by_function[] = {
 	{ "__pyx_*", OWNER_PROGRAM },   /* Cython */
 	{ "__*_MOD_*", OWNER_PROGRAM }, /* Fortran */
-	{ "void std::*", OWNER_STANDARD_LIBRARY },
-	{ "__*", OWNER_C_LIBRARY },
-	{ "_start", OWNER_C_LIBRARY },
-	{ "clone", OWNER_C_LIBRARY },
-	{ "clone3", OWNER_C_LIBRARY },
-	{ "start_thread", OWNER_C_LIBRARY },
-	{ "_IO_*", OWNER_C_LIBRARY },
-	{ "pthread_*", OWNER_C_LIBRARY },
-	{ "sem_*", OWNER_C_LIBRARY },
-	{ "do_futex_wait*", OWNER_C_LIBRARY },
-	{ "std::*", OWNER_STANDARD_LIBRARY },
+	{ "void std::*", OWNER_PRIMITIVES }, { "__*", OWNER_C_LIBRARY },
+	{ "_start", OWNER_C_LIBRARY },       { "clone", OWNER_C_LIBRARY },
+	{ "clone3", OWNER_C_LIBRARY },       { "start_thread", OWNER_C_LIBRARY },
+	{ "_IO_*", OWNER_C_LIBRARY },        { "pthread_*", OWNER_C_LIBRARY },
+	{ "sem_*", OWNER_C_LIBRARY },        { "do_futex_wait*", OWNER_C_LIBRARY },
+	{ "std::*", OWNER_PRIMITIVES },
 };
 
 static bool apply(const struct rule *rules, size_t count, const char *text, enum place_owner *owner)

@@ -17,7 +17,8 @@ enum place_owner {
 	OWNER_KERNEL,
 	OWNER_C_LIBRARY,
 	OWNER_INTERPRETER,
-	OWNER_STANDARD_LIBRARY, /* of Python, C++ or Rust */
+	OWNER_PRIMITIVES,       /* what a language builds its waits from, such as threading.py */
+	OWNER_STANDARD_LIBRARY, /* the rest of Python's */
 	OWNER_PACKAGE,          /* installed for Python */
 	OWNER_PROGRAM,
 };

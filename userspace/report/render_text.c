@@ -74,8 +74,7 @@ static int measure_row(struct layout *layout, const struct table *table)
 		const size_t width = display_width(cell);
 
 		slot->width = MAX(slot->width, width);
-		slot->has_values |=
-			strcmp(cell, "0") != 0 && !table_is_null(table, slot->column->key);
+		slot->has_values |= strcmp(cell, "0") != 0 && strcmp(cell, "-") != 0;
 		free(cell);
 	}
 	return 0;

@@ -64,7 +64,7 @@ struct column {
 	bool idle;                /* time that is no cost, and so is dimmed */
 	const char *estimated_if; /* key of the value that puts "~" before this one */
 	const char *cut_if;       /* likewise for ">" */
-	const char *shown_as;     /* key of a value that is shown instead */
+	const char *shown_as;     /* key of text that is shown instead, or of a NULL */
 };
 
 static inline bool column_is_text(const struct column *column)

@@ -55,7 +55,9 @@
 	"  place_line(place) AS line, file_name(place_module(place)) AS module_text," \
 	"  file_name(place_file(place)) || ifnull(':' || place_line(place), '') AS source_text," \
 	"  place_name(python) AS python_function, place_file(python) AS python_file," \
-	"  place_line(python) AS python_line," SQL_SITE_TEXT("python") "AS python_text " \
+	"  place_line(python) AS python_line," \
+	"  file_name(place_file(python)) || ifnull(':' || place_line(python), '')" \
+	"    || ifnull(' ' || nullif(place_name(python), place_name(place)), '') AS python_text " \
 	"FROM summary JOIN (SELECT DISTINCT owner, " SQL_OWNER_KEYS " FROM owned) USING (owner)" \
 	"  LEFT JOIN python USING (owner, place)"
 
@@ -121,11 +123,11 @@ static const struct column file = { "file",
 				    .shown_as = "source_text" };
 static const struct column line = { "line", .type = COLUMN_ID, .facet = FACET_SOURCE };
 
-static const struct column python_function = { "python_function",        "Mostly under",
-					       COLUMN_SIGNATURE,         .facet = FACET_SYMBOL,
-					       .unless = FACET_CHILDREN, .expendable = 1,
-					       .comfortable = 20,        .sparse = true,
-					       .shown_as = "python_text" };
+static const struct column python_function = {
+	"python_function",     "Mostly under",           COLUMN_TEXT,
+	.facet = FACET_SYMBOL, .unless = FACET_CHILDREN, .expendable = 1,
+	.comfortable = 16,     .sparse = true,           .shown_as = "python_text"
+};
 static const struct column python_file = { "python_file", .type = COLUMN_TEXT,
 					   .facet = FACET_SYMBOL, .unless = FACET_CHILDREN };
 static const struct column python_line = { "python_line", .type = COLUMN_ID, .facet = FACET_SYMBOL,

@@ -14,9 +14,15 @@ _Static_assert(ETIMEDOUT == 110, "the query spells it out");
 	"    AND s.start_ns < wait.end_ns AND wake_source = 'task'" \
 	"  ORDER BY s.start_ns DESC LIMIT 1)"
 
+/* The GIL changes hands in whatever native code a line of Python happens to call. */
 #define SQL_SITE(stack_id, function) \
-	" iif(" stack_id " IS NULL, NULL," \
-	"  stack_place(" stack_id ", stack_site(" stack_id ", " function "), -1)) "
+	" iif(" stack_id " IS NULL, NULL, coalesce(iif(kind = 'gil', stack_python(" stack_id "), NULL)," \
+	"  stack_place(" stack_id ", stack_site(" stack_id ", " function "), -1))) "
+
+/* A place in a few words. */
+#define SQL_SITE_TEXT(place) \
+	" base_name(place_name(" place ")) || ifnull(' (' || file_name(place_file(" place "))" \
+	"  || ':' || place_line(" place ") || ')', '') "
 
 #define SQL_STACKS_BY(stack) \
 	"SELECT process_id, owner, lock," SQL_STACK_LIST("stack_caller(stack_id, name)", "0") \

@@ -25,7 +25,8 @@ static const char sql[] =
 	     SQL_STACK_LIST("stack_caller(stack_id, name)", "0") "AS stacks"
 	"  FROM by_stack GROUP BY 1, 2, 3"
 	")"
-	"SELECT call_summary.*, stacks, ifnull(idle_ns, 0) AS idle_ns, idle_ns IS total_ns AS idle "
+	"SELECT call_summary.*, stacks, ifnull(idle_ns, 0) AS idle_ns, idle_ns IS total_ns AS idle,"
+	"  nullif(idle_ns, total_ns) AS idle_part_ns "
 	"FROM call_summary LEFT JOIN idling USING (process_key, thread_key, name)"
 	"  LEFT JOIN listed USING (process_key, thread_key, name)";
 
@@ -52,8 +53,8 @@ static const char top_sql[] =
 	"FROM by_process JOIN processes USING (process_id) GROUP BY comm, name";
 /* clang-format on */
 
-static const struct column idle_time = { "idle_ns", "Idle", COLUMN_NS, .sparse = true,
-					 .idle = true };
+static const struct column idle_time = { "idle_ns",      "Idle",       COLUMN_NS,
+					 .sparse = true, .idle = true, .shown_as = "idle_part_ns" };
 static const struct column name = { "name", "Function", .type = COLUMN_TEXT };
 
 static const struct column *const columns[] = {

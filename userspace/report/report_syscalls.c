@@ -10,6 +10,7 @@ static const char sql[] =
  * Splits calls by what their threads were doing. A call that was not kept never left the CPU; a
  * kept one is searched for waits. Searching is slow, so beyond SEARCHES kept calls only the long
  * ones all are, and one in `stride` of the rest, picked by its start time, stands for the others.
+ * Yields are never kept, though they leave the CPU: each is taken to run for as long as the median.
  */
 #define SEARCHES "50000"
 
@@ -18,7 +19,8 @@ static const char top_sql[] =
 	", summary AS ("
 	"  SELECT name, sum(count) AS count, sum(errors) AS errors, max(scaled) AS total_estimated,"
 	"    sum(count * kept) AS kept, total(total_ns * kept) AS kept_ns,"
-	"    total(total_ns * NOT kept) AS other_ns"
+	"    iif(name = 'sched_yield', sum(count) * histogram_median(histogram, share, min_ns, max_ns)"
+	"      FILTER (WHERE name = 'sched_yield'), total(total_ns * NOT kept)) AS other_ns"
 	"  FROM part GROUP BY name HAVING sum(count) > 0"
 	"), plan AS ("
 	"  SELECT CAST(sum(kept) / " SEARCHES " AS INTEGER) + 1 AS stride,"
@@ -43,7 +45,8 @@ static const char top_sql[] =
 	")"
 	"SELECT name, NULL AS process_id, NULL AS thread_id, count, errors, total_estimated,"
 	"  kept AND (SELECT stride FROM plan) > 1 AS waits_estimated,"
-	"  kept AND (SELECT stride FROM plan) > 1 OR total_estimated AS running_estimated,"
+	"  kept AND (SELECT stride FROM plan) > 1 OR total_estimated OR name = 'sched_yield'"
+	"    AS running_estimated,"
 	"  other_ns + ifnull(running_ns, 0) AS running_ns, ifnull(blocked_ns, 0) AS blocked_ns,"
 	"  ifnull(sleeping_ns, 0) AS sleeping_ns "
 	"FROM summary LEFT JOIN ("
