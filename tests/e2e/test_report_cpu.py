@@ -64,7 +64,8 @@ def test_cpu_has_the_rows_of_perf_report(profile):
 @pytest.mark.parametrize("flags, rows", [
     ("-s comm", [(15, "job"), (5, "helper")]),
     ("-s pid", [(19, 1, 100, "job"), (1, 2, 200, "job")]),
-    ("-s tid --pid 100", [(14, 1, 100, 1, 100, "job", None), (5, 1, 100, 2, 101, "helper", "serve")]),
+    ("-s tid --pid 100", [(14, 1, 100, 1, 100, "job", None),
+                          (5, 1, 100, 2, 101, "helper", "serve")]),
     ("-s dso", [(17, "/bin/job"), (2, "[kernel]"), (1, None)]),
     ("-s sym --percent-limit 20", [(13, "hash"), (4, "walk")]),
     ("-s symbol:desc --percent-limit 20", [(4, "walk"), (13, "hash")]),
@@ -166,9 +167,8 @@ def test_a_row_names_the_line_of_the_users_script_that_it_is_mostly_under(timeli
         timeline.samples(job, 1, timeline.stack("gemm", library, python("step", "/a.py", line),
                                                 python("<module>", "/a.py", 40)))
     timeline.db.execute("COMMIT")
-    assert pick(report("cpu"), "name", "count", "python_function", "python_file", "python_line") == [
-        ("gemm", stacks, "step", "/a.py", 20)
-    ]
+    keys = "name", "count", "python_function", "python_file", "python_line"
+    assert pick(report("cpu"), *keys) == [("gemm", stacks, "step", "/a.py", 20)]
 
 
 def test_deep_stacks_and_long_names(timeline, job):

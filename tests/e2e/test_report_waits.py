@@ -98,7 +98,8 @@ def test_only_a_thread_that_waits_for_work_is_idle(timeline, job, name, function
 
 def test_idle_threads_bury_nothing(timeline, job):
     wait_for_life(timeline, job, "futex", "sem_wait", ns=100)
-    wait_for_life(timeline, timeline.thread(job, 101, "io", label="flush"), "fsync", "fsync", ns=300)
+    writer = timeline.thread(job, 101, "io", label="flush")
+    wait_for_life(timeline, writer, "fsync", "fsync", ns=300)
     for tid, function in enumerate(["sem_wait"] * 2 + ["pthread_cond_wait"] * 3, start=102):
         wait_for_life(timeline, timeline.thread(job, tid, "pool"), "futex", function)
     assert pick(report("osrt"), "name", "percent", "total_ns", "idle_ns", "idle") == [
@@ -180,12 +181,13 @@ def test_a_wait_for_the_gil_spans_its_time_outs(timeline, job):
 ])
 def test_the_kind_of_a_lock(timeline, job, function, callers, kind, contention, site):
     wait_for_life(timeline, job, "futex", function, *callers, futex=8)
-    assert pick(report("locks"), "kind", "contention", "wait_function") == [(kind, contention, site)]
+    rows = report("locks")
+    assert pick(rows, "kind", "contention", "wait_function") == [(kind, contention, site)]
 
 
 def test_a_thread_of_the_standard_library_waits_in_its_own_function(timeline, job):
     stack = timeline.stack(libc("sem_wait"), python("Condition.wait", THREADING, 1),
-                           python("Queue._feed", "/usr/lib/python3.12/multiprocessing/queues.py", 2),
+                           python("Queue._feed", "/lib/python3.12/multiprocessing/queues.py", 2),
                            python("Thread.run", THREADING, 3), libc("start_thread"))
     timeline.kept(job, "futex", [(0, 9)], function="sem_wait", stack=stack, futex=8)
     assert pick(report("locks"), "wait_function") == ["Queue._feed"]
