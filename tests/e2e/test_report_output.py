@@ -157,8 +157,8 @@ def test_the_overview_fits_a_screen_and_agrees_with_the_reports():
     assert text.startswith("Recorded: ./job\n1.00 s, 8 processes, 8 threads, 8 CPUs, 1 GPU")
     assert len(text.splitlines()) <= 40
     assert text.index("Functions, by samples") < text.index("OS runtime") < text.index("Processes")
-    for name, title in [("cpu", "Functions"), ("kernels", "GPU kernels"), ("cuda-api", "CUDA calls"),
-                        ("nvtx", "NVTX")]:
+    for name, title in [("cpu", "Functions"), ("kernels", "GPU kernels"),
+                        ("cuda-api", "CUDA calls"), ("nvtx", "NVTX")]:
         whole = table(gtrace("report", name).stdout, title)
         assert [row[:4] + row[-1:] for row in table(text, title)[:3]] == [
             row[:4] + row[-1:] for row in whole[:3]

@@ -23,7 +23,7 @@
 	"  FROM (" \
 	"    SELECT iif(:by_process, process_id, NULL) AS process_id," \
 	"      iif(:by_thread, thread_id, NULL) AS thread_id," \
-	"        iif(:by_comm, comm, NULL) AS command," \
+	"      iif(:by_comm, comm, NULL) AS command," \
 	"      state, iif(:by_call, call, NULL) AS call, idle, stack_id, depth," \
 	"      sum(count) AS count, sum(ns) AS ns, max(max_ns) AS max_ns" \
 	"    FROM weight JOIN threads USING (thread_id) GROUP BY 1, 2, 3, 4, 5, 6, 7)" \
@@ -32,9 +32,8 @@
 	"    total(ns) / " VOTING_STACKS " AS heavy_ns FROM owned" \
 	"), python AS (" \
 	"  SELECT owner, own_place AS place," \
-	"    nullif(heaviest(ifnull(stack_python(stack_id), 0), iif(ns >= heavy_ns, ns," \
-	"      ns * stride)), 0)" \
-	"      AS python" \
+	"    nullif(heaviest(ifnull(stack_python(stack_id), 0)," \
+	"      iif(ns >= heavy_ns, ns, ns * stride)), 0) AS python" \
 	"  FROM owned, poll WHERE NOT :children AND (ns >= heavy_ns OR stack_id % stride = 0)" \
 	"  GROUP BY 1, 2" \
 	"), placed AS (" \

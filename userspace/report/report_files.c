@@ -29,7 +29,7 @@ static const char sql[] =
 	"  avg_ns, median_ns, min_ns, max_ns, stddev_ns,"
 	"  ifnull(unfinished_count, 0) AS unfinished_count,"
 	"  total_estimated IS TRUE AS total_estimated,"
-	"    median_estimated IS TRUE AS median_estimated,"
+	"  median_estimated IS TRUE AS median_estimated,"
 	"  CASE WHEN name GLOB '/dev/*' AND (name GLOB '/dev/pt[sm]*' OR name GLOB '/dev/tty*'"
 	"      OR name = '/dev/console') THEN 'terminal'"
 	"    WHEN name GLOB '/*' OR name = '[swap]' THEN 'file'"

@@ -16,8 +16,8 @@ _Static_assert(ETIMEDOUT == 110, "the query spells it out");
 
 /* The GIL changes hands in whatever native code a line of Python happens to call. */
 #define SQL_SITE(stack_id, function) \
-	" iif(" stack_id " IS NULL, NULL, coalesce(iif(kind = 'gil'," \
-	"   stack_python(" stack_id "), NULL)," \
+	" iif(" stack_id " IS NULL, NULL, coalesce(" \
+	"  iif(kind = 'gil', stack_python(" stack_id "), NULL)," \
 	"  stack_place(" stack_id ", stack_site(" stack_id ", " function "), -1))) "
 
 /* A place in a few words. */
@@ -58,8 +58,8 @@ static const char sql[] =
 	"    FROM call WHERE kind = 'gil'"
 	"  ) GROUP BY thread_id, number"
 	"), woken AS MATERIALIZED ("
-	"  SELECT *, iif(:per_thread, thread_id,"
-	"    0) AS owner," SQL_WAKE("waker_thread_id") "AS waker,"
+	"  SELECT *, iif(:per_thread, thread_id, 0) AS owner,"
+	     SQL_WAKE("waker_thread_id") "AS waker,"
 	     SQL_WAKE("iif(state = 'runnable', s.start_ns, s.end_ns)") "AS wake_ns"
 	"  FROM wait"
 	"), released AS MATERIALIZED ("
@@ -85,8 +85,8 @@ static const char sql[] =
 	"  t.comm AS releaser_comm, t.label AS releaser_label,"
 	"  coalesce(t.label, t.comm) || ifnull(' ' || t.tid, '') AS releaser_text,"
 	"  place_name(release_site) AS release_function, place_file(release_site) AS release_file,"
-	"  place_line(release_site)"
-	"    AS release_line," SQL_SITE_TEXT("release_site") "AS release_text,"
+	"  place_line(release_site) AS release_line,"
+	   SQL_SITE_TEXT("release_site") "AS release_text,"
 	"  waits.list AS stacks, releases.list AS release_stacks "
 	"FROM (SELECT *, release & 0xffffffff AS release_site FROM summary) AS summary"
 	"  LEFT JOIN (" SQL_STACKS_BY("stack_id") ") AS waits USING (process_id, owner, lock)"

@@ -43,8 +43,7 @@ static const char top_sql[] =
 	"    FROM kept_call WHERE NOT" SQL_CALL_IS_IDLE
 	"    UNION ALL"
 	"    SELECT process_id, intern(name), round(count * share), round(total_ns * share),"
-	"      max_ns,"
-	"      0, scaled"
+	"      max_ns, 0, scaled"
 	"    FROM counted WHERE share > 0"
 	"  ) GROUP BY process_id, name_id"
 	")"

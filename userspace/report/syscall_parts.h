@@ -25,8 +25,8 @@
 	"  FROM syscalls" \
 	"  WHERE thread_id IN chosen_threads AND (:all_time OR in_window(start_ns, end_ns))" \
 	"), part AS NOT MATERIALIZED (" \
-	"  SELECT process_id, thread_id, " interval_label " AS name, kept, scaled, histogram," \
-	"    share," \
+	"  SELECT process_id, thread_id, " interval_label " AS name, kept, scaled," \
+	"    histogram, share," \
 	"    iif(scaled, round(count * share), count) AS count," \
 	"    iif(scaled, round(errors * share), errors) AS errors," \
 	"    iif(scaled, round(total_ns * share), total_ns) AS total_ns," \
@@ -69,7 +69,7 @@
 	"  SELECT summary.*, nullif(process_key, 0) AS process_id," \
 	"    nullif(thread_key, 0) AS thread_id, 1.0 * total_ns / count AS avg_ns," \
 	"    coalesce(spread_ns, pooled_ns) AS stddev_ns," \
-	"      coalesce(exact_ns, guess_ns) AS median_ns," \
+	"    coalesce(exact_ns, guess_ns) AS median_ns," \
 	"    exact_ns IS NULL AS median_estimated" \
 	"  FROM summary LEFT JOIN exact USING (process_key, thread_key, name)" \
 	") "

@@ -48,8 +48,8 @@ const char *waits_kind(const char *function, const struct callstack *stack);
 	"  SELECT thread_id, state, stack_id, idle, count(*) AS count, sum(ns) AS ns," \
 	"    max(ns) AS max_ns" \
 	"  FROM (" \
-	"    SELECT *, state = 'sleeping' AND (thread_id, ifnull(stack_id," \
-	"      -1)) IN idle_stack AS idle" \
+	"    SELECT *, state = 'sleeping'" \
+	"      AND (thread_id, ifnull(stack_id, -1)) IN idle_stack AS idle" \
 	"    FROM (" \
 	"      SELECT thread_id, state, stack_id, window_ns(start_ns, end_ns) AS ns" \
 	"      FROM thread_states WHERE state NOT IN ('running', 'unknown')" \
