@@ -93,6 +93,11 @@ unsigned int channel_generation(const struct channel *channel)
 	return channel->generation;
 }
 
+uint32_t channel_options(const struct channel *channel)
+{
+	return channel->rendezvous.options;
+}
+
 struct protocol_memory *channel_memory(const struct channel *channel)
 {
 	return channel->memory;
@@ -144,18 +149,27 @@ void channel_count_drop(void)
 		ring_count_drop(&the_channel->common.writer);
 }
 
+void channel_notify_since(struct channel *channel, enum protocol_problem problem, uint64_t since,
+			  const char *detail)
+{
+	const struct protocol_notice notice = { process_now(), problem, since };
+	const struct message message = {
+		PROTOCOL_NOTICE, &notice, sizeof(notice), { 0 }, ring_text(detail)
+	};
+
+	write_locked(&channel->notices, &message);
+}
+
 void channel_notify(struct channel *channel, enum protocol_problem problem, const char *format, ...)
 {
-	const struct protocol_notice notice = { .time = process_now(), .problem = problem };
-	struct message message = { PROTOCOL_NOTICE, &notice, sizeof(notice), { 0 }, { 0 } };
 	char detail[256];
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vsnprintf(detail, sizeof(detail), format, arguments) >= 0)
-		message.name = (struct text){ detail, strlen(detail) };
+	if (vsnprintf(detail, sizeof(detail), format, arguments) < 0)
+		detail[0] = '\0';
 	va_end(arguments);
-	write_locked(&channel->notices, &message);
+	channel_notify_since(channel, problem, 0, detail);
 }
 
 /*

@@ -21,6 +21,9 @@ struct channel *channel_get(void);
 /* Above 0, and different from that of any channel the process had before it was forked. */
 unsigned int channel_generation(const struct channel *channel);
 
+/* A set of enum protocol_option. */
+uint32_t channel_options(const struct channel *channel);
+
 struct protocol_memory *channel_memory(const struct channel *channel);
 
 /* Takes a ring for one thread. Returns its index, or -ENOSPC. */
@@ -38,6 +41,10 @@ void channel_count_drop(void);
 /* Tells the recorder why something is missing. */
 __attribute__((format(printf, 3, 4))) void
 channel_notify(struct channel *channel, enum protocol_problem problem, const char *format, ...);
+
+/* The same, for a problem that began some time between `since` and now. */
+void channel_notify_since(struct channel *channel, enum protocol_problem problem, uint64_t since,
+			  const char *detail);
 
 /* Orders silence if the recorder has died. Call it regularly, always from the same thread. */
 void channel_watch_recorder(struct channel *channel);

@@ -4,13 +4,14 @@
 
 #include "injection/channel.h"
 #include "injection/cupti_library.h"
+#include "injection/cupti_rival.h"
 
 struct cupti_activity {
 	const struct cupti *cupti;
 	struct channel *channel;
 	struct ring_writer writer;
-	bool batch_has_clock;
-	bool reported_unreadable;
+	struct cupti_rival rival;
+	bool displaced; /* a rival has CUPTI now, so it must be left alone */
 };
 
 void cupti_activity_init(struct cupti_activity *activity, const struct cupti *cupti,
@@ -20,14 +21,14 @@ void cupti_activity_init(struct cupti_activity *activity, const struct cupti *cu
 int cupti_activity_enable(struct cupti_activity *activity);
 
 /* Turns off the kinds that this version of CUPTI can turn off safely. */
-void cupti_activity_disable(const struct cupti_activity *activity, uint32_t version);
+void cupti_activity_disable(const struct cupti_activity *activity);
 
 void cupti_activity_send_clock(struct cupti_activity *activity);
 
 /* Sends the buffers that CUPTI has returned. */
 void cupti_activity_send_returned(struct cupti_activity *activity);
 
-/* Asks CUPTI for its buffers and sends them. Returns CUPTI's result. */
-int cupti_activity_flush(struct cupti_activity *activity, enum cupti_flush how);
+/* Asks CUPTI for its buffers and sends them. Returns whether it did as it was asked. */
+bool cupti_activity_flush(struct cupti_activity *activity, enum cupti_flush how);
 
 #endif

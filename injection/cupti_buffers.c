@@ -17,7 +17,7 @@ struct buffer {
 	struct buffer *next_filled;
 	_Atomic bool taken;
 	struct cupti_batch batch;
-	_Alignas(8) uint8_t bytes[BUFFER_SIZE];
+	_Alignas(8) uint8_t bytes[BUFFER_SIZE + CUPTI_BATCH_SLACK];
 };
 
 static struct {
@@ -28,6 +28,7 @@ static struct {
 	_Atomic bool in_use;
 	_Atomic bool discarding;
 	_Atomic uint64_t dropped;
+	_Atomic uint64_t last_contact;
 	/* Lent when memory runs out, because CUPTI before 12.9 may crash if it is refused. */
 	_Alignas(8) uint8_t scratch[SCRATCH_SIZE];
 } pool;
@@ -60,8 +61,9 @@ static void on_request(uint8_t **bytes, size_t *size, size_t *max_records)
 	if (buffer)
 		__atomic_store_n(&buffer->batch.opened, now, __ATOMIC_RELAXED);
 	*bytes = buffer ? buffer->bytes : pool.scratch;
-	*size = buffer ? sizeof(buffer->bytes) : sizeof(pool.scratch);
+	*size = buffer ? BUFFER_SIZE : sizeof(pool.scratch);
 	*max_records = 0;
+	atomic_store(&pool.last_contact, now);
 	atomic_store(&pool.in_use, true);
 	errno = saved_errno;
 }
@@ -98,6 +100,7 @@ static void on_return(void *context, uint32_t stream, uint8_t *bytes, size_t siz
 	(void)context;
 	(void)stream;
 	(void)size;
+	atomic_store(&pool.last_contact, process_now());
 	/* One that is not ours was lent by a profiler that had the callbacks before us. */
 	while (buffer && buffer->bytes != bytes)
 		buffer = buffer->next;
@@ -112,6 +115,7 @@ int cupti_buffers_register(const struct cupti *cupti, _Atomic uint32_t *futex)
 {
 	pool.cupti = cupti;
 	pool.futex = futex;
+	atomic_store(&pool.last_contact, process_now());
 	atomic_store(&pool.discarding, false);
 	return cupti->register_callbacks(on_request, on_return);
 }
@@ -154,6 +158,11 @@ uint64_t cupti_buffers_held_since(uint64_t now)
 			oldest = opened;
 	}
 	return oldest;
+}
+
+uint64_t cupti_buffers_last_contact(void)
+{
+	return atomic_load(&pool.last_contact);
 }
 
 uint64_t cupti_buffers_take_dropped(void)

@@ -10,6 +10,9 @@
 
 #include "injection/cupti_library.h"
 
+/* This much can be read beyond any batch, which is more than a record. */
+#define CUPTI_BATCH_SLACK 1024
+
 struct cupti_batch {
 	uint8_t *records;
 	size_t size;
@@ -28,6 +31,10 @@ void cupti_buffers_drain(void (*visit)(void *context, const struct cupti_batch *
 
 /* When the oldest buffer that has not been drained was lent, or `now` if there is none. */
 uint64_t cupti_buffers_held_since(uint64_t now);
+
+/* When CUPTI last asked for a buffer or returned one, or else when the callbacks were registered.
+ */
+uint64_t cupti_buffers_last_contact(void);
 
 /* The records thrown away since the previous call, for want of memory. */
 uint64_t cupti_buffers_take_dropped(void);

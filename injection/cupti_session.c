@@ -13,10 +13,12 @@
 
 #include "injection/cupti_activity.h"
 #include "injection/cupti_buffers.h"
+#include "injection/cupti_calls.h"
 #include "injection/process.h"
 
 #define FLUSH_PERIOD_NS (100 * NS_PER_MS)
 #define EXIT_PATIENCE_S 5
+#define WSL_GPU_DEVICE  "/dev/dxg"
 
 static struct {
 	_Atomic pid_t called_in;
@@ -24,7 +26,7 @@ static struct {
 	struct channel *channel;
 	struct protocol_memory *memory;
 	struct cupti cupti;
-	uint32_t version;
+	void *subscriber;
 	struct cupti_activity activity;
 	pthread_t flusher;
 	_Atomic bool exiting;
@@ -34,6 +36,12 @@ static struct {
 static bool is_owner(void)
 {
 	return session.subscribed_in == getpid();
+}
+
+/* After giving up, CUPTI would start again at any call. A rival's session is not ours to end. */
+static bool cupti_is_lost(void)
+{
+	return atomic_load(&session.cupti_gave_up) || session.activity.displaced;
 }
 
 /* Returns early for an order or a filled buffer. */
@@ -52,7 +60,7 @@ static void flush_until_ordered(void)
 
 	for (;;) {
 		wait_until(due);
-		if (atomic_load(&session.memory->orders) || atomic_load(&session.cupti_gave_up))
+		if (atomic_load(&session.memory->orders) || cupti_is_lost())
 			return;
 		if (process_now() < due) {
 			cupti_activity_send_returned(&session.activity);
@@ -72,17 +80,12 @@ static void *run_flusher(void *unused)
 	(void)prctl(PR_SET_NAME, "gtrace-flush");
 	flush_until_ordered();
 
-	/* CUPTI has then finalized itself, and any call would start it again. */
-	if (atomic_load(&session.cupti_gave_up)) {
-		cupti_buffers_discard();
-		return NULL;
-	}
-	if (channel_get() &&
-	    cupti_activity_flush(&session.activity, CUPTI_FLUSH_FORCED) == CUPTI_OK)
+	if (!cupti_is_lost() && channel_get() &&
+	    cupti_activity_flush(&session.activity, CUPTI_FLUSH_FORCED))
 		atomic_store(&session.memory->cupti_holds_records, 0);
 	cupti_buffers_discard();
-	if (!atomic_load(&session.exiting))
-		cupti_activity_disable(&session.activity, session.version);
+	if (!cupti_is_lost() && !atomic_load(&session.exiting))
+		cupti_activity_disable(&session.activity);
 	return NULL;
 }
 
@@ -107,6 +110,8 @@ static void on_cupti_event(void *user, uint32_t domain, uint32_t id, const void 
 	const struct cupti_state *const state = data;
 
 	(void)user;
+	if (domain == CUPTI_DOMAIN_DRIVER || domain == CUPTI_DOMAIN_RUNTIME)
+		cupti_calls_notice(domain, id, data);
 	if (domain != CUPTI_DOMAIN_STATE || id != CUPTI_STATE_FATAL_ERROR || !is_owner())
 		return;
 	if (!atomic_exchange(&session.cupti_gave_up, true))
@@ -133,37 +138,40 @@ static bool load_cupti(void)
 		channel_notify(session.channel, PROTOCOL_CUPTI_MISSING, "%s", reason);
 		return false;
 	}
-	if (!succeeded(session.cupti.get_version(&session.version), "cuptiGetVersion"))
+	if (!succeeded(session.cupti.get_version(&session.cupti.version), "cuptiGetVersion"))
 		return false;
-	if (session.version < CUPTI_VERSION_12_1) {
+	if (session.cupti.version < CUPTI_VERSION_12_1) {
 		channel_notify(session.channel, PROTOCOL_CUPTI_MISSING,
-			       "version %u is older than CUDA 12", session.version);
+			       "version %u is older than CUDA 12", session.cupti.version);
 		return false;
 	}
-	if (session.version >= CUPTI_VERSION_AFTER_13_2)
+	if (session.cupti.version >= CUPTI_VERSION_AFTER_13_2)
 		channel_notify(session.channel, PROTOCOL_CUPTI_UNTESTED, "version %u",
-			       session.version);
+			       session.cupti.version);
 	return true;
 }
 
 static bool start_cupti(void)
 {
 	const struct cupti *const cupti = &session.cupti;
-	void *subscriber = NULL;
 
 	/* Subscribing first is how tools tell each other that CUPTI is taken. */
-	if (!succeeded(cupti->subscribe(&subscriber, on_cupti_event, NULL), "cuptiSubscribe"))
+	if (!succeeded(cupti->subscribe(&session.subscriber, on_cupti_event, NULL),
+		       "cuptiSubscribe"))
 		return false;
 	session.subscribed_in = getpid();
 	/* CUPTI 12.1 has no such callback, and works without it. */
-	(void)cupti->enable_callback(1, subscriber, CUPTI_DOMAIN_STATE, CUPTI_STATE_FATAL_ERROR);
+	(void)cupti->enable_callback(1, session.subscriber, CUPTI_DOMAIN_STATE,
+				     CUPTI_STATE_FATAL_ERROR);
 
 	cupti_activity_init(&session.activity, cupti, session.channel);
-	return succeeded(cupti->set_thread_id_type(CUPTI_THREAD_ID_SYSTEM),
-			 "cuptiSetThreadIdType") &&
-	       succeeded(cupti_buffers_register(cupti, &session.memory->orders),
-			 "cuptiActivityRegisterCallbacks") &&
-	       succeeded(cupti_activity_enable(&session.activity), "cuptiActivityEnable");
+	if (!succeeded(cupti->set_thread_id_type(CUPTI_THREAD_ID_SYSTEM), "cuptiSetThreadIdType") ||
+	    !succeeded(cupti_buffers_register(cupti, &session.memory->orders),
+		       "cuptiActivityRegisterCallbacks") ||
+	    !succeeded(cupti_activity_enable(&session.activity), "cuptiActivityEnable"))
+		return false;
+	cupti_calls_enable(cupti, session.subscriber, session.channel);
+	return true;
 }
 
 /* The thread starts with all signals blocked, so that it takes none that is meant for the job. */
@@ -192,6 +200,8 @@ static void start_session(struct channel *channel)
 	}
 	session.channel = channel;
 	session.memory = channel_memory(channel);
+	if (access(WSL_GPU_DEVICE, F_OK) == 0)
+		channel_notify(channel, PROTOCOL_CUPTI_WSL, "%s", "");
 	if (!load_cupti() || !start_cupti()) {
 		cupti_buffers_discard();
 		return;
@@ -204,7 +214,7 @@ static void start_session(struct channel *channel)
 		channel_notify(channel, PROTOCOL_CUPTI_STOPPED, "no thread to flush it: %s",
 			       strerror(-err));
 		cupti_buffers_discard();
-		cupti_activity_disable(&session.activity, session.version);
+		cupti_activity_disable(&session.activity);
 		return;
 	}
 	/*

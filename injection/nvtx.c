@@ -12,29 +12,89 @@
 /* Wide strings are converted on the caller's stack, so they are cut sooner than narrow ones. */
 #define WIDE_TEXT_MAX 2048
 
-/* Not inlined, so that other pushes do without its buffer. */
-__attribute__((noinline)) static int push_wide(const struct text *domain, const wchar_t *name)
-{
-	char buffer[WIDE_TEXT_MAX];
-
-	return nvtx_ranges_push(domain, nvtx_text_narrow(name, buffer, sizeof(buffer)));
-}
-
-static int domain_push_ex(const struct text *domain, const struct nvtx_attributes *attributes)
+static struct text text_of(const struct nvtx_attributes *attributes, char wide[WIDE_TEXT_MAX])
 {
 	const bool has_message =
 		attributes && attributes->size >= sizeof(*attributes) && attributes->message;
 
 	switch (has_message ? attributes->message_type : 0) {
 	case NVTX_TEXT_ASCII:
-		return nvtx_ranges_push(domain, ring_text(attributes->message));
+		return ring_text(attributes->message);
 	case NVTX_TEXT_WIDE:
-		return push_wide(domain, attributes->message);
+		return nvtx_text_narrow(attributes->message, wide, WIDE_TEXT_MAX);
 	case NVTX_TEXT_REGISTERED:
-		return nvtx_ranges_push(domain, *(const struct text *)attributes->message);
+		return *(const struct text *)attributes->message;
 	default:
-		return nvtx_ranges_push(domain, ring_text(NULL));
+		return ring_text(NULL);
 	}
+}
+
+static struct nvtx_attributes wide_attributes(const wchar_t *name)
+{
+	return (struct nvtx_attributes){ .size = sizeof(struct nvtx_attributes),
+					 .message_type = NVTX_TEXT_WIDE,
+					 .message = name };
+}
+
+static void domain_mark_ex(const struct text *domain, const struct nvtx_attributes *attributes)
+{
+	char wide[WIDE_TEXT_MAX];
+
+	nvtx_ranges_mark(domain, text_of(attributes, wide));
+}
+
+static void mark_ex(const struct nvtx_attributes *attributes)
+{
+	domain_mark_ex(NULL, attributes);
+}
+
+static void mark_a(const char *name)
+{
+	nvtx_ranges_mark(NULL, ring_text(name));
+}
+
+static void mark_w(const wchar_t *name)
+{
+	const struct nvtx_attributes attributes = wide_attributes(name);
+
+	mark_ex(&attributes);
+}
+
+static uint64_t domain_start_ex(const struct text *domain, const struct nvtx_attributes *attributes)
+{
+	char wide[WIDE_TEXT_MAX];
+
+	return nvtx_ranges_start(domain, text_of(attributes, wide));
+}
+
+static uint64_t start_ex(const struct nvtx_attributes *attributes)
+{
+	return domain_start_ex(NULL, attributes);
+}
+
+static uint64_t start_a(const char *name)
+{
+	return nvtx_ranges_start(NULL, ring_text(name));
+}
+
+static uint64_t start_w(const wchar_t *name)
+{
+	const struct nvtx_attributes attributes = wide_attributes(name);
+
+	return start_ex(&attributes);
+}
+
+static void domain_end(const struct text *domain, uint64_t range)
+{
+	(void)domain;
+	nvtx_ranges_end(range);
+}
+
+static int domain_push_ex(const struct text *domain, const struct nvtx_attributes *attributes)
+{
+	char wide[WIDE_TEXT_MAX];
+
+	return nvtx_ranges_push(domain, text_of(attributes, wide));
 }
 
 static int push_ex(const struct nvtx_attributes *attributes)
@@ -49,12 +109,26 @@ static int push_a(const char *name)
 
 static int push_w(const wchar_t *name)
 {
-	return push_wide(NULL, name);
+	const struct nvtx_attributes attributes = wide_attributes(name);
+
+	return push_ex(&attributes);
 }
 
 static int pop(void)
 {
 	return nvtx_ranges_pop(NULL);
+}
+
+static void name_thread_a(uint32_t tid, const char *name)
+{
+	nvtx_ranges_name_thread(tid, ring_text(name));
+}
+
+static void name_thread_w(uint32_t tid, const wchar_t *name)
+{
+	char buffer[WIDE_TEXT_MAX];
+
+	nvtx_ranges_name_thread(tid, nvtx_text_narrow(name, buffer, sizeof(buffer)));
 }
 
 static const struct text *intern(struct text text)
@@ -95,6 +169,18 @@ static const struct hook {
 	unsigned int slot;
 	nvtx_function function;
 } hooks[] = {
+	{ NVTX_MODULE_CORE, NVTX_SLOT_MARK_EX, (nvtx_function)mark_ex },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_MARK_A, (nvtx_function)mark_a },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_MARK_W, (nvtx_function)mark_w },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_START_EX, (nvtx_function)start_ex },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_START_A, (nvtx_function)start_a },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_START_W, (nvtx_function)start_w },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_END, (nvtx_function)nvtx_ranges_end },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_NAME_THREAD_A, (nvtx_function)name_thread_a },
+	{ NVTX_MODULE_CORE, NVTX_SLOT_NAME_THREAD_W, (nvtx_function)name_thread_w },
+	{ NVTX_MODULE_DOMAINS, NVTX_SLOT_DOMAIN_MARK_EX, (nvtx_function)domain_mark_ex },
+	{ NVTX_MODULE_DOMAINS, NVTX_SLOT_DOMAIN_START_EX, (nvtx_function)domain_start_ex },
+	{ NVTX_MODULE_DOMAINS, NVTX_SLOT_DOMAIN_END, (nvtx_function)domain_end },
 	{ NVTX_MODULE_CORE, NVTX_SLOT_PUSH_EX, (nvtx_function)push_ex },
 	{ NVTX_MODULE_CORE, NVTX_SLOT_PUSH_A, (nvtx_function)push_a },
 	{ NVTX_MODULE_CORE, NVTX_SLOT_PUSH_W, (nvtx_function)push_w },

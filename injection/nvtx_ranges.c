@@ -31,6 +31,15 @@ struct thread {
 	struct stack stacks[MAX_OPEN_DOMAINS];
 };
 
+struct event {
+	enum protocol_type type;
+	const struct text *domain;
+	struct text name;
+	uint64_t range;     /* of a start or an end */
+	uint32_t named_tid; /* of a thread's name */
+};
+
+static _Atomic uint64_t last_range;
 static _Thread_local struct thread this_thread;
 static pthread_key_t exit_key;
 static bool have_exit_key;
@@ -104,6 +113,22 @@ static uint64_t depth_bit(int depth)
 	return 1ULL << (depth < LAST_BIT ? depth : LAST_BIT);
 }
 
+static struct text scope_of(const struct text *domain)
+{
+	return domain ? *domain : (struct text){ 0 };
+}
+
+static bool send_message(struct thread *thread, struct channel *channel,
+			 const struct message *message)
+{
+	if (thread->ring < 0)
+		return channel_write_common(channel, message);
+	if (ring_write(&thread->writer, message))
+		return true;
+	ring_count_drop(&thread->writer);
+	return false;
+}
+
 static bool send_event(struct thread *thread, struct channel *channel, enum protocol_type type,
 		       const struct stack *stack, struct text name)
 {
@@ -114,15 +139,10 @@ static bool send_event(struct thread *thread, struct channel *channel, enum prot
 		.push_missing =
 			type == PROTOCOL_POP && stack->missing_pushes & depth_bit(stack->depth),
 	};
-	const struct text scope = stack->domain ? *stack->domain : (struct text){ 0 };
-	const struct message message = { type, &range, sizeof(range), scope, name };
+	const struct message message = { type, &range, sizeof(range), scope_of(stack->domain),
+					 name };
 
-	if (thread->ring < 0)
-		return channel_write_common(channel, &message);
-	if (ring_write(&thread->writer, &message))
-		return true;
-	ring_count_drop(&thread->writer);
-	return false;
+	return send_message(thread, channel, &message);
 }
 
 static int push(struct thread *thread, struct channel *channel, struct stack *stack,
@@ -147,22 +167,42 @@ static int pop(struct thread *thread, struct channel *channel, struct stack *sta
 	return stack->depth;
 }
 
-/* Pushes `name`, or pops if it is NULL. The depth is kept even while nobody records. */
-static int change_stack(struct thread *thread, const struct text *domain, const struct text *name)
+static void send_point(struct thread *thread, struct channel *channel, const struct event *event)
+{
+	const struct protocol_point point = {
+		.time = process_now(),
+		.tid = event->type == PROTOCOL_THREAD_NAME ? event->named_tid : thread->tid,
+		.range = event->range,
+	};
+	const struct message message = { event->type, &point, sizeof(point),
+					 scope_of(event->domain), event->name };
+
+	send_message(thread, channel, &message);
+}
+
+/* The depth is kept even while nobody records. */
+static int handle(struct thread *thread, const struct event *event)
 {
 	struct channel *const channel = channel_get();
-	struct stack *const stack = find_stack(thread, domain);
+	struct stack *stack;
 
+	if (channel && thread->generation != channel_generation(channel))
+		attach(thread, channel);
+	if (event->type != PROTOCOL_PUSH && event->type != PROTOCOL_POP) {
+		if (channel)
+			send_point(thread, channel, event);
+		return NO_RANGE;
+	}
+	stack = find_stack(thread, event->domain);
 	if (!stack) {
 		channel_count_drop();
 		return NO_RANGE;
 	}
-	if (channel && thread->generation != channel_generation(channel))
-		attach(thread, channel);
-	return name ? push(thread, channel, stack, *name) : pop(thread, channel, stack);
+	return event->type == PROTOCOL_PUSH ? push(thread, channel, stack, event->name)
+					    : pop(thread, channel, stack);
 }
 
-static int on_event(const struct text *domain, const struct text *name)
+static int on_event(const struct event *event)
 {
 	const int saved_errno = errno;
 	struct thread *const thread = &this_thread;
@@ -173,7 +213,7 @@ static int on_event(const struct text *domain, const struct text *name)
 	} else {
 		atomic_store_explicit(&thread->busy, true, memory_order_relaxed);
 		atomic_signal_fence(memory_order_seq_cst);
-		depth = change_stack(thread, domain, name);
+		depth = handle(thread, event);
 		atomic_signal_fence(memory_order_seq_cst);
 		atomic_store_explicit(&thread->busy, false, memory_order_relaxed);
 	}
@@ -183,10 +223,33 @@ static int on_event(const struct text *domain, const struct text *name)
 
 int nvtx_ranges_push(const struct text *domain, struct text name)
 {
-	return on_event(domain, &name);
+	return on_event(&(struct event){ PROTOCOL_PUSH, domain, .name = name });
 }
 
 int nvtx_ranges_pop(const struct text *domain)
 {
-	return on_event(domain, NULL);
+	return on_event(&(struct event){ PROTOCOL_POP, .domain = domain });
+}
+
+uint64_t nvtx_ranges_start(const struct text *domain, struct text name)
+{
+	const uint64_t range = atomic_fetch_add_explicit(&last_range, 1, memory_order_relaxed) + 1;
+
+	on_event(&(struct event){ PROTOCOL_START, domain, name, .range = range });
+	return range;
+}
+
+void nvtx_ranges_end(uint64_t range)
+{
+	on_event(&(struct event){ PROTOCOL_END, .range = range });
+}
+
+void nvtx_ranges_mark(const struct text *domain, struct text name)
+{
+	on_event(&(struct event){ PROTOCOL_MARK, domain, .name = name });
+}
+
+void nvtx_ranges_name_thread(uint32_t tid, struct text name)
+{
+	on_event(&(struct event){ PROTOCOL_THREAD_NAME, .name = name, .named_tid = tid });
 }

@@ -21,15 +21,20 @@
 #include <unistd.h>
 
 /* Any change to this file raises it. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* The rendezvous */
 
-/* Holds "SLOT:TOKEN". */
+/* Holds "SLOT:OPTIONS:TOKEN". */
 #define PROTOCOL_VARIABLE     "GTRACE_RECORDER"
 #define PROTOCOL_SLOTS        256
 #define PROTOCOL_TOKEN_LENGTH 32
 #define PROTOCOL_SOCKET_TYPE  (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+/* What the recorder wants beyond the usual. */
+enum protocol_option {
+	PROTOCOL_WANT_ALLOCATIONS = 1,
+};
 
 /* Fills in the abstract address of a slot and returns its length. */
 static inline socklen_t protocol_address(unsigned int slot, struct sockaddr_un *address)
@@ -82,6 +87,7 @@ struct protocol_memory {
 	_Alignas(PROTOCOL_LINE) _Atomic uint64_t heartbeat; /* moves while the recorder reads */
 	_Alignas(PROTOCOL_LINE) _Atomic uint32_t cupti_holds_records;
 	_Atomic uint64_t cupti_dropped;
+	_Atomic uint64_t cupti_torn;
 	struct protocol_cursors cursors[PROTOCOL_RINGS];
 
 	_Alignas(PROTOCOL_LINE) unsigned char notices[64 << 10];
@@ -142,6 +148,15 @@ enum protocol_type {
 	PROTOCOL_MEMSET,
 	PROTOCOL_PUSH,
 	PROTOCOL_POP,
+	PROTOCOL_CONTEXT,
+	PROTOCOL_STREAM,
+	PROTOCOL_SYNC,
+	PROTOCOL_OVERHEAD,
+	PROTOCOL_ALLOCATION,
+	PROTOCOL_MARK,
+	PROTOCOL_START,
+	PROTOCOL_END,
+	PROTOCOL_THREAD_NAME,
 	PROTOCOL_TYPE_LIMIT,
 };
 
@@ -168,6 +183,8 @@ enum protocol_problem {
 	PROTOCOL_CUPTI_STOPPED,
 	PROTOCOL_CUPTI_UNTESTED,
 	PROTOCOL_CUPTI_INHERITED,
+	PROTOCOL_CUPTI_DISPLACED,
+	PROTOCOL_CUPTI_WSL,
 	PROTOCOL_PROBLEM_LIMIT,
 };
 
@@ -175,6 +192,7 @@ enum protocol_problem {
 struct protocol_notice {
 	uint64_t time;
 	uint64_t problem;
+	uint64_t since; /* if it began some time between then and `time`, or else 0 */
 };
 
 struct protocol_clock {
@@ -190,7 +208,25 @@ struct protocol_flushed {
 
 struct protocol_device {
 	uint8_t uuid[16];
-	uint64_t device;
+	uint64_t memory;
+	uint32_t device;
+	uint32_t multiprocessors;
+	uint32_t compute_major;
+	uint32_t compute_minor;
+};
+
+/* Enumerations in these messages keep CUPTI's values. */
+
+struct protocol_context {
+	uint32_t context;
+	uint32_t device;
+};
+
+struct protocol_stream {
+	uint32_t context;
+	uint32_t stream;
+	int32_t priority;
+	uint32_t kind;
 };
 
 struct protocol_call {
@@ -202,16 +238,61 @@ struct protocol_call {
 	uint32_t is_driver;
 };
 
-/* A kernel, a copy or a memset. */
-struct protocol_op {
+/* What all work on a stream has. */
+struct protocol_work {
 	uint64_t start; /* GPU clock */
 	uint64_t end;
-	uint64_t bytes;
+	uint64_t graph_node;
+	uint32_t graph;
 	uint32_t device;
 	uint32_t context;
 	uint32_t stream;
+	uint64_t correlation;
+};
+
+struct protocol_kernel {
+	struct protocol_work work;
+	uint32_t grid[3];
+	uint32_t block[3];
+	uint32_t static_shared;
+	uint32_t dynamic_shared;
+	uint64_t registers;
+};
+
+/* A copy or a memset. */
+struct protocol_transfer {
+	struct protocol_work work;
+	uint64_t bytes;
+	uint32_t copy_kind;
+	uint16_t source_memory;
+	uint16_t destination_memory;
+};
+
+struct protocol_sync {
+	uint64_t start; /* GPU clock */
+	uint64_t end;
+	uint32_t kind;
+	uint32_t context;
+	uint32_t stream;
+	uint32_t event;
+	uint64_t correlation;
+};
+
+struct protocol_overhead {
+	uint64_t start; /* GPU clock */
+	uint64_t end;
+	uint32_t kind;
+	uint32_t tid; /* 0 if it was not one thread's */
+};
+
+struct protocol_allocation {
+	uint64_t time; /* GPU clock */
+	uint64_t address;
+	uint64_t bytes;
+	uint32_t is_release;
+	uint32_t memory;
+	uint32_t device;
 	uint32_t correlation;
-	uint64_t copy_kind; /* CUpti_ActivityMemcpyKind */
 };
 
 /* A push or a pop. The scope is the NVTX domain. */
@@ -220,6 +301,30 @@ struct protocol_range {
 	uint32_t tid;
 	uint32_t depth : 31;
 	uint32_t push_missing : 1;
+};
+
+/* A mark, a start, an end or a thread's name. The scope is the NVTX domain. */
+struct protocol_point {
+	uint64_t time;
+	uint64_t tid;
+	uint64_t range; /* of a start or an end */
+};
+
+union protocol_body {
+	struct protocol_notice notice;
+	struct protocol_clock clock;
+	struct protocol_flushed flushed;
+	struct protocol_device device;
+	struct protocol_context context;
+	struct protocol_stream stream;
+	struct protocol_call call;
+	struct protocol_kernel kernel;
+	struct protocol_transfer transfer;
+	struct protocol_sync sync;
+	struct protocol_overhead overhead;
+	struct protocol_allocation allocation;
+	struct protocol_range range;
+	struct protocol_point point;
 };
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "injection/process.h"
 
-static int read_variable(unsigned int *slot, char token[PROTOCOL_TOKEN_LENGTH])
+static int read_variable(struct rendezvous *rendezvous, char token[PROTOCOL_TOKEN_LENGTH])
 {
 	const char *next = secure_getenv(PROTOCOL_VARIABLE);
 	int64_t number;
@@ -18,10 +18,12 @@ static int read_variable(unsigned int *slot, char token[PROTOCOL_TOKEN_LENGTH])
 	if (!next)
 		return -ENOENT;
 	number = process_parse_number(&next);
-	if (number < 0 || number >= PROTOCOL_SLOTS || *next != ':' ||
-	    strlen(next + 1) != PROTOCOL_TOKEN_LENGTH)
+	if (number < 0 || number >= PROTOCOL_SLOTS || *next++ != ':')
 		return -EINVAL;
-	*slot = (unsigned int)number;
+	rendezvous->slot = (unsigned int)number;
+	rendezvous->options = (uint32_t)process_parse_number(&next);
+	if (*next != ':' || strlen(next + 1) != PROTOCOL_TOKEN_LENGTH)
+		return -EINVAL;
 	memcpy(token, next + 1, PROTOCOL_TOKEN_LENGTH);
 	return 0;
 }
@@ -128,7 +130,7 @@ struct protocol_memory *rendezvous_join(struct rendezvous *rendezvous)
 	struct protocol_memory *memory = NULL;
 	int connection, memfd;
 
-	if (read_variable(&rendezvous->slot, hello.token))
+	if (read_variable(rendezvous, hello.token))
 		return NULL;
 	connection = connect_to(rendezvous->slot, &rendezvous->recorder);
 	if (connection < 0)

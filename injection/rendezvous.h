@@ -9,6 +9,7 @@
 
 struct rendezvous {
 	unsigned int slot;
+	uint32_t options;
 	pid_t recorder;
 };
 

@@ -61,9 +61,11 @@ static void print_warnings(sqlite3 *db)
 static void print_summary(sqlite3 *db, const char *path)
 {
 	static const char sql[] =
-		"SELECT printf('%,d events of %,d process%s over %.2f s',"
+		"SELECT printf('%,d events of %,d process%s over %.2f s%s',"
 		" (SELECT value FROM meta WHERE key = 'events'), count(*), iif(count(*) = 1, '', 'es'),"
-		" (SELECT value FROM meta WHERE key = 'duration_ns') / 1e9) FROM processes WHERE traced";
+		" (SELECT value FROM meta WHERE key = 'duration_ns') / 1e9,"
+		" (SELECT ', with no CUDA' FROM diagnostics WHERE code = 'no-cuda'))"
+		" FROM processes WHERE traced";
 	const bool is_default = strcmp(path, DEFAULT_TRACE) == 0;
 	sqlite3_stmt *query;
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fake_cuda import stand_in
 from fake_cuda.stand_in import count, problems, record
 from harness import MS
 
@@ -35,6 +36,79 @@ def test_every_operation_is_joined_to_its_call():
     assert count(trace, "cuda_calls WHERE name = 'cuMemcpyHtoDAsync_v2'") == 1
     assert trace.rows("SELECT name, ret FROM cuda_calls WHERE ret") == [("cudaSetDevice", 101)]
     assert problems(trace) == {}
+
+
+@pytest.mark.parametrize("version", [None, *stand_in.CUDA_12_VERSIONS.values()])
+def test_every_detail_is_read_from_each_releases_records(version):
+    cuda_12 = {
+        "FAKE_CUPTI_VERSION": version,
+        "GTRACE_CUPTI": stand_in.DIRECTORY / "cuda12/libcupti.so.12",
+    }
+    settings = cuda_12 if version else {}
+    trace = record("every-operation every-resource", "--cuda-allocations", **settings)
+    assert trace.rows(
+        """SELECT grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared_bytes,
+            dynamic_shared_bytes, graph_id FROM gpu_ops WHERE name = 'triton_add'"""
+    ) == [(7, 6, 5, 32, 4, 2, 40, 256, 1024, None)]
+    assert trace.rows(
+        "SELECT source_memory, destination_memory FROM gpu_ops WHERE bytes ORDER BY start_ns"
+    ) == [("pageable", "device"), (None, "managed"), ("device", "device"), ("device", "pinned")]
+    assert trace.rows(
+        "SELECT memory_bytes, multiprocessors, compute_major, compute_minor FROM gpus"
+    ) == [(16 << 30, 4, 8, 6)] * 2
+    assert trace.rows(
+        """SELECT substr(uuid, 5, 1), stream, priority, kind
+        FROM gpu_streams JOIN gpus USING (gpu_id) ORDER BY stream"""
+    ) == [
+        ("a", 1, 0, "null"),
+        ("b", 2, 0, "null"),
+        ("a", 3, 0, "default"),
+        ("b", 4, -2, "non-blocking"),
+    ]
+    assert trace.rows(
+        """SELECT s.kind, s.stream, s.event, substr(uuid, 5, 1), c.name FROM gpu_syncs s
+        JOIN cuda_calls c USING (call_id) JOIN gpus USING (gpu_id) ORDER BY s.start_ns"""
+    ) == [
+        ("stream", 3, None, "a", "cudaStreamSynchronize"),
+        ("context", None, None, "b", "cudaDeviceSynchronize"),
+    ]
+    assert trace.rows("SELECT name, tid = pid FROM gpu_overheads") == [("lazy function loading", 1)]
+    assert trace.rows(
+        """SELECT operation, memory, bytes, name
+        FROM gpu_allocations JOIN cuda_calls USING (call_id) ORDER BY time_ns"""
+    ) == [
+        ("allocate", "device", 1 << 20, "cuMemAlloc_v2"),
+        ("release", "device", 1 << 20, "cuMemFree_v2"),
+    ]
+    assert problems(trace) == {}
+
+
+def test_allocations_are_recorded_only_on_request():
+    trace = record("every-resource")
+    assert (count(trace, "gpu_allocations"), count(trace, "gpu_overheads")) == (0, 1)
+
+
+def test_graph_nodes_share_their_launch_and_kernels_without_one_are_kept():
+    trace = record("graph=50 orphan-kernels=5")
+    assert trace.rows(
+        """SELECT o.name, c.name, graph_id, count(*), count(DISTINCT graph_node_id),
+            count(DISTINCT call_id)
+        FROM gpu_ops o LEFT JOIN cuda_calls c USING (call_id) GROUP BY 1, 2, 3"""
+    ) == [("node", "cuGraphLaunch", 50, 50, 50, 1), ("orphan", None, None, 5, 0, 0)]
+    nodes = trace.rows("SELECT start_ns, end_ns FROM gpu_ops WHERE graph_id ORDER BY 1")
+    gaps = [abs(start - end) for (_, end), (start, _) in zip(nodes, nodes[1:])]
+    assert max(gaps) <= trace.meta("clock_bracket_error_ns")
+    assert problems(trace) == {"gpu-unmatched": 5}
+
+
+def test_gpu_times_skewed_against_calls_are_measured_and_left_as_they_are():
+    trace = record("kernels=1 sleep=50 paced-kernels=20", FAKE_CUPTI_SKEW_NS=-2 * MS)
+    early = trace.column(
+        "SELECT c.start_ns - o.start_ns FROM gpu_ops o JOIN cuda_calls c USING (call_id)"
+    )
+    assert len(early) == 21
+    assert MS < max(early) == trace.meta("clock_causality_error_ns") <= 2 * MS
+    assert problems(trace) == {"gpu-causality": sum(ns > 0 for ns in early)}
 
 
 def paced_kernels(trace):
@@ -130,7 +204,8 @@ def test_a_child_leaves_its_parents_cupti_alone():
 
 
 @pytest.mark.parametrize(
-    "ending, status, kernels", [("_exit=7", 7, 100), ("exec kernels=20", 0, 120)]
+    "ending, status, kernels",
+    [("_exit=7", 7, 100), ("raise=9", 137, 100), ("exec kernels=20", 0, 120)],
 )
 def test_what_was_flushed_outlives_an_image_that_skips_its_exit_handlers(ending, status, kernels):
     trace = record(f"kernels=100 sleep=1000 {ending}", status=status)
@@ -156,9 +231,13 @@ def test_a_kernel_still_running_at_exit_is_counted_and_holds_back_nothing():
 
 
 def test_a_delay_keeps_the_devices_and_open_ranges_from_before_it():
-    trace = record("push=1 push=2 pop kernels=10 sleep=2000 kernels=20 pop", "-D 1s")
+    trace = record(
+        "every-point start=1 push=1 push=2 pop kernels=10 sleep=2000 kernels=20 pop end", "-D 1s"
+    )
     assert kernels_by_process(trace) == [20]
     assert count(trace, "gpus WHERE uuid IS NOT NULL") == 2
-    ranges = trace.rows("SELECT name, start_ns, unfinished FROM nvtx_ranges")
-    assert ranges == [("step 1", 0, 2)]
+    ranges = trace.rows("SELECT name, start_ns, unfinished FROM nvtx_ranges ORDER BY name")
+    assert ranges == [("phase 1", 0, 2), ("step 1", 0, 2)]
+    assert count(trace, "gpu_streams WHERE gpu_id IS NOT NULL") == 2
+    assert count(trace, "threads WHERE label = 'trainer'") == 1
     assert problems(trace) == {}

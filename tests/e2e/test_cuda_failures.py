@@ -6,16 +6,14 @@ import pytest
 
 import harness
 from fake_cuda import stand_in
-from fake_cuda.stand_in import count, problems, record, record_with_pause, recording, resume
+from fake_cuda.stand_in import count, message, problems, record, record_with_pause
+from fake_cuda.stand_in import recording, resume
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
+SLOW = pytest.mark.slow
 KERNEL_KIND = 10
 PEER_COPY_KIND = 22
-
-
-def message(trace, code):
-    return trace.value("SELECT message FROM diagnostics WHERE code = ?", code)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +48,67 @@ def test_a_doubtful_cupti_is_used_with_a_warning(settings, code, operations):
     assert problems(trace) == {code: None}
 
 
+def test_a_job_that_never_uses_cuda_is_told_so():
+    trace = harness.record("true")
+    assert problems(trace) == {"no-cuda": None}
+    assert "no CUDA" in trace.run.stderr
+    assert "no CUDA" not in record("kernels=1").run.stderr
+
+
+def test_wsl_is_named():
+    harness.require(harness.has_capability(harness.CAP_SYS_ADMIN), "mounting needs CAP_SYS_ADMIN")
+    script = 'mount -t tmpfs none /dev && : >/dev/dxg && exec "$@"'
+    trace = record("kernels=5", wrapper=("unshare", "--mount", "sh", "-c", script, "sh"))
+    assert (count(trace, "gpu_ops"), problems(trace)) == (5, {"cupti-wsl": None})
+    assert message(trace, "cupti-wsl") in trace.run.stderr
+
+
+def test_a_job_that_subscribes_first_keeps_cupti():
+    trace = record("subscribe kernels=5 ranges=3")
+    assert trace.run.stdout == "cuptiSubscribe 0\n"
+    assert (count(trace, "nvtx_ranges"), problems(trace)) == (3, {"cupti-taken": None})
+
+
+@pytest.mark.parametrize(
+    "takeover, evidence",
+    [
+        ("take-cupti-over=0 kernels=5", "buffers"),
+        ("take-cupti-over=0 paced-kernels=500", "buffers"),
+        ("long-kernel=1 take-cupti-over=0 kernels=5", "buffers"),
+        ("long-kernel=1 take-cupti-over=3 sleep=1500", "clock"),
+    ],
+)
+def test_a_takeover_is_named_with_its_time(takeover, evidence):
+    trace = record(f"kernels=10 sleep=500 push=1 {takeover} pop")
+    assert count(trace, "gpu_ops WHERE name = 'burst'") == 10
+    assert set(problems(trace)) >= {"cupti-displaced", "gpu-tail-missing"}
+    assert evidence in message(trace, "cupti-displaced")
+    assert message(trace, "cupti-displaced") in trace.run.stderr
+    clash = "SELECT start_ns, end_ns FROM diagnostics WHERE code = 'cupti-displaced'"
+    ((start, end),) = trace.rows(clash)
+    ((pushed, popped),) = trace.rows("SELECT start_ns, end_ns FROM nvtx_ranges WHERE depth = 0")
+    assert trace.value("SELECT min(start_ns) FROM cuda_calls") < start < popped and end > pushed
+
+
+def test_bad_records_are_counted_by_kind_and_the_good_ones_load():
+    trace = record("kernels=40", FAKE_CUPTI_SPOIL_EVERY=5)
+    assert count(trace, "gpu_ops") == 40 - 3 * 2
+    bad = ("gpu-zero-time", "gpu-reversed-time", "gpu-repeated", "cupti-torn")
+    assert {code: problems(trace).get(code) for code in bad} == dict.fromkeys(bad, 2)
+
+
+@pytest.mark.parametrize("first_seed", [0, 1, *(pytest.param(n, marks=SLOW) for n in range(2, 20))])
+def test_garbage_in_the_shared_memory_harms_only_its_own_process(first_seed):
+    work = "every-operation every-resource every-range every-point sleep=150"
+    seeds = range(8 * first_seed, 8 * first_seed + 8)
+    steps = " ".join(f"fork=7 {work} scribble={seed} _exit" for seed in seeds).split()
+    command = [harness.BUILD / "gtrace-sanitized", "record", "--cuda-allocations", stand_in.JOB]
+    harness.run(*command, *steps, "kernels=7", env=stand_in.environment())
+    trace = harness.Trace("gtrace.sqlite")
+    assert count(trace, "gpu_ops WHERE name = 'burst' AND call_id") == 7
+    assert "injection-corrupt" in problems(trace)
+
+
 def test_the_cupti_that_the_job_has_loaded_comes_first():
     preload = ("env", f"LD_PRELOAD={stand_in.CUPTI}")
     trace = record("kernels=5", wrapper=preload, GTRACE_CUPTI="./absent.so")
@@ -73,8 +132,9 @@ def test_records_that_cupti_drops_are_counted():
 def test_a_stopped_recorder_holds_up_nobody_and_every_loss_is_counted():
     kernels, devices, syncs = 200_000, 2, 1
     trace = record_with_pause(f"wait fork=1 kernels={kernels} wait")
-    kept = count(trace, "gpu_ops") + count(trace, "cuda_calls") + count(trace, "gpus")
-    assert kept + problems(trace)["cuda-lost"] == 3 * kernels + 2 * syncs + devices
+    kept = sum(count(trace, view) for view in ("gpu_ops", "cuda_calls", "gpu_syncs"))
+    assert count(trace, "gpus") == count(trace, "gpu_streams") == devices
+    assert kept + problems(trace)["cuda-lost"] == 3 * kernels + 3 * syncs
 
 
 def test_the_job_turns_cupti_off_and_goes_on_when_the_recorder_is_killed():

@@ -36,6 +36,22 @@ def test_every_way_to_push():
     assert problems(trace) == NOTHING_MISSED
 
 
+def test_every_way_to_mark_to_start_and_to_name_a_thread():
+    trace = record("every-point start=1")
+    names = [(None, "narrow"), (None, "wide \u20ac"), (None, "ex"), ("NCCL", "sum")]
+    assert trace.rows("SELECT domain, name FROM nvtx_marks ORDER BY time_ns") == names
+    ranges = trace.rows(
+        """SELECT domain, name, starter.label, ender.label FROM nvtx_ranges r
+        JOIN threads starter USING (thread_id)
+        LEFT JOIN threads ender ON ender.thread_id = end_thread_id
+        WHERE style = 'start-end' ORDER BY r.start_ns"""
+    )
+    assert [row[:2] for row in ranges] == [*names, (None, "phase 1")]
+    assert [row[2:] for row in ranges[:4]] == [("trainer", "h\xe9lper"), *[("trainer",) * 2] * 3]
+    assert trace.column("SELECT name FROM nvtx_ranges WHERE unfinished") == ["phase 1"]
+    assert problems(trace) == NOTHING_MISSED
+
+
 def test_thousands_of_threads_come_and_go():
     trace = record("successive-threads=2000 ranges=3")
     assert ranges_by_thread(trace) == [3] * 2000

@@ -5,7 +5,7 @@ CUPTI_FOUND := $(shell BUILD=$(BUILD) scripts/find-cupti)
 
 ifdef CUPTI_FOUND
 FAKE := $(BUILD)/tests/fake_cuda
-FAKE_HEADERS := $(wildcard tests/fake_cuda/*.h injection/*_abi.h)
+FAKE_HEADERS := $(wildcard tests/fake_cuda/*.h injection/*_abi.h) injection/protocol.h
 CUDA_CFLAGS := $(addprefix -isystem ,$(wordlist 2,$(words $(CUPTI_FOUND)),$(CUPTI_FOUND)))
 
 # Tests name the stand-in in no variable: programs find it beside themselves.
@@ -27,6 +27,11 @@ $(FAKE)/libcupti.so.13: $(wildcard tests/fake_cuda/cupti_*.c) tests/fake_cuda/li
 		$(FAKE)/libcuda.so.1 $(FAKE_HEADERS)
 	$(call link_fake,$(FAKE_LIBRARY) $(FAKE_CUPTI_VERSIONS))
 
+# The same code under CUDA 12's name, apart so that it is found only when it is meant to be.
+$(FAKE)/cuda12/libcupti.so.12: $(wildcard tests/fake_cuda/cupti_*.c) $(FAKE)/libcuda.so.1 \
+		$(FAKE_HEADERS)
+	$(call link_fake,$(FAKE_LIBRARY))
+
 $(FAKE)/job: $(wildcard tests/fake_cuda/job*.c) $(FAKE)/libcuda.so.1 $(FAKE_HEADERS)
 	$(link_fake)
 
@@ -43,5 +48,6 @@ $(FAKE)/real-cupti.so: $(firstword $(CUPTI_FOUND))
 	mkdir -p $(@D)
 	ln -sf $< $@
 
-test-programs: $(addprefix $(FAKE)/,libcupti.so.13 job dump_buffer walk_buffer real-cupti.so)
+test-programs: $(addprefix $(FAKE)/,libcupti.so.13 job dump_buffer walk_buffer real-cupti.so \
+	cuda12/libcupti.so.12)
 endif

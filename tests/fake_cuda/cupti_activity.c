@@ -20,16 +20,18 @@ struct buffer {
 	size_t size;
 	size_t used;
 	int64_t finished_at;
+	bool torn; /* in its last event */
 	size_t count;
 	struct fake_event events[]; /* written to `bytes` when the buffer is returned */
 };
 
-static CUpti_BuffersCallbackRequestFunc request;
-static CUpti_BuffersCallbackCompleteFunc complete;
+static _Atomic CUpti_BuffersCallbackRequestFunc request;
+static _Atomic CUpti_BuffersCallbackCompleteFunc complete;
 static _Atomic uint64_t enabled_kinds;
 static _Atomic pid_t usable_in;
 static int64_t drop_every;
 static int64_t fail_at;
+static int64_t spoil_every;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *oldest;
@@ -50,7 +52,7 @@ static struct buffer *open_buffer(void)
 	if (!bytes)
 		return NULL;
 	buffer = malloc(sizeof(*buffer) +
-			size / sizeof(CUpti_ActivityAPI) * sizeof(*buffer->events));
+			size / sizeof(CUpti_ActivityContext) * sizeof(*buffer->events));
 	if (!buffer || (uintptr_t)bytes % 8)
 		abort();
 	*buffer = (struct buffer){ .bytes = bytes, .size = size };
@@ -74,6 +76,36 @@ static bool store(const struct fake_event *event)
 	return true;
 }
 
+/* In turn: no times, an end before the start, a repeat, and a buffer that ends in half a record. */
+static bool store_spoilt(struct fake_event event, int64_t turn)
+{
+	switch (turn % 4) {
+	case 0:
+		event.start = event.end = 0;
+		return store(&event);
+	case 1:
+		event.start = event.end + 1000;
+		return store(&event);
+	case 2:
+		return store(&event) ? store(&event) : false;
+	default:
+		if (!store(&event))
+			return false;
+		filling->torn = true;
+		filling = NULL;
+		return true;
+	}
+}
+
+static bool store_kernel(const struct fake_event *event, int64_t number)
+{
+	if (drop_every && number % drop_every == 0)
+		return false;
+	if (spoil_every && number % spoil_every == 0)
+		return store_spoilt(*event, number / spoil_every);
+	return store(event);
+}
+
 static void on_event(const struct fake_event *event)
 {
 	int64_t kernel = -1;
@@ -83,7 +115,7 @@ static void on_event(const struct fake_event *event)
 	pthread_mutex_lock(&lock);
 	if (event->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
 		kernel = ++kernels;
-	if ((kernel > 0 && drop_every && kernel % drop_every == 0) || !store(event))
+	if (!(kernel > 0 ? store_kernel(event, kernel) : store(event)))
 		drop_count++;
 	pthread_mutex_unlock(&lock);
 
@@ -124,12 +156,16 @@ static void return_buffer(struct buffer *buffer)
 	unsigned int seed = (unsigned int)buffer->count;
 	uint8_t *to = buffer->bytes;
 
-	for (size_t left = buffer->count; left > 0; left--) {
+	for (size_t left = buffer->count - buffer->torn; left > 0; left--) {
 		struct fake_event *const event = &buffer->events[(size_t)rand_r(&seed) % left];
 
 		fake_record_write(to, event, now);
 		to += fake_record_size(event->kind);
 		*event = buffer->events[left - 1];
+	}
+	if (buffer->torn) {
+		fake_record_write(to, &buffer->events[buffer->count - 1], now);
+		buffer->used -= sizeof(CUpti_ActivityAPI);
 	}
 	complete(NULL, 0, buffer->bytes, buffer->size, buffer->used);
 	free(buffer);
@@ -174,6 +210,7 @@ static void start(void)
 	usable_in = getpid();
 	drop_every = fake_setting("FAKE_CUPTI_DROP_EVERY");
 	fail_at = fake_setting("FAKE_CUPTI_FAIL_AT");
+	spoil_every = fake_setting("FAKE_CUPTI_SPOIL_EVERY");
 	sigfillset(&all);
 	if (pthread_sigmask(SIG_SETMASK, &all, &previous) ||
 	    pthread_create(&worker, NULL, run_worker, NULL) || pthread_detach(worker) ||
@@ -201,6 +238,15 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 	pthread_once(&once, start);
 	enabled_kinds |= 1ULL << kind;
 	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind)
+{
+	const CUptiResult result = cuptiActivityEnable(kind);
+
+	if (result == CUPTI_SUCCESS)
+		fake_describe(kind);
+	return result;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)

@@ -13,12 +13,17 @@ static const struct {
 	const char *name;
 } names[] = {
 	{ DRIVER(cuCtxSynchronize) },
+	{ DRIVER(cuGraphLaunch) },
 	{ DRIVER(cuLaunchKernel) },
+	{ DRIVER(cuMemAlloc_v2) },
+	{ DRIVER(cuMemFree_v2) },
+	{ DRIVER(cuModuleLoadData) },
 	{ DRIVER(cuMemcpyDtoHAsync_v2) },
 	{ DRIVER(cuMemcpyHtoDAsync_v2) },
 	{ DRIVER(cuMemcpyPeerAsync) },
 	{ DRIVER(cuMemsetD8Async) },
 	{ DRIVER(cuStreamCreate) },
+	{ DRIVER(cuStreamCreateWithPriority) },
 	{ DRIVER(cuStreamSynchronize) },
 	{ RUNTIME(cudaDeviceSynchronize_v3020) },
 	{ RUNTIME(cudaLaunchKernel_v7000) },
@@ -32,16 +37,28 @@ static const struct {
 static struct CUpti_Subscriber_st {
 	CUpti_CallbackFunc callback;
 	void *user;
+	bool active;
 	bool wants_fatal_errors;
+	_Atomic bool wants_call[CUPTI_CB_DOMAIN_RUNTIME_API + 1][CUPTI_DRIVER_TRACE_CBID_SIZE];
 } the_subscriber;
 
 static bool system_ids;
 
+uint32_t fake_cupti_version(void)
+{
+	static _Atomic uint32_t version;
+
+	if (!version) {
+		const int64_t pretended = fake_setting("FAKE_CUPTI_VERSION");
+
+		version = pretended ? (uint32_t)pretended : CUPTI_API_VERSION;
+	}
+	return version;
+}
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-	const int64_t pretended = fake_setting("FAKE_CUPTI_VERSION");
-
-	*version = pretended ? (uint32_t)pretended : CUPTI_API_VERSION;
+	*version = fake_cupti_version();
 	return CUPTI_SUCCESS;
 }
 
@@ -56,6 +73,20 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 	return CUPTI_ERROR_INVALID_PARAMETER;
 }
 
+static void on_call(const struct fake_event *call)
+{
+	const CUpti_CallbackDomain domain = call->kind == CUPTI_ACTIVITY_KIND_DRIVER
+						    ? CUPTI_CB_DOMAIN_DRIVER_API
+						    : CUPTI_CB_DOMAIN_RUNTIME_API;
+	const CUpti_CallbackData data = {
+		.callbackSite = call->end ? CUPTI_API_EXIT : CUPTI_API_ENTER,
+		.correlationId = call->correlation,
+	};
+
+	if (the_subscriber.wants_call[domain][call->callback_id])
+		the_subscriber.callback(the_subscriber.user, domain, call->callback_id, &data);
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
 			   void *userdata)
 {
@@ -63,17 +94,34 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 
 	if (error)
 		return (CUptiResult)error;
-	if (the_subscriber.callback)
+	if (the_subscriber.active)
 		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 	the_subscriber.callback = callback;
 	the_subscriber.user = userdata;
+	the_subscriber.active = true;
 	*subscriber = &the_subscriber;
+	fake_watch_calls(on_call);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++)
+		subscriber->wants_call[names[i].domain][names[i].id] = false;
+	subscriber->wants_fatal_errors = false;
+	subscriber->active = false;
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
 				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
+	const char *name;
+
+	if (cuptiGetCallbackName(domain, cbid, &name) == CUPTI_SUCCESS) {
+		subscriber->wants_call[domain][cbid] = enable;
+		return CUPTI_SUCCESS;
+	}
 	if (domain != CUPTI_CB_DOMAIN_STATE || cbid != CUPTI_CBID_STATE_FATAL_ERROR)
 		return CUPTI_ERROR_NOT_SUPPORTED;
 	subscriber->wants_fatal_errors = enable;

@@ -7,6 +7,7 @@
 
 #define MAX_STEPS 16
 
+static _Atomic CUpti_TimestampCallbackFunc replacement;
 static int64_t loaded_at;
 static int64_t offset;
 static int64_t drift_ppm;
@@ -63,6 +64,12 @@ uint64_t fake_cupti_time(int64_t time)
 
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
 {
-	*timestamp = fake_cupti_time(fake_now());
+	*timestamp = replacement ? replacement() : fake_cupti_time(fake_now());
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
+{
+	replacement = funcTimestamp;
 	return CUPTI_SUCCESS;
 }

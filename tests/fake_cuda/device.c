@@ -15,14 +15,17 @@
 struct CUstream_st {
 	uint32_t device;
 	int64_t idle_at;
+	CUpti_ActivityStreamFlag flag;
+	int priority;
 };
 
 static void (*_Atomic the_observer)(const struct fake_event *event);
+static void (*_Atomic the_watcher)(const struct fake_event *call);
 static _Atomic uint32_t last_correlation;
 
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic pid_t injected_in;
-static pid_t started_in;
+static _Atomic pid_t started_in;
 
 /* The first are the devices' default streams. */
 static pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -61,6 +64,48 @@ static void announce(const struct fake_event *event)
 		the_observer(event);
 }
 
+void fake_watch_calls(void (*watcher)(const struct fake_event *call))
+{
+	the_watcher = watcher;
+}
+
+static uint32_t stream_id(CUstream stream)
+{
+	return (uint32_t)(stream - streams) + 1;
+}
+
+static void describe_stream(CUstream stream)
+{
+	announce(&(struct fake_event){ .kind = CUPTI_ACTIVITY_KIND_STREAM,
+				       .device = stream->device,
+				       .stream = stream_id(stream),
+				       .type = stream->flag,
+				       .priority = stream->priority });
+}
+
+void fake_describe(CUpti_ActivityKind kind)
+{
+	if (!started_in)
+		return;
+	pthread_mutex_lock(&stream_lock);
+	for (uint32_t i = 0; kind == CUPTI_ACTIVITY_KIND_STREAM && i < stream_count; i++)
+		describe_stream(&streams[i]);
+	pthread_mutex_unlock(&stream_lock);
+	if (kind != CUPTI_ACTIVITY_KIND_DEVICE && kind != CUPTI_ACTIVITY_KIND_CONTEXT)
+		return;
+	for (uint32_t device = 0; device < FAKE_DEVICES; device++)
+		announce(&(struct fake_event){
+			.kind = kind, .device = device, .name = "Stand-in GPU" });
+}
+
+void fake_announce_in_call(struct fake_event event)
+{
+	event.end = fake_now();
+	event.correlation = current_correlation;
+	event.device = current_device;
+	announce(&event);
+}
+
 /* Like the driver's, its failures are silent. */
 static void load_injection(void)
 {
@@ -77,13 +122,14 @@ static void load_injection(void)
 
 static void start_devices(void)
 {
+	for (uint32_t device = 0; device < FAKE_DEVICES; device++)
+		streams[device] =
+			(struct CUstream_st){ .device = device,
+					      .flag = CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NULL };
 	started_in = getpid();
-	for (uint32_t device = 0; device < FAKE_DEVICES; device++) {
-		streams[device].device = device;
-		announce(&(struct fake_event){ .kind = CUPTI_ACTIVITY_KIND_DEVICE,
-					       .device = device,
-					       .name = "Stand-in GPU" });
-	}
+	fake_describe(CUPTI_ACTIVITY_KIND_DEVICE);
+	fake_describe(CUPTI_ACTIVITY_KIND_CONTEXT);
+	fake_describe(CUPTI_ACTIVITY_KIND_STREAM);
 }
 
 CUresult fake_initialise(void)
@@ -114,11 +160,16 @@ struct fake_event fake_call_enter(CUpti_ActivityKind api, uint32_t callback_id)
 	}
 	if (!tid)
 		tid = (uint32_t)gettid();
-	return (struct fake_event){ .kind = api,
-				    .start = fake_now(),
-				    .correlation = current_correlation,
-				    .callback_id = callback_id,
-				    .thread = tid };
+
+	const struct fake_event call = { .kind = api,
+					 .start = fake_now(),
+					 .correlation = current_correlation,
+					 .callback_id = callback_id,
+					 .thread = tid };
+
+	if (the_watcher)
+		the_watcher(&call);
+	return call;
 }
 
 int fake_call_leave(struct fake_event *call, int result)
@@ -127,6 +178,8 @@ int fake_call_leave(struct fake_event *call, int result)
 	call->result = (uint32_t)result;
 	call_depth--;
 	announce(call);
+	if (the_watcher)
+		the_watcher(call);
 	return result;
 }
 
@@ -138,12 +191,20 @@ CUresult fake_select_device(int device)
 	return CUDA_SUCCESS;
 }
 
-CUresult fake_create_stream(CUstream *stream)
+CUresult fake_create_stream(CUstream *stream, unsigned int flags, int priority)
 {
 	pthread_mutex_lock(&stream_lock);
 	*stream = stream_count < MAX_STREAMS ? &streams[stream_count++] : NULL;
-	if (*stream)
-		(*stream)->device = current_device;
+	if (*stream) {
+		**stream = (struct CUstream_st){
+			.device = current_device,
+			.flag = flags & CU_STREAM_NON_BLOCKING
+					? CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING
+					: CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT,
+			.priority = priority,
+		};
+		describe_stream(*stream);
+	}
 	pthread_mutex_unlock(&stream_lock);
 	return *stream ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -165,8 +226,20 @@ CUresult fake_enqueue(CUstream stream, struct fake_event work, int64_t duration)
 
 	work.correlation = current_correlation;
 	work.device = stream->device;
-	work.stream = (uint32_t)(stream - streams) + 1;
+	work.stream = stream_id(stream);
 	announce(&work);
+	return CUDA_SUCCESS;
+}
+
+static CUresult wait_until(int64_t idle_at, CUpti_ActivitySynchronizationType type, uint32_t stream)
+{
+	const int64_t start = fake_now();
+
+	fake_sleep_until(idle_at);
+	fake_announce_in_call((struct fake_event){ .kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+						   .start = start,
+						   .type = type,
+						   .stream = stream });
 	return CUDA_SUCCESS;
 }
 
@@ -177,8 +250,8 @@ CUresult fake_wait_for_stream(CUstream stream)
 	pthread_mutex_lock(&stream_lock);
 	idle_at = or_default(stream)->idle_at;
 	pthread_mutex_unlock(&stream_lock);
-	fake_sleep_until(idle_at);
-	return CUDA_SUCCESS;
+	return wait_until(idle_at, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE,
+			  stream_id(or_default(stream)));
 }
 
 CUresult fake_wait_for_device(void)
@@ -190,6 +263,6 @@ CUresult fake_wait_for_device(void)
 		if (streams[i].device == current_device)
 			idle_at = MAX(idle_at, streams[i].idle_at);
 	pthread_mutex_unlock(&stream_lock);
-	fake_sleep_until(idle_at);
-	return CUDA_SUCCESS;
+	return wait_until(idle_at, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE,
+			  CUPTI_SYNCHRONIZATION_INVALID_VALUE);
 }

@@ -26,6 +26,7 @@ int main(void)
 	for (CUpti_ActivityKind kind = 1; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
 		(void)cuptiActivityEnable(kind);
 	job_every_operation(0);
+	job_every_resource(0);
 	expect(cuptiActivityFlushAll(0) == CUPTI_SUCCESS, "flush");
 	return 0;
 }

@@ -2,19 +2,14 @@
 #ifndef TESTS_FAKE_CUDA_FAKE_CUPTI_H
 #define TESTS_FAKE_CUDA_FAKE_CUPTI_H
 
-#include <cupti_version.h>
-
 #include "tests/fake_cuda/device.h"
-
-/* The library always writes its own newest struct. */
-#if CUPTI_API_VERSION >= 130100
-typedef CUpti_ActivityKernel11 fake_kernel_record;
-#else
-typedef CUpti_ActivityKernel10 fake_kernel_record;
-#endif
+#include "tests/fake_cuda/record_types.h"
 
 /* The number in an environment variable, or 0. */
 int64_t fake_setting(const char *name);
+
+/* The version that it passes for, whose strides it then uses. */
+uint32_t fake_cupti_version(void);
 
 /* What CUPTI's clock shows at a time on CLOCK_MONOTONIC. */
 uint64_t fake_cupti_time(int64_t time);

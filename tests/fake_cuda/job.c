@@ -106,6 +106,11 @@ static void exit_abruptly(long status)
 	_exit((int)status);
 }
 
+static void raise_signal(long number)
+{
+	expect(raise((int)number) == 0, "raise");
+}
+
 static void sleep_ms(long ms)
 {
 	expect(usleep((useconds_t)ms * 1000) == 0, "sleep");
@@ -160,6 +165,7 @@ static const struct {
 	{ "raw-fork", in_raw_child },
 	{ "exec", exec_the_rest },
 	{ "_exit", exit_abruptly },
+	{ "raise", raise_signal },
 	{ "sleep", sleep_ms },
 	{ "wait", wait_for_test },
 	{ "reuse-descriptors", reuse_descriptors },
@@ -175,6 +181,15 @@ static const struct {
 	{ "interrupted-ranges", job_interrupted_ranges },
 	{ "push", job_push },
 	{ "pop", job_pop },
+	{ "every-resource", job_every_resource },
+	{ "graph", job_graph },
+	{ "orphan-kernels", job_orphan_kernels },
+	{ "every-point", job_every_point },
+	{ "start", job_start },
+	{ "end", job_end },
+	{ "subscribe", job_subscribe },
+	{ "take-cupti-over", job_take_cupti_over },
+	{ "scribble", job_scribble },
 };
 
 static struct action next_action(void)

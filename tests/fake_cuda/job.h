@@ -14,6 +14,12 @@ static inline void expect(bool condition, const char *what)
 
 /* Every kind of operation and call once, on both devices. */
 void job_every_operation(long unused);
+/* A stream with a priority, a module, and a MiB of memory that it frees again. */
+void job_every_resource(long unused);
+/* Launches one graph of this many kernels, and waits for it. */
+void job_graph(long nodes);
+/* Runs kernels of which CUPTI sees no launch, and waits for them. */
+void job_orphan_kernels(long count);
 /* Launches kernels as fast as it can, and waits for them. */
 void job_kernels(long count);
 /* A kernel a millisecond, each launched and awaited inside a range. Both are named "tid N". */
@@ -33,5 +39,17 @@ void job_ranges(long count);
 void job_interrupted_ranges(long count);
 void job_push(long number);
 void job_pop(long unused);
+/* Every way to mark an instant, to start and end a range, and to name a thread. */
+void job_every_point(long unused);
+/* Starts a range, and ends the last one that was started. */
+void job_start(long number);
+void job_end(long unused);
+
+/* Prints what cuptiSubscribe() returns. */
+void job_subscribe(long unused);
+/* Takes CUPTI's buffers as torch.profiler does, and its clock too unless `clock_rate` is 0. */
+void job_take_cupti_over(long clock_rate);
+/* Damages the memory that the injection shares with the recorder. */
+void job_scribble(long seed);
 
 #endif

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -32,9 +33,49 @@ void job_every_operation(long unused)
 
 	expect(cudaSetDevice(FAKE_DEVICES) == cudaErrorInvalidDevice, "a device that is not there");
 	expect(!cudaSetDevice(1), "second device");
-	expect(!cuLaunchKernel((CUfunction)&triton, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL),
+	expect(!cuLaunchKernel((CUfunction)&triton, 7, 6, 5, 32, 4, 2, 1024, NULL, NULL, NULL),
 	       "launch");
 	expect(!cudaDeviceSynchronize(), "device sync");
+}
+
+void job_every_resource(long unused)
+{
+	CUdeviceptr memory;
+	CUmodule module;
+	CUstream stream;
+
+	(void)unused;
+	expect(!cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, -2), "stream");
+	expect(!cuModuleLoadData(&module, ""), "module");
+	expect(!cuMemAlloc(&memory, 1 << 20) && !cuMemFree(memory), "memory");
+}
+
+void job_graph(long nodes)
+{
+	static const struct fake_kernel kernel = { "node", 10000000 };
+	const struct fake_graph graph = { &kernel, (uint32_t)nodes };
+
+	expect(!cuGraphLaunch((CUgraphExec)&graph, NULL) && !cudaDeviceSynchronize(), "graph");
+}
+
+static void *enqueue_orphans(void *count)
+{
+	const struct fake_event kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+					   .name = "orphan" };
+
+	for (long i = 0; i < *(const long *)count; i++)
+		expect(!fake_enqueue(NULL, kernel, 1000), "enqueue");
+	return NULL;
+}
+
+/* On a thread that has made no call, and so has no correlation id. */
+void job_orphan_kernels(long count)
+{
+	pthread_t thread;
+
+	expect(!cuInit(0) && !pthread_create(&thread, NULL, enqueue_orphans, &count) &&
+		       !pthread_join(thread, NULL) && !cudaDeviceSynchronize(),
+	       "orphans");
 }
 
 void job_kernels(long count)

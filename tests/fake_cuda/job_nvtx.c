@@ -1,13 +1,16 @@
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #include <nvtx3/nvToolsExt.h>
 
 #include "tests/fake_cuda/job.h"
 
 static volatile sig_atomic_t interruptions;
+static nvtxRangeId_t last_started;
 
 static nvtxEventAttributes_t named(nvtxMessageType_t type, nvtxMessageValue_t message)
 {
@@ -94,4 +97,52 @@ void job_pop(long unused)
 {
 	(void)unused;
 	nvtxRangePop();
+}
+
+static void *end_elsewhere(void *range)
+{
+	nvtxNameOsThreadW((uint32_t)gettid(), L"h\u00e9lper");
+	nvtxRangeEnd(*(const nvtxRangeId_t *)range);
+	return NULL;
+}
+
+void job_every_point(long unused)
+{
+	nvtxDomainHandle_t nccl = nvtxDomainCreateA("NCCL");
+	const nvtxEventAttributes_t ex =
+		named(NVTX_MESSAGE_TYPE_ASCII, (nvtxMessageValue_t){ .ascii = "ex" });
+	const nvtxEventAttributes_t sum =
+		named(NVTX_MESSAGE_TYPE_REGISTERED,
+		      (nvtxMessageValue_t){ .registered = nvtxDomainRegisterStringA(nccl, "sum") });
+	nvtxRangeId_t crossing;
+	pthread_t helper;
+
+	(void)unused;
+	nvtxNameOsThreadA((uint32_t)gettid(), "trainer");
+	nvtxMarkA("narrow");
+	nvtxMarkW(L"wide \u20ac");
+	nvtxMarkEx(&ex);
+	nvtxDomainMarkEx(nccl, &sum);
+
+	crossing = nvtxRangeStartA("narrow");
+	nvtxRangeEnd(nvtxRangeStartW(L"wide \u20ac"));
+	nvtxRangeEnd(nvtxRangeStartEx(&ex));
+	nvtxDomainRangeEnd(nccl, nvtxDomainRangeStartEx(nccl, &sum));
+	expect(!pthread_create(&helper, NULL, end_elsewhere, &crossing) &&
+		       !pthread_join(helper, NULL),
+	       "thread");
+}
+
+void job_start(long number)
+{
+	char name[32];
+
+	expect(snprintf(name, sizeof(name), "phase %ld", number) > 0, "name");
+	last_started = nvtxRangeStartA(name);
+}
+
+void job_end(long unused)
+{
+	(void)unused;
+	nvtxRangeEnd(last_started);
 }

@@ -11,6 +11,8 @@ DIRECTORY = harness.BUILD / "tests" / "fake_cuda"
 JOB = DIRECTORY / "job"
 CUPTI = DIRECTORY / "libcupti.so.13"
 INJECTION = harness.BUILD / "libgtrace-inject.so"
+# What cuptiGetVersion() gives in each release whose records differ from those before.
+CUDA_12_VERSIONS = {"12.1": 18, "12.4": 22, "12.8": 26, "12.9": 28}
 
 
 def require():
@@ -67,6 +69,10 @@ def problems(trace):
     """The GPU side's diagnostics, by code."""
     prefixes = ("gpu-", "cuda-", "cupti-", "nvtx-", "injection-", "no-cuda")
     return {code: n for code, n in trace.diagnostics().items() if code.startswith(prefixes)}
+
+
+def message(trace, code):
+    return trace.value("SELECT message FROM diagnostics WHERE code = ?", code)
 
 
 def count(trace, rows):

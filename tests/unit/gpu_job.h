@@ -79,7 +79,8 @@ static inline int open_collector(void **state)
 	transcript[0] = '\0';
 	record_count = 0;
 	sink_error = 0;
-	return gpu_collector_open(&sink, geteuid(), &collector) || gpu_collector_export(collector);
+	return gpu_collector_open(&sink, &(struct gpu_options){ 0 }, geteuid(), &collector) ||
+	       gpu_collector_export(collector);
 }
 
 static inline int begin_collector(void **state)
@@ -109,14 +110,13 @@ static inline int job_connect(struct protocol_hello *hello)
 	const int fd = socket(AF_UNIX, PROTOCOL_SOCKET_TYPE, 0);
 	struct sockaddr_un address;
 	socklen_t size;
-	char *colon;
 
 	if (!variable || fd < 0)
 		abort();
-	size = protocol_address((unsigned int)strtoul(variable, &colon, 10), &address);
+	size = protocol_address((unsigned int)strtoul(variable, NULL, 10), &address);
 	assert_int_equal(connect(fd, (const struct sockaddr *)&address, size), 0);
 	*hello = (struct protocol_hello){ .version = PROTOCOL_VERSION, .time = clock_now() };
-	memcpy(hello->token, colon + 1, sizeof(hello->token));
+	memcpy(hello->token, strrchr(variable, ':') + 1, sizeof(hello->token));
 	return fd;
 }
 
@@ -197,7 +197,7 @@ static inline struct protocol_header *job_write(struct protocol_ring ring, enum 
 
 static inline struct protocol_header *job_kernel(struct protocol_memory *job, const char *name)
 {
-	const struct protocol_op op = { .start = 1, .end = 2 };
+	const struct protocol_kernel op = { .work = { .start = 1, .end = 2 } };
 
 	return job_write(protocol_ring(job, PROTOCOL_RING_ACTIVITY), PROTOCOL_KERNEL, &op,
 			 sizeof(op), name);

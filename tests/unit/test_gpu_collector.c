@@ -22,7 +22,7 @@ static void job_call(struct protocol_memory *job, const char *name)
 
 static void job_notice(struct protocol_memory *job, enum protocol_problem problem)
 {
-	const struct protocol_notice notice = { clock_now(), problem };
+	const struct protocol_notice notice = { clock_now(), problem, 0 };
 
 	job_write(protocol_ring(job, PROTOCOL_RING_NOTICES), PROTOCOL_NOTICE, &notice,
 		  sizeof(notice), "two\nlines");

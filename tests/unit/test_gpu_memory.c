@@ -75,12 +75,12 @@ static void assert_given_up(struct protocol_memory *job)
 static void a_bad_header_ends_the_client(void **state)
 {
 	static const struct protocol_header bad[] = {
-		{ 0, sizeof(struct protocol_op), 0, 8 },
-		{ PROTOCOL_TYPE_LIMIT, sizeof(struct protocol_op), 0, 8 },
-		{ PROTOCOL_KERNEL, sizeof(struct protocol_op) + 8, 0, 0 },
-		{ PROTOCOL_KERNEL, sizeof(struct protocol_op), PROTOCOL_TEXT_MAX + 1, 0 },
-		{ PROTOCOL_KERNEL, sizeof(struct protocol_op), 0, PROTOCOL_TEXT_MAX + 1 },
-		{ PROTOCOL_KERNEL, sizeof(struct protocol_op), PROTOCOL_TEXT_MAX,
+		{ 0, sizeof(struct protocol_kernel), 0, 8 },
+		{ PROTOCOL_TYPE_LIMIT, sizeof(struct protocol_kernel), 0, 8 },
+		{ PROTOCOL_KERNEL, sizeof(struct protocol_kernel) + 8, 0, 0 },
+		{ PROTOCOL_KERNEL, sizeof(struct protocol_kernel), PROTOCOL_TEXT_MAX + 1, 0 },
+		{ PROTOCOL_KERNEL, sizeof(struct protocol_kernel), 0, PROTOCOL_TEXT_MAX + 1 },
+		{ PROTOCOL_KERNEL, sizeof(struct protocol_kernel), PROTOCOL_TEXT_MAX,
 		  PROTOCOL_TEXT_MAX },
 		{ PROTOCOL_SKIP, 0, 0, 0 },
 	};
@@ -110,7 +110,7 @@ static void a_bad_head_ends_the_client(void **state)
 
 static void impossible_values_end_the_client(void **state)
 {
-	const struct protocol_notice unknown = { 1, PROTOCOL_PROBLEM_LIMIT };
+	const struct protocol_notice unknown = { 1, PROTOCOL_PROBLEM_LIMIT, 0 };
 	const struct protocol_range future = { .time = UINT64_MAX };
 	struct protocol_memory *job = healthy_job();
 

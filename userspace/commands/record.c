@@ -29,6 +29,7 @@ static const char usage[] =
 	"      --min-duration TIME calls that sleep or take this long get a row (default 10us;\n"
 	"                          0 keeps all); every call is counted regardless\n"
 	"      --no-cuda           do not load the CUDA and NVTX injection into CMD\n"
+	"      --cuda-allocations  also record CUDA's allocations and releases of memory\n"
 	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
 	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
 	"  -g                      accepted, as in perf; stacks are always on\n"
@@ -44,6 +45,7 @@ static const char usage[] =
 enum {
 	OPTION_MIN_DURATION = 256,
 	OPTION_NO_CUDA,
+	OPTION_CUDA_ALLOCATIONS,
 	OPTION_BUFFER_SIZE,
 };
 
@@ -56,6 +58,7 @@ static const struct option flags[] = {
 	{ "freq", required_argument, NULL, 'F' },
 	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
 	{ "no-cuda", no_argument, NULL, OPTION_NO_CUDA },
+	{ "cuda-allocations", no_argument, NULL, OPTION_CUDA_ALLOCATIONS },
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "help", no_argument, NULL, 'h' },
@@ -109,6 +112,9 @@ static int parse_flag(int flag, struct record_options *options)
 	case OPTION_NO_CUDA:
 		options->no_cuda = true;
 		return 0;
+	case OPTION_CUDA_ALLOCATIONS:
+		options->gpu.allocations = true;
+		return 0;
 	case OPTION_BUFFER_SIZE:
 		return arguments_size("--buffer-size", optarg, &capture->buffer_size);
 	case 'g':
@@ -135,6 +141,9 @@ static int parse(int argc, char **argv, struct record_options *options)
 	options->command = optind < argc ? argv + optind : NULL;
 	if (options->capture.all_tasks && options->pid_count)
 		return refuse("-a includes every process; leave out either it or -p");
+	if (options->no_cuda && options->gpu.allocations)
+		return refuse(
+			"--no-cuda rules out the other CUDA flags; leave out one or the other");
 	if (!options->command && !options->capture.all_tasks && !options->pid_count)
 		return refuse("nothing to record; give a command, -p PID or -a");
 	return 0;

@@ -169,7 +169,8 @@ int cuda_probe_run(enum cuda_probe_kind kind, const struct caller *caller, struc
 	if (kind == CUDA_PROBE_DRIVER)
 		return run_job(&job, probe);
 
-	job.collector_error = gpu_collector_open(&sink, caller->uid, &job.collector);
+	job.collector_error =
+		gpu_collector_open(&sink, &(struct gpu_options){ 0 }, caller->uid, &job.collector);
 	if (!job.collector_error)
 		job.collector_error = gpu_collector_begin(job.collector);
 	if (!job.collector_error)

@@ -21,7 +21,10 @@ struct list {
 
 struct gpu_backlog {
 	struct list facts;
+	struct list
+		descriptions; /* apart, since a job may create streams and threads without end */
 	struct list open_ranges;
+	struct list started_ranges;
 	struct record clock;            /* for the rest of a batch that straddles the beginning */
 	struct gpu_diagnostic overflow; /* counts the open ranges that were not kept */
 };
@@ -35,16 +38,16 @@ struct gpu_backlog *gpu_backlog_new(void)
 	return backlog;
 }
 
-static size_t string_size(const char *string)
+static size_t string_size(const char *const *field)
 {
-	return string ? strlen(string) + 1 : 0;
+	return field && *field ? strlen(*field) + 1 : 0;
 }
 
-/* Keeps a copy of `record`, whose two string fields are changed on the way. */
+/* Keeps a copy of `record`, whose string fields, if it has any, are changed on the way. */
 static bool keep(struct list *list, struct record *record, const char **first, const char **second)
 {
-	const size_t first_size = string_size(*first);
-	const size_t second_size = string_size(*second);
+	const size_t first_size = string_size(first);
+	const size_t second_size = string_size(second);
 	struct kept *kept;
 
 	if (list->count == LIST_CAPACITY)
@@ -52,13 +55,29 @@ static bool keep(struct list *list, struct record *record, const char **first, c
 	kept = malloc(sizeof(*kept) + first_size + second_size);
 	if (!kept)
 		return false;
-	if (*first)
+	if (first_size)
 		*first = memcpy(kept->strings, *first, first_size);
-	if (*second)
+	if (second_size)
 		*second = memcpy(kept->strings + first_size, *second, second_size);
 	kept->record = *record;
 	list->items[list->count++] = kept;
 	return true;
+}
+
+static void forget(struct list *list, size_t index)
+{
+	free(list->items[index]);
+	list->count--;
+	memmove(&list->items[index], &list->items[index + 1],
+		(list->count - index) * sizeof(struct kept *));
+}
+
+/* The latest streams and threads are the most likely to be still in use. */
+static void describe(struct gpu_backlog *backlog, struct record *record, const char **string)
+{
+	if (backlog->descriptions.count == LIST_CAPACITY)
+		forget(&backlog->descriptions, 0);
+	keep(&backlog->descriptions, record, string, NULL);
 }
 
 static bool same_domain(const char *a, const char *b)
@@ -77,10 +96,7 @@ static bool close_ranges(struct list *list, uint64_t tid, const char *domain, ui
 			continue;
 		if (found_depth < depth)
 			break;
-		free(list->items[i - 1]);
-		memmove(&list->items[i - 1], &list->items[i],
-			(list->count - i) * sizeof(struct kept *));
-		list->count--;
+		forget(list, i - 1);
 		if (found_depth == depth)
 			return true;
 	}
@@ -106,6 +122,31 @@ static void on_pop(struct gpu_backlog *backlog, const struct record_nvtx_pop *po
 		backlog->overflow.count--;
 }
 
+/* An end that another thread wrote may be read first. It is then kept to cancel its start. */
+static void on_start_or_end(struct gpu_backlog *backlog, struct record *record)
+{
+	struct list *const list = &backlog->started_ranges;
+	struct record_nvtx_start *const start = &record->nvtx_start;
+	const bool is_start = record->kind == RECORD_NVTX_START;
+	const uint64_t range = is_start ? start->range : record->nvtx_end.range;
+
+	for (size_t i = list->count; i > 0; i--) {
+		const struct record *const other = &list->items[i - 1]->record;
+
+		if (other->kind != record->kind &&
+		    range == (is_start ? other->nvtx_end.range : other->nvtx_start.range)) {
+			forget(list, i - 1);
+			return;
+		}
+	}
+	if (!is_start) {
+		keep(list, record, NULL, NULL);
+	} else if (!keep(list, record, &start->domain, &start->name)) {
+		backlog->overflow.client = start->client;
+		backlog->overflow.count++;
+	}
+}
+
 static int put(void *context, const struct record *borrowed)
 {
 	struct gpu_backlog *const backlog = context;
@@ -117,6 +158,14 @@ static int put(void *context, const struct record *borrowed)
 		keep(&backlog->facts, &record, &record.diagnostic.code, &record.diagnostic.message);
 	else if (record.kind == RECORD_GPU_DEVICE)
 		keep(&backlog->facts, &record, &record.gpu_device.uuid, &record.gpu_device.name);
+	else if (record.kind == RECORD_GPU_CONTEXT)
+		keep(&backlog->facts, &record, NULL, NULL);
+	else if (record.kind == RECORD_GPU_STREAM)
+		describe(backlog, &record, &record.gpu_stream.kind);
+	else if (record.kind == RECORD_NVTX_THREAD_NAME)
+		describe(backlog, &record, &record.nvtx_thread_name.name);
+	else if (record.kind == RECORD_NVTX_START || record.kind == RECORD_NVTX_END)
+		on_start_or_end(backlog, &record);
 	else if (record.kind == RECORD_GPU_CLOCK)
 		backlog->clock = record;
 	else if (record.kind == RECORD_NVTX_PUSH)
@@ -145,7 +194,11 @@ int gpu_backlog_replay(const struct gpu_backlog *backlog, const struct record_si
 	int err = replay_list(&backlog->facts, sink);
 
 	if (!err)
+		err = replay_list(&backlog->descriptions, sink);
+	if (!err)
 		err = replay_list(&backlog->open_ranges, sink);
+	if (!err)
+		err = replay_list(&backlog->started_ranges, sink);
 	if (!err && backlog->clock.kind == RECORD_GPU_CLOCK)
 		err = record_put(sink, &backlog->clock);
 	if (!err && backlog->overflow.count)
@@ -182,6 +235,8 @@ void gpu_backlog_free(struct gpu_backlog *backlog)
 	if (!backlog)
 		return;
 	free_list(&backlog->facts);
+	free_list(&backlog->descriptions);
 	free_list(&backlog->open_ranges);
+	free_list(&backlog->started_ranges);
 	free(backlog);
 }

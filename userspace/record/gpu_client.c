@@ -16,6 +16,7 @@
 
 static const enum gpu_problem loss_problems[GPU_LOSS_KINDS] = {
 	[GPU_LOSS_CUPTI] = GPU_CUPTI_LOST,
+	[GPU_LOSS_TORN] = GPU_CUPTI_TORN,
 	[GPU_LOSS_CUDA] = GPU_CUDA_LOST,
 	[GPU_LOSS_NVTX] = GPU_NVTX_LOST,
 };

@@ -19,6 +19,7 @@
 
 struct gpu_collector {
 	struct record_sink sink;
+	struct gpu_options options;
 	struct gpu_backlog *backlog; /* NULL once begun */
 	struct gpu_environment environment;
 	struct gpu_rendezvous *rendezvous; /* NULL if jobs cannot join */
@@ -39,6 +40,11 @@ static int watch(const struct gpu_collector *collector, int fd)
 	return epoll_ctl(collector->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
 }
 
+static uint32_t options_for_jobs(const struct gpu_collector *collector)
+{
+	return collector->options.allocations ? PROTOCOL_WANT_ALLOCATIONS : 0;
+}
+
 static int start_listening(struct gpu_collector *collector, uid_t job_uid)
 {
 	int err;
@@ -51,7 +57,8 @@ static int start_listening(struct gpu_collector *collector, uid_t job_uid)
 		return -errno;
 	err = watch(collector, collector->timer);
 	if (!err)
-		err = gpu_rendezvous_open(job_uid, &collector->rendezvous);
+		err = gpu_rendezvous_open(job_uid, options_for_jobs(collector),
+					  &collector->rendezvous);
 	return err ? err : watch(collector, gpu_rendezvous_fd(collector->rendezvous));
 }
 
@@ -75,8 +82,8 @@ static int prepare(struct gpu_collector *collector, uid_t job_uid)
 					     });
 }
 
-int gpu_collector_open(const struct record_sink *sink, uid_t job_uid,
-		       struct gpu_collector **collector)
+int gpu_collector_open(const struct record_sink *sink, const struct gpu_options *options,
+		       uid_t job_uid, struct gpu_collector **collector)
 {
 	struct gpu_collector *const created = calloc(1, sizeof(*created));
 	int err;
@@ -84,6 +91,7 @@ int gpu_collector_open(const struct record_sink *sink, uid_t job_uid,
 	if (!created)
 		return -ENOMEM;
 	created->sink = *sink;
+	created->options = *options;
 	created->epoll = -1;
 	created->timer = -1;
 	created->backlog = gpu_backlog_new();

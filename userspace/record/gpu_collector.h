@@ -8,18 +8,23 @@
 #ifndef USERSPACE_RECORD_GPU_COLLECTOR_H
 #define USERSPACE_RECORD_GPU_COLLECTOR_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "correlate/records.h"
 
 struct gpu_collector;
 
+struct gpu_options {
+	bool allocations;
+};
+
 /*
  * `job_uid` is the user that the job runs as. Only a lack of memory fails: any other obstacle, such
  * as a missing injection library, becomes a diagnostic, and the job runs without the injection.
  */
-int gpu_collector_open(const struct record_sink *sink, uid_t job_uid,
-		       struct gpu_collector **collector);
+int gpu_collector_open(const struct record_sink *sink, const struct gpu_options *options,
+		       uid_t job_uid, struct gpu_collector **collector);
 
 /* Sets the variables that load the injection. Call it between fork and exec. */
 int gpu_collector_export(const struct gpu_collector *collector);

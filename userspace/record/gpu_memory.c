@@ -30,11 +30,20 @@ static const uint16_t body_sizes[PROTOCOL_TYPE_LIMIT] = {
 	[PROTOCOL_FLUSHED] = sizeof(struct protocol_flushed),
 	[PROTOCOL_DEVICE] = sizeof(struct protocol_device),
 	[PROTOCOL_CALL] = sizeof(struct protocol_call),
-	[PROTOCOL_KERNEL] = sizeof(struct protocol_op),
-	[PROTOCOL_MEMCPY] = sizeof(struct protocol_op),
-	[PROTOCOL_MEMSET] = sizeof(struct protocol_op),
+	[PROTOCOL_KERNEL] = sizeof(struct protocol_kernel),
+	[PROTOCOL_MEMCPY] = sizeof(struct protocol_transfer),
+	[PROTOCOL_MEMSET] = sizeof(struct protocol_transfer),
 	[PROTOCOL_PUSH] = sizeof(struct protocol_range),
 	[PROTOCOL_POP] = sizeof(struct protocol_range),
+	[PROTOCOL_CONTEXT] = sizeof(struct protocol_context),
+	[PROTOCOL_STREAM] = sizeof(struct protocol_stream),
+	[PROTOCOL_SYNC] = sizeof(struct protocol_sync),
+	[PROTOCOL_OVERHEAD] = sizeof(struct protocol_overhead),
+	[PROTOCOL_ALLOCATION] = sizeof(struct protocol_allocation),
+	[PROTOCOL_MARK] = sizeof(struct protocol_point),
+	[PROTOCOL_START] = sizeof(struct protocol_point),
+	[PROTOCOL_END] = sizeof(struct protocol_point),
+	[PROTOCOL_THREAD_NAME] = sizeof(struct protocol_point),
 };
 
 /*
@@ -189,6 +198,8 @@ uint64_t gpu_memory_losses(const struct gpu_memory *memory, enum gpu_loss kind)
 
 	if (kind == GPU_LOSS_CUPTI)
 		return atomic_load(&shared->cupti_dropped);
+	if (kind == GPU_LOSS_TORN)
+		return atomic_load(&shared->cupti_torn);
 	if (kind == GPU_LOSS_CUDA)
 		return atomic_load(&shared->cursors[PROTOCOL_RING_ACTIVITY].dropped);
 	for (unsigned int i = PROTOCOL_RING_COMMON; i < PROTOCOL_RINGS; i++)

@@ -14,21 +14,14 @@ struct gpu_memory;
 /* A private copy, with a known type, a body of that type's size, and terminated strings. */
 struct gpu_message {
 	enum protocol_type type;
-	union {
-		struct protocol_notice notice;
-		struct protocol_clock clock;
-		struct protocol_flushed flushed;
-		struct protocol_device device;
-		struct protocol_call call;
-		struct protocol_op op;
-		struct protocol_range range;
-	} body;
+	union protocol_body body;
 	char scope[PROTOCOL_TEXT_MAX + 1];
 	char name[PROTOCOL_TEXT_MAX + 1];
 };
 
 enum gpu_loss {
 	GPU_LOSS_CUPTI,
+	GPU_LOSS_TORN,
 	GPU_LOSS_CUDA,
 	GPU_LOSS_NVTX,
 	GPU_LOSS_KINDS,

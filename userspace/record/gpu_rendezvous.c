@@ -21,6 +21,7 @@ struct gpu_rendezvous {
 	unsigned int slot;
 	char token[PROTOCOL_TOKEN_LENGTH];
 	uid_t job_uid;
+	uint32_t options;
 	bool queue_empty;
 	size_t caller_count;
 	struct caller callers[MAX_CALLERS]; /* oldest first */
@@ -55,7 +56,7 @@ static int listen_on_free_slot(struct gpu_rendezvous *rendezvous)
 	return -EADDRINUSE;
 }
 
-int gpu_rendezvous_open(uid_t job_uid, struct gpu_rendezvous **opened)
+int gpu_rendezvous_open(uid_t job_uid, uint32_t options, struct gpu_rendezvous **opened)
 {
 	struct gpu_rendezvous *const rendezvous = calloc(1, sizeof(*rendezvous));
 	int err;
@@ -63,6 +64,7 @@ int gpu_rendezvous_open(uid_t job_uid, struct gpu_rendezvous **opened)
 	if (!rendezvous)
 		return -ENOMEM;
 	rendezvous->job_uid = job_uid;
+	rendezvous->options = options;
 	err = listen_on_free_slot(rendezvous);
 	if (!err)
 		err = draw_token(rendezvous->token);
@@ -76,10 +78,10 @@ int gpu_rendezvous_open(uid_t job_uid, struct gpu_rendezvous **opened)
 
 int gpu_rendezvous_export(const struct gpu_rendezvous *rendezvous)
 {
-	char value[PROTOCOL_TOKEN_LENGTH + 16];
+	char value[PROTOCOL_TOKEN_LENGTH + 32];
 
-	if (snprintf(value, sizeof(value), "%u:%.*s", rendezvous->slot, PROTOCOL_TOKEN_LENGTH,
-		     rendezvous->token) < 0)
+	if (snprintf(value, sizeof(value), "%u:%u:%.*s", rendezvous->slot, rendezvous->options,
+		     PROTOCOL_TOKEN_LENGTH, rendezvous->token) < 0)
 		return -errno;
 	return setenv(PROTOCOL_VARIABLE, value, 1) ? -errno : 0;
 }

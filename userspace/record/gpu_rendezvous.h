@@ -16,7 +16,8 @@ struct gpu_arrival {
 	int memfd;                   /* the caller's to close, or a negative errno */
 };
 
-int gpu_rendezvous_open(uid_t job_uid, struct gpu_rendezvous **opened);
+/* `options` is a set of enum protocol_option. */
+int gpu_rendezvous_open(uid_t job_uid, uint32_t options, struct gpu_rendezvous **opened);
 
 /* Sets the variable that leads a job here. */
 int gpu_rendezvous_export(const struct gpu_rendezvous *rendezvous);

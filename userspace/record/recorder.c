@@ -73,7 +73,8 @@ static int open_sources(struct recorder *recorder)
 	for (size_t i = 0; !error && i < options->pid_count; i++)
 		error = capture_add_target(recorder->capture, options->pids[i]);
 	if (!error && options->command && !options->pid_count && !options->no_cuda)
-		error = gpu_collector_open(&recorder->sink, recorder->caller.uid, &recorder->gpu);
+		error = gpu_collector_open(&recorder->sink, &options->gpu, recorder->caller.uid,
+					   &recorder->gpu);
 	if (error)
 		message_error("cannot set up the recording: %s", strerror(-error));
 	return error;

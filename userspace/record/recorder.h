@@ -13,6 +13,7 @@ struct record_options {
 	uint64_t duration; /* 0 is no limit */
 	uint64_t delay;
 	bool no_cuda;
+	struct gpu_options gpu;
 	struct capture_options capture;
 };
 
