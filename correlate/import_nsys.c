@@ -11,7 +11,7 @@
 /* clang-format off */
 #define ACTIVITY(kind) "CUPTI_ACTIVITY_KIND_" kind
 #define GPU_COLUMNS "start end deviceId contextId streamId correlationId globalPid "
-#define CHAIN_COLUMNS "id stackDepth symbol module kernelMode unresolved originalIP"
+#define CHAIN_COLUMNS "id stackDepth symbol module kernelMode originalIP"
 
 /* All that import_nsys.sql may read. Which of these exist depends on the version and the job. */
 static const struct table {

@@ -164,11 +164,14 @@ FROM (SELECT 0 AS is_sample, * FROM OSRT_CALLCHAINS UNION ALL SELECT 1, * FROM S
 -- Where unwinding gave up there is an entry such as "[Max depth]", with that for its module too.
 CREATE TEMP VIEW frame AS
 SELECT is_sample, id AS chain, stackDepth AS depth, iif(is_gap, 3, kernelMode IS 1) AS kind,
-	iif(is_gap OR unresolved, NULL, symbol_name) AS function,
+	iif(is_gap OR is_address, NULL, symbol_name) AS function,
 	CASE WHEN is_gap OR module_name = '[Unknown]' THEN NULL
 		WHEN module_name = '[kernel.kallsyms]' THEN '[kernel]' ELSE module_name END AS module,
-	iif(unresolved AND NOT is_gap, originalIP, NULL) AS address
-FROM (SELECT *, symbol_name GLOB '[[]*]' AND symbol_name IS module_name AS is_gap FROM chain_entry);
+	iif(is_address, originalIP, NULL) AS address
+FROM (
+	SELECT *, symbol_name GLOB '[[]*]' AND symbol_name IS module_name AS is_gap,
+		symbol_name GLOB '0x*' AS is_address
+	FROM chain_entry);
 
 CREATE TEMP VIEW import_os_call_frames AS SELECT * FROM frame WHERE is_sample = 0;
 CREATE TEMP VIEW import_sample_frames AS SELECT * FROM frame WHERE is_sample = 1;
