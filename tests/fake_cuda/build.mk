@@ -35,6 +35,11 @@ $(FAKE)/cuda12/libcupti.so.12: $(wildcard tests/fake_cuda/cupti_*.c) $(FAKE)/lib
 $(FAKE)/job: $(wildcard tests/fake_cuda/job*.c) $(FAKE)/libcuda.so.1 $(FAKE_HEADERS)
 	$(link_fake)
 
+$(FAKE)/replay: tests/fake_cuda/replay.c $(FAKE)/libcuda.so.1 $(FAKE_HEADERS)
+	$(link_fake)
+
+test-programs: $(FAKE)/replay
+
 $(FAKE)/dump_buffer: tests/fake_cuda/dump_buffer.c tests/fake_cuda/job_cuda.c \
 		$(FAKE)/libcuda.so.1 $(FAKE)/libcupti.so.13 $(FAKE_HEADERS)
 	$(link_fake)
