@@ -37,6 +37,7 @@ enum syscall_class {
 	CLASS_FUTEX_WAIT,
 	CLASS_FUTEX_WAITV,
 	CLASS_MMAP,
+	CLASS_MPROTECT,
 	CLASS_EXEC,
 	CLASS_GETTID, /* which takes no arguments, and so can carry a CUDA_STACK_MARKER */
 };

@@ -35,6 +35,7 @@
 #define SIGNAL_GROUP_EXIT 0x4
 
 #define ENOSYS                38
+#define ETIMEDOUT             110
 #define MAX_ERRNO             4095
 #define ERESTARTSYS           512
 #define ERESTART_RESTARTBLOCK 516
@@ -140,6 +141,7 @@ struct inode {
 };
 
 struct qstr {
+	__u32 hash; /* of the name and the parent */
 	const unsigned char *name;
 };
 

@@ -54,24 +54,6 @@ static __noinline void send_mapping(const struct task_struct *task, const struct
 	submit(out);
 }
 
-/* At the exit of an mmap() that succeeded. */
-static __always_inline void note_mmap(const struct task_struct *task, const struct thread *thread,
-				      const struct pt_regs *regs, __u64 address)
-{
-	if (!(syscall_argument(regs, 2) & PROT_EXEC))
-		return;
-
-	const bool anonymous = syscall_argument(regs, 3) & MAP_ANONYMOUS;
-	const struct mapping mapping = {
-		.start = address,
-		.end = address + syscall_argument(regs, 1),
-		.offset = syscall_argument(regs, 5),
-		.file = anonymous ? NULL : file_at(task, syscall_argument(regs, 4)),
-	};
-
-	send_mapping(task, thread, &mapping);
-}
-
 static long copy_area(struct task_struct *task, struct vm_area_struct *area,
 		      struct mapping *mapping)
 {
@@ -87,6 +69,28 @@ static __always_inline bool find_mapping(struct task_struct *task, __u64 address
 					 struct mapping *mapping)
 {
 	return !bpf_find_vma(task, address, copy_area, mapping, 0);
+}
+
+/*
+ * At the exit of an mmap() or mprotect() that succeeded. Unmapping is not followed: no code can run
+ * at such an address again until one of these has said what is there now.
+ */
+static __always_inline void note_mapping(struct task_struct *task, const struct thread *thread,
+					 const struct pt_regs *regs, __u64 result)
+{
+	if (!(syscall_argument(regs, 2) & PROT_EXEC))
+		return;
+
+	const bool is_new = thread->call_class == CLASS_MMAP;
+	const __u64 start = is_new ? result : syscall_argument(regs, 0);
+	struct mapping mapping = { .start = start, .end = start + syscall_argument(regs, 1) };
+
+	if (is_new && !(syscall_argument(regs, 3) & MAP_ANONYMOUS)) {
+		mapping.offset = syscall_argument(regs, 5);
+		mapping.file = file_at(task, syscall_argument(regs, 4));
+	}
+	if (is_new || find_mapping(task, start, &mapping))
+		send_mapping(task, thread, &mapping);
 }
 
 /* The kernel maps three things itself: the program, its loader and the vDSO. */

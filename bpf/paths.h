@@ -123,7 +123,7 @@ static __noinline void send_file(const struct task_struct *task, const struct fi
 
 /* The file's key, or 0 for NULL. Its name is sent the first time, or if it may have changed. */
 static __always_inline __u64 file_key(const struct task_struct *task, const struct file *file,
-				      bool renamed)
+				      bool describe_again)
 {
 	if (!file)
 		return 0;
@@ -132,9 +132,10 @@ static __always_inline __u64 file_key(const struct task_struct *task, const stru
 	/* Dentries and inode numbers are both reused, but hardly ever along with the generation. */
 	const __u64 identity =
 		BPF_CORE_READ(inode, i_ino) ^ (__u64)BPF_CORE_READ(inode, i_generation) << 32;
-	const __u64 key = mix(mix((__u64)BPF_CORE_READ(file, f_path.dentry)) ^ identity);
+	const struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	const __u64 key = mix(mix((__u64)dentry ^ BPF_CORE_READ(dentry, d_name.hash)) ^ identity);
 
-	if (renamed || !was_seen(key))
+	if (describe_again || !was_seen(key))
 		send_file(task, file, key);
 	return key;
 }

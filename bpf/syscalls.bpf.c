@@ -82,14 +82,17 @@ static __always_inline void note_result(struct task_struct *task, struct thread 
 
 	/* Or the next page fault would be charged with this call's waits. */
 	thread->blocked_lately = 0;
+	if (result == -ETIMEDOUT && is_futex_class(class))
+		thread->timed_out = thread->arrived;
 	if (class == CLASS_CONNECT || (class == CLASS_OPEN && result >= 0))
 		thread->call_object =
 			file_key(task,
 				 file_at(task, class == CLASS_OPEN ? (__u64)result
 								   : syscall_argument(regs, 0)),
 				 class == CLASS_CONNECT);
-	else if (class == CLASS_MMAP && (result >= 0 || result < -MAX_ERRNO))
-		note_mmap(task, thread, regs, result);
+	else if ((class == CLASS_MMAP || class == CLASS_MPROTECT) &&
+		 (result >= 0 || result < -MAX_ERRNO))
+		note_mapping(task, thread, regs, result);
 }
 
 /* Such a call is the tracer's own, and is not counted. */

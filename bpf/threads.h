@@ -60,6 +60,7 @@ struct thread {
 	/* Waits. */
 	__u64 left; /* its CPU; 0 if not yet */
 	__u64 arrived;
+	__u64 timed_out; /* when its last futex wait did */
 	__u64 blocked_lately;
 	__u8 left_blocked;
 

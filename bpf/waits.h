@@ -77,7 +77,8 @@ static __always_inline void note_release(struct thread *waker, const struct thre
 {
 	if (waker->call_phase != CALL_INSIDE || !is_futex_class(waker->call_class))
 		return;
-	if (now - woken->left >= LONG_WAIT_NS)
+	/* A wait for the GIL is a long one that times out, and then one of microseconds. */
+	if (now - woken->left >= LONG_WAIT_NS || woken->left - woken->timed_out < LONG_WAIT_NS)
 		waker->call_released = RELEASED_LONG_WAIT;
 	else if (!waker->call_released)
 		waker->call_released = RELEASED_SHORT_WAIT;

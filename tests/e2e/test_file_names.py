@@ -42,6 +42,13 @@ def test_a_reused_descriptor_follows_its_file():
     ]
 
 
+def test_a_renamed_file_goes_by_its_new_name():
+    trace = record("sh", "-c", "echo data > part; mv part whole; read line < whole")
+    assert trace.rows(TRAFFIC, f"{Path.cwd()}/*") == [
+        (f"{Path.cwd()}/part", 0, 5), (f"{Path.cwd()}/whole", 5, 0)
+    ]
+
+
 def test_descriptors_opened_before_the_recording():
     with open("log", "w") as log, background("cat", stdout=log) as copier:
         with background(GTRACE, "record", "-p", copier.pid) as recorder:

@@ -385,6 +385,23 @@ def test_generated_code_is_named_by_its_perf_map(contained):
     assert is_complete(frames)
 
 
+def test_generated_code_where_a_library_was_is_not_named_after_it():
+    Path("gone.c").write_text("int gone(void) { return 1; }")
+    compile_c("gone.so", "gone.c", "-shared")
+    in_its_place = """mmap(({
+        void *library = dlopen("./gone.so", RTLD_NOW);
+        unsigned long address = (unsigned long)dlsym(library, "gone");
+        dlclose(library);
+        (void *)(address & ~4095ul);
+    }), 4096, PROT_READ | PROT_WRITE, MAP_FIXED |"""
+    source = JIT_PROGRAM.replace("mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,", in_its_place)
+    source = source.replace("sprintf(", "mprotect(code, 4096, PROT_READ | PROT_EXEC); sprintf(")
+    Path("jit.c").write_text("#include <dlfcn.h>\n" + source)
+    trace = record(compile_c("jit", "jit.c"))
+    os.unlink(trace.run.stdout.strip())
+    assert names(the_nap(trace)[1], "[jit]") == ["LazyCompile:*rest app.js:3"]
+
+
 def test_a_perf_map_of_another_user_is_ignored():
     require(os.geteuid() == 0, "giving a file away needs root")
     Path("jit.c").write_text(JIT_PROGRAM)

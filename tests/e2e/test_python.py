@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import background, record, run, wait_for
+from harness import background, record, report, run, wait_for
 from python.interpreters import EVERY, SYSTEM, interpreter
 from python.stacks import SCENES, python_frames, recorded, sleeps, user_frames, witnessed
 
@@ -169,3 +169,30 @@ def test_version_from_the_future_is_refused():
         "SELECT message FROM diagnostics WHERE code = 'python-unsupported'"
     )
     assert f"{Path('future').resolve()} is newer than" in message
+
+
+TWO_LOCKS = """import threading, time
+first, second = threading.Lock(), threading.Lock()
+def work(lock):
+    if lock is first:
+        with first: time.sleep(0.1)
+    else:
+        with second: time.sleep(0.1)
+threads = [threading.Thread(target=work, args=(lock,)) for lock in [first] * 3 + [second] * 4]
+for thread in threads: thread.start()
+for thread in threads: thread.join()
+"""
+
+
+def test_each_lock_has_one_row(python):
+    Path("job.py").write_text(TWO_LOCKS)
+    record(python.path, "job.py")
+    rows = [row for row in report("locks") if row["wait_function"] == "work"]
+    locks = [(row["wait_line"], row["waiters"]) for row in rows if row["kind"] == "python-lock"]
+    assert sorted(locks) == [(5, 2), (7, 3)]
+
+
+def test_the_gil_is_released_from_the_hogs_own_code(python):
+    play(python, "hog")
+    (gil,) = [row for row in report("locks") if row["kind"] == "gil"]
+    assert gil["release_file"] == str(SCENES)

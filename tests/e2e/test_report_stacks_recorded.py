@@ -133,3 +133,10 @@ def test_python_is_reported_by_its_own_functions():
         ("python-lock", "want", "hold")
     ]
     assert {row["label"] for row in report("osrt", "--per-thread") if row["idle"]} == {"serve"}
+
+
+def test_a_lock_that_was_never_released_has_no_releaser():
+    deadlock = "import threading; lock = threading.Lock(); lock.acquire(); lock.acquire()"
+    record("timeout", "--foreground", "1", "/usr/bin/python3", "-c", deadlock, status=124)
+    (row,) = report("locks")
+    assert (row["kind"], row["count"], row["releaser_tid"]) == ("python-lock", 1, None)

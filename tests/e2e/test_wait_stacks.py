@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import GTRACE, Trace, background, gtrace, record, run, wait_for, workload
+from harness import (
+    GTRACE, Trace, background, gtrace, in_pid_namespace, record, run, wait_for, workload
+)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -132,10 +134,14 @@ def test_overload_thins_stacks_and_never_events():
 
 def test_secrets_reach_neither_the_spool_nor_the_trace():
     token = "made-up-token-" + "5ca1ab1e" * 3
-    script = "import os, time; os.write(os.open(os.devnull, 1), os.environb[b'TOKEN']); time.sleep(.1)"
-    job = f'/usr/bin/python3 -c "{script}"; printf "%s" "$TOKEN" >/dev/null; ln *.spool copy'
-    with background("sh", "-c", "while :; do :; done", token):
-        record("sh", "-c", job, env=os.environ | {"TOKEN": token})
+    holder = workload("hold_secret")
+    in_pid_namespace(
+        f"{holder} 60000 $TOKEN & {GTRACE} record -a sh -c '{holder} 100; ln *.spool copy'; kill $!",
+        env=os.environ | {"TOKEN": token},
+    )
+    trace = Trace("gtrace.sqlite")
+    sleeps = trace.column("SELECT stack_id FROM syscalls WHERE function = 'nanosleep'")
+    assert len(sleeps) == 2 and all("main" in frames(trace, stack_id) for stack_id in sleeps)
     spool = run("zstd", "-dc", "copy", text=False).stdout
     for content in spool, Path("gtrace.sqlite").read_bytes():
         assert b"clock_nanosleep" in content and b"5ca1ab1e" not in content

@@ -178,15 +178,21 @@ def spin():
 
 def hog():
     done = False
+    turns = 0
 
     def compute():
+        nonlocal turns
         while not done:
-            pass
+            turns += 1
 
     thread = threading.Thread(target=compute)
     thread.start()
-    for _ in range(10):
+    # On a busy machine a nap can be over before the other thread has had a CPU.
+    overtaken = 0
+    while overtaken < 10:
+        before = turns
         nap()
+        overtaken += turns != before
     done = True
     thread.join()
 

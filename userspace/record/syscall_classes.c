@@ -65,6 +65,8 @@ static const __u8 classes[SYSCALL_CLASSES] = {
 
 	[SYS_gettid] = CLASS_GETTID,
 	[SYS_mmap] = CLASS_MMAP,
+	[SYS_mprotect] = CLASS_MPROTECT,
+	[SYS_pkey_mprotect] = CLASS_MPROTECT,
 	[SYS_execve] = CLASS_EXEC,
 	[SYS_execveat] = CLASS_EXEC,
 };

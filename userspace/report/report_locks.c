@@ -7,10 +7,10 @@ _Static_assert(ETIMEDOUT == 110, "the query spells it out");
 
 /* clang-format off */
 
-/* The state that the wait's last wake-up by a thread is recorded on. */
+/* The state that the wait's last wake-up is recorded on. Whoever sent a signal released nothing. */
 #define SQL_WAKE(value) \
 	"(SELECT " value " FROM thread_states AS s" \
-	"  WHERE s.thread_id = wait.thread_id AND s.start_ns >= wait.start_ns" \
+	"  WHERE acquired AND s.thread_id = wait.thread_id AND s.start_ns >= wait.start_ns" \
 	"    AND s.start_ns < wait.end_ns AND wake_source = 'task'" \
 	"  ORDER BY s.start_ns DESC LIMIT 1)"
 
@@ -37,6 +37,8 @@ _Static_assert(ETIMEDOUT == 110, "the query spells it out");
 /*
  * A wait for the GIL times out every few ms and starts again, so calls up to one that did not are
  * one wait. The GIL has several futexes, and a condition variable or an rwlock two side by side.
+ * From CPython 3.13 on, a waiter is parked on a futex of its own, which says nothing of the lock.
+ * Such a wait is filed under its site, negated so that it is no address.
  * A releaser and its site are packed into one number, so that they are chosen together.
  */
 static const char sql[] =
@@ -45,13 +47,19 @@ static const char sql[] =
 	"    intern(coalesce(function, name)) AS name_id, wait_kind(function, stack_id) AS kind,"
 	     SQL_EVENT_FIGURES("unfinished")
 	"  FROM syscalls WHERE futex NOT NULL AND" SQL_IS_CHOSEN
+	"), parked AS MATERIALIZED ("
+	"  SELECT stack_id FROM (SELECT DISTINCT stack_id FROM call) AS c WHERE EXISTS ("
+	"    SELECT 1 FROM stack_frames AS f"
+	"    WHERE f.stack_id = c.stack_id AND function GLOB '_PyParkingLot_Park*')"
 	"), wait AS ("
 	"  SELECT process_id, thread_id, start_ns, end_ns, futex, stack_id, name_id, kind, ns, cut,"
-	"    iif(kind IN ('condition', 'rwlock'), futex & ~7, futex) AS lock"
+	"    ifnull(ret, -1) >= 0 AS acquired, CASE"
+	"      WHEN stack_id IN parked THEN -" SQL_SITE("stack_id", "interned(name_id)")
+	"      WHEN kind IN ('condition', 'rwlock') THEN futex & ~7 ELSE futex END AS lock"
 	"  FROM call WHERE kind <> 'gil'"
 	"  UNION ALL"
 	"  SELECT process_id, thread_id, min(start_ns), max(end_ns), min(futex),"
-	"    heaviest(stack_id, ns), name_id, kind, sum(ns), max(cut), 0"
+	"    heaviest(stack_id, ns), name_id, kind, sum(ns), max(cut), max(ifnull(ret, -1)) >= 0, 0"
 	"  FROM ("
 	"    SELECT *, total(ret IS NOT -110) OVER (PARTITION BY thread_id ORDER BY start_ns"
 	"      ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS number"

@@ -92,7 +92,8 @@ const char *libc_served_by(const char *symbol)
 bool libc_is_starter(const char *symbol)
 {
 	static const char *const starters[] = { "__libc_start_*", "start_thread", "clone",
-						"clone3",         "__clone*",     "thread_start" };
+						"clone3",         "__clone",      "__clone3",
+						"thread_start" };
 
 	return matches_any(symbol, starters, ARRAY_SIZE(starters));
 }
