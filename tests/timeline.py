@@ -157,24 +157,27 @@ class Timeline:
             self.insert("sample", thread_id=thread.id, time_ns=start + n * MS, cpu=0,
                         stack_id=stack)
 
-    def cuda_call(self, thread, name, start, duration, api=0):
+    def cuda_call(self, thread, name, start, duration, api=0, stack=None):
         """Returns its call_id."""
         return self.insert("cuda_call", thread_id=thread.id, name_id=self.string(name),
-                           start_ns=start, duration_ns=duration, api=api, ret=0)
+                           start_ns=start, duration_ns=duration, api=api, ret=0, stack_id=stack)
 
-    def gpu_op(self, thread, name, start, duration, call_id=None, kind="kernel", size=None):
-        self.insert("gpu_op", process_id=thread.process_id, gpu_id=1, stream=7, call_id=call_id,
+    def gpu_op(self, thread, name, start, duration, call_id=None, kind="kernel", size=None, gpu=1,
+               **columns):
+        self.insert("gpu_op", process_id=thread.process_id, gpu_id=gpu, stream=7, call_id=call_id,
                     kind=GPU_OP_KINDS.index(kind), name_id=self.string(name), start_ns=start,
-                    duration_ns=duration, bytes=size)
+                    duration_ns=duration, bytes=size, **columns)
 
-    def nvtx(self, thread, name, start, duration, domain=None, unfinished=0):
+    def nvtx(self, thread, name, start, duration, domain=None, unfinished=0, ended_by=None):
+        """A push/pop range, or with `ended_by` a start/end one."""
         self.insert("nvtx_range", thread_id=thread.id, name_id=self.string(name), start_ns=start,
-                    duration_ns=duration, domain_id=self.string(domain), unfinished=unfinished)
+                    duration_ns=duration, domain_id=self.string(domain), unfinished=unfinished,
+                    depth=None if ended_by else 0, end_thread_id=ended_by and ended_by.id)
 
-    def diagnostic(self, severity, code, message, thread=None, count=None, start=None):
+    def diagnostic(self, severity, code, message, thread=None, count=None, start=None, end=None):
         self.insert("diagnostic", severity=SEVERITIES.index(severity), code=code, message=message,
                     process_id=thread and thread.process_id, count=count, start_ns=start,
-                    end_ns=start)
+                    end_ns=end or start)
 
 
 def busy_timeline():
@@ -193,6 +196,7 @@ def busy_timeline():
         timeline.samples(thread, n, timeline.stack(long_kernel_name(n), "main"))
         call_id = timeline.cuda_call(thread, f"cudaLaunchKernel{n}", 10, 5_000 * n)
         timeline.gpu_op(thread, long_kernel_name(n), 9_000, 70_000 * n, call_id)
+        timeline.gpu_op(thread, f"memcpy {n}", 5_000, 900 * n, call_id, "memcpy", size=4096 * n)
         timeline.nvtx(thread, f"步骤 {n} " + "训练" * 30, 0, 3_000_000 * n, unfinished=n == 8)
     return timeline
 

@@ -189,12 +189,16 @@ def test_filters_choose_the_same_threads_in_every_report(timeline, job, flags, n
         timeline.states(thread, 0, ("sleeping", 10, dict(off_cpu_ns=0)))
         timeline.kept(thread, name, [(0, 10)], stack=stack, futex=thread.id, path=name)
         timeline.samples(thread, 1, stack)
-        timeline.gpu_op(thread, name, 20, 10, timeline.cuda_call(thread, name, 0, 10))
+        call = timeline.cuda_call(thread, name, 0, 10)
+        gpu = timeline.insert("gpu", name=name)
+        for kind in ("kernel", "memset"):
+            timeline.gpu_op(thread, name, 20, 10, call, kind, gpu=gpu)
         timeline.nvtx(thread, name, 0, 10)
     reports = json.loads(gtrace("report", "--format", "json", *flags).stdout)
     assert pick(reports.pop("sched"), "thread_id") == [threads[name].id for name in names.split()]
     assert {name: sorted(pick(rows, "name")) for name, rows in reports.items()} == dict.fromkeys(
-        "cpu offcpu osrt syscalls locks files kernels cuda-api nvtx".split(), names.split()
+        "cpu offcpu osrt syscalls locks files gpus kernels memops cuda-api launches nvtx".split(),
+        names.split()
     )
 
 

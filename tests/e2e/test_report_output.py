@@ -24,7 +24,7 @@ AWKWARD_NAMES = {
 }
 
 ROWS = {"cpu": 8, "offcpu": 24, "osrt": 16, "syscalls": 16, "sched": 8, "locks": 8, "files": 8,
-        "kernels": 8, "cuda-api": 8, "nvtx": 8}
+        "gpus": 1, "kernels": 8, "memops": 8, "cuda-api": 8, "launches": 8, "nvtx": 8}
 
 
 def csv_rows(*arguments):
@@ -157,11 +157,12 @@ def test_the_overview_fits_a_screen_and_agrees_with_the_reports():
     assert text.startswith("Recorded: ./job\n1.00 s, 8 processes, 8 threads, 8 CPUs, 1 GPU")
     assert len(text.splitlines()) <= 40
     assert text.index("Functions, by samples") < text.index("OS runtime") < text.index("Processes")
-    for name, title in [("cpu", "Functions"), ("kernels", "GPU kernels"),
-                        ("cuda-api", "CUDA calls"), ("nvtx", "NVTX")]:
+    for name, title, rows in [("cpu", "Functions", 2), ("gpus", "GPUs, from", 1),
+                              ("kernels", "GPU kernels", 3), ("cuda-api", "CUDA calls", 2),
+                              ("nvtx", "NVTX", 2)]:
         whole = table(gtrace("report", name).stdout, title)
-        assert [row[:4] + row[-1:] for row in table(text, title)[:3]] == [
-            row[:4] + row[-1:] for row in whole[:3]
+        assert [row[:4] + row[-1:] for row in table(text.split("Next:")[0], title)] == [
+            row[:4] + row[-1:] for row in whole[:rows]
         ]
 
 

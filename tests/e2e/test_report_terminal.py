@@ -17,7 +17,8 @@ import pytest
 from harness import GTRACE, TIMEOUT_S, gtrace, wait_for
 from timeline import busy_timeline
 
-REPORTS = "cpu offcpu osrt syscalls sched locks files kernels cuda-api nvtx".split()
+REPORTS = """cpu offcpu osrt syscalls sched locks files gpus kernels memops cuda-api launches
+    nvtx""".split()
 COLOUR = re.compile(r"\x1b\[\d*m")
 
 

@@ -53,7 +53,7 @@ static const char flags_help[] =
 	"  --names full|base   base joins kernels that differ only in scope or types\n"
 	"  -s, --sort KEY,..   sort by these columns; KEY:asc and KEY:desc set the order.\n"
 	"                      cpu and offcpu group by comm, pid, tid, dso, sym, srcline\n"
-	"  -g, --call-graph    the callers behind each row of cpu, offcpu, osrt and locks\n"
+	"  -g, --call-graph    the callers behind cpu, offcpu, osrt, locks and cuda-api\n"
 	"  --children          in cpu and offcpu, count callees too; -g then shows them\n"
 	"  --interpreter       keep the Python interpreter's own frames in stacks\n"
 	"  --percent-limit N   leave out rows with less than N% of the report's total\n"
@@ -206,7 +206,8 @@ static int check_flags(struct request *request)
 		complaint =
 			"--per-thread does not apply to the overview; name a report, as in 'gtrace report osrt'";
 	else if (table->stacks && !has_facet(chosen_reports(request), FACET_STACKS))
-		complaint = "-g: that report has no stacks; use cpu, offcpu, osrt or locks";
+		complaint =
+			"-g: that report has no stacks; use cpu, offcpu, osrt, locks or cuda-api";
 	else if (table->stacks && request->format->render == render_csv)
 		complaint =
 			"-g: CSV cannot hold stacks; use --format json, or 'gtrace export --format folded'";
@@ -244,8 +245,8 @@ static int parse(int argc, char **argv, struct request *request)
 	return err ? err : check_flags(request);
 }
 
-static int print_reports(struct reader *reader, struct output *output, const struct format *format,
-			 struct table *const *tables)
+static int print_reports(const struct request *request, struct reader *reader,
+			 struct output *output, struct table *const *tables)
 {
 	int err = diagnostics_warn(reader, NULL);
 	bool needs_stacks = false;
@@ -253,18 +254,19 @@ static int print_reports(struct reader *reader, struct output *output, const str
 	for (struct table *const *table = tables; !err && *table; table++) {
 		needs_stacks |= table_report(*table)->needs_stacks;
 		err = diagnostics_explain_empty(reader, *table);
+		if (!err && request->table.stacks && table_row_count(*table))
+			err = diagnostics_explain_no_row_stacks(reader, table_report(*table));
 	}
 	if (!err && needs_stacks)
 		err = diagnostics_explain_no_stacks(reader);
-	return err ? err : format->render(output, tables);
+	return err ? err : request->format->render(output, tables);
 }
 
 static int print(const struct request *request, struct reader *reader, struct table *const *tables)
 {
 	struct output output = output_open(request->format->is_for_people);
-	const int err = wants_overview(request)
-				? overview_print(reader, &output, tables)
-				: print_reports(reader, &output, request->format, tables);
+	const int err = wants_overview(request) ? overview_print(reader, &output, tables)
+						: print_reports(request, reader, &output, tables);
 
 	output_close(&output);
 	return err;

@@ -21,6 +21,9 @@ extern const struct column column_total_estimated, column_median_estimated;
 #define COLUMNS_SPREAD \
 	&column_avg, &column_median, &column_min, &column_max, &column_stddev, &column_unfinished
 
+/* A column that text leaves out, for a list of columns. */
+#define COLUMN_DATA(key, column_type) (&(const struct column){ key, .type = (column_type) })
+
 /* For the overview, from SQL_TOTALS(). */
 #define COLUMNS_TOTALS(count) &column_percent, &column_total, count, &column_avg, &column_max
 
@@ -38,6 +41,9 @@ extern const struct column column_total_estimated, column_median_estimated;
 	"  op.process_id IN chosen_processes)) "
 #define SQL_LAUNCHER "(SELECT thread_id FROM cuda_calls WHERE call_id = op.call_id)"
 
+/* Operations with their launch calls. Nothing finds a call's operations, so they lead the join. */
+#define SQL_LAUNCHES " gpu_ops AS op CROSS JOIN cuda_calls AS call USING (call_id) "
+
 /* An event's owner, if rows are to be split by it. */
 #define SQL_OWNER(thread_id) \
 	" iif(:per_thread, process_id, NULL) AS process_id," \
@@ -54,10 +60,16 @@ extern const struct column column_total_estimated, column_median_estimated;
  */
 #define SQL_UNMERGED " LIMIT -1 "
 
+/* Aggregates the durations that are not NULL, under keys that start with `prefix`. */
+#define SQL_SPREAD(ns, prefix) \
+	" avg(" ns ") AS " prefix "avg_ns, min(" ns ") AS " prefix "min_ns," \
+	" max(" ns ") AS " prefix "max_ns," \
+	" exact_median(" ns ") FILTER (WHERE " ns " NOT NULL) AS " prefix "median_ns," \
+	" deviation(" ns ") FILTER (WHERE " ns " NOT NULL) AS " prefix "stddev_ns "
+
 /* Aggregates events into a total, a count and COLUMNS_SPREAD. */
 #define SQL_SUMMARY \
-	" count(*) AS count, sum(ns) AS total_ns, avg(ns) AS avg_ns, min(ns) AS min_ns," \
-	" max(ns) AS max_ns, exact_median(ns) AS median_ns, deviation(ns) AS stddev_ns," \
+	" count(*) AS count, sum(ns) AS total_ns," SQL_SPREAD("ns", "") "," \
 	" sum(cut) AS unfinished_count "
 
 /* A whole query for COLUMNS_TOTALS, by name alone. It needs no sort. */

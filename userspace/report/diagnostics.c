@@ -89,6 +89,21 @@ int diagnostics_explain_no_stacks(struct reader *reader)
 	return MIN(result, 0);
 }
 
+int diagnostics_explain_no_row_stacks(struct reader *reader, const struct report *report)
+{
+	if (!report->stacks_flag)
+		return 0;
+
+	const int has_stacks = reader_run(
+		reader, reader_prepare(reader, "SELECT 1 FROM %s WHERE stack_id NOT NULL",
+				       report->events_from));
+
+	if (!has_stacks)
+		message_info("%s: the trace has no stacks of %s; record with %s", report->name,
+			     report->events, report->stacks_flag);
+	return MIN(has_stacks, 0);
+}
+
 int diagnostics_explain_no_rows(struct reader *reader, const struct report *report)
 {
 	const int has_events =

@@ -23,4 +23,7 @@ int diagnostics_explain_no_stacks(struct reader *reader);
 /* Why the trace has nothing for a report, as text to sqlite3_free(), or NULL if it does not say. */
 int diagnostics_absence(struct reader *reader, const struct report *report, char **reason);
 
+/* For -g: says so if the report's stacks take a flag that the trace was recorded without. */
+int diagnostics_explain_no_row_stacks(struct reader *reader, const struct report *report);
+
 #endif

@@ -44,8 +44,26 @@ static const char *const sources[] = {
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'nvtx',"
 	"  ifnull(domain || ': ', '') || name, NULL, NULL FROM nvtx_ranges WHERE" SQL_IS_CHOSEN,
 
+	"time_ns, NULL, 0, process_id, thread_id, 'mark', ifnull(domain || ': ', '') || name, NULL,"
+	"  NULL FROM nvtx_marks WHERE in_window(time_ns, time_ns) AND thread_id IN chosen_threads",
+
 	"start_ns, end_ns - start_ns, 0, process_id, thread_id, 'cuda',"
 	"  name || ifnull(' = ' || ret, ''), NULL, NULL FROM cuda_calls WHERE" SQL_IS_CHOSEN,
+
+	"start_ns, end_ns - start_ns, 0, process_id, " SQL_LAUNCHER ", 'sync',"
+	"  printf('GPU %s%s%s: %s', ifnull(gpu_id, '?'), ', stream ' || stream, ', event ' || event,"
+	"    ifnull(kind, '?')), NULL, NULL "
+	"FROM gpu_syncs AS op WHERE" SQL_OP_IS_CHOSEN,
+
+	"start_ns, NULL, 0, process_id, " SQL_LAUNCHER ", operation,"
+	"  printf('GPU %s: %,d bytes%s at %#x', ifnull(gpu_id, '?'), bytes,"
+	"    ' of ' || memory || ' memory', address), NULL, NULL "
+	"FROM (SELECT *, time_ns AS start_ns, time_ns AS end_ns FROM gpu_allocations) AS op "
+	"WHERE" SQL_OP_IS_CHOSEN,
+
+	"start_ns, end_ns - start_ns, 0, process_id, thread_id, 'overhead', name, NULL, NULL "
+	"FROM gpu_overheads WHERE in_window(start_ns, end_ns)"
+	"  AND ifnull(thread_id IN chosen_threads, process_id IN chosen_processes)",
 
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'syscall',"
 	"  name || ' = ' || iif(ret > 0xffffffff, printf('%#x', ret), ifnull(ret, '?'))"

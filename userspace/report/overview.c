@@ -10,11 +10,13 @@
 #include "userspace/report/render.h"
 #include "userspace/report/units.h"
 
-/* With these the overview fits in 40 lines, warnings aside. */
+/* With these the overview fits in 40 lines, warnings and further GPUs aside. */
 #define ROWS_OF_FEW_TABLES  5
 #define ROWS_OF_MANY_TABLES 3
+#define ROWS_OF_ALL_TABLES  2
 #define FEW_TABLES          4
 #define MANY_TABLES         5
+#define ALL_TABLES          7
 
 #define WIDEST_SUBJECT 160
 
@@ -97,25 +99,33 @@ static int print_absence(struct reader *reader, struct output *output, const cha
 	return err;
 }
 
+static bool has_cuda(struct table *const *tables)
+{
+	while (*tables && !(table_report(*tables)->needs_cuda && has_rows(*tables)))
+		tables++;
+	return *tables;
+}
+
 static int print_absences(struct reader *reader, struct output *output, struct table *const *tables)
 {
-	bool has_cuda = false;
 	int err = 0;
 
 	for (struct table *const *table = tables; !err && *table; table++) {
 		const struct report *const report = table_report(*table);
 
-		has_cuda |= report->needs_cuda && has_rows(*table);
 		if (report->absence_codes && !has_rows(*table))
 			err = print_absence(reader, output, report->events, report);
 	}
-	return err || has_cuda ? err : print_absence(reader, output, "GPU", report_find("kernels"));
+	if (err || has_cuda(tables))
+		return err;
+	return print_absence(reader, output, "GPU", report_find("kernels"));
 }
 
-static int print_hint(struct output *output)
+static int print_hint(struct output *output, struct table *const *tables)
 {
-	return output_paragraph(output, STYLE_FAINT,
-				"Next: gtrace report cpu -g | osrt -g | locks | files, or --help");
+	return output_paragraph(output, STYLE_FAINT, "Next: gtrace report %s, or --help",
+				has_cuda(tables) ? "nvtx | launches | memops | cpu -g | osrt -g"
+						 : "cpu -g | osrt -g | locks | files");
 }
 
 static size_t count_filled(struct table *const *tables)
@@ -136,6 +146,13 @@ static int explain_empty(struct reader *reader, struct output *output, struct ta
 	return diagnostics_explain_empty(reader, *tables);
 }
 
+static size_t rows_of_each(size_t filled, size_t shown)
+{
+	if (shown >= ALL_TABLES)
+		return ROWS_OF_ALL_TABLES;
+	return filled <= FEW_TABLES ? ROWS_OF_FEW_TABLES : ROWS_OF_MANY_TABLES;
+}
+
 static int print_tops(struct reader *reader, struct output *output, struct table *const *tables)
 {
 	const size_t filled = count_filled(tables);
@@ -150,8 +167,7 @@ static int print_tops(struct reader *reader, struct output *output, struct table
 	}
 	output_printf(output, "\n");
 
-	const int err = render_text_tops(
-		output, shown, filled <= FEW_TABLES ? ROWS_OF_FEW_TABLES : ROWS_OF_MANY_TABLES);
+	const int err = render_text_tops(output, shown, rows_of_each(filled, count_filled(shown)));
 
 	output_printf(output, "%s", count_filled(shown) <= MANY_TABLES ? "\n" : "");
 	return err;
@@ -167,5 +183,5 @@ int overview_print(struct reader *reader, struct output *output, struct table *c
 		err = print_tops(reader, output, tables);
 	if (!err)
 		err = print_absences(reader, output, tables);
-	return err ? err : print_hint(output);
+	return err ? err : print_hint(output, tables);
 }

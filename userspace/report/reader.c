@@ -29,7 +29,9 @@ static const char setup_sql[] =
 	"  WHERE is_chosen(t.pid, t.tid, t.comm, p.comm);"
 	"CREATE TEMP TABLE chosen_processes (process_id INTEGER PRIMARY KEY);"
 	"INSERT INTO chosen_processes"
-	"  SELECT process_id FROM processes WHERE is_chosen(pid, NULL, NULL, comm);";
+	"  SELECT process_id FROM processes WHERE is_chosen(pid, NULL, NULL, comm);"
+	/* Never committed. It spares each row that is added to a temporary table its own commit. */
+	"BEGIN;";
 /* clang-format on */
 
 static int complain(const struct reader *reader, int code)
@@ -183,6 +185,23 @@ int reader_run(struct reader *reader, sqlite3_stmt *statement)
 
 	sqlite3_finalize(statement);
 	return result;
+}
+
+int reader_insert(struct reader *reader, sqlite3_stmt *statement, const int64_t *values,
+		  size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const int code = sqlite3_bind_int64(statement, (int)i + 1, values[i]);
+
+		if (code)
+			return complain(reader, code);
+	}
+
+	const int err = reader_step(reader, statement);
+
+	/* This can only repeat the step's error. */
+	(void)sqlite3_reset(statement);
+	return err;
 }
 
 const char *reader_text(sqlite3_stmt *statement, int column)

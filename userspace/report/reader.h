@@ -45,6 +45,10 @@ int reader_step(struct reader *reader, sqlite3_stmt *statement);
 /* Steps once, as reader_step() does, and finalizes. Takes the NULL of a failed reader_prepare(). */
 int reader_run(struct reader *reader, sqlite3_stmt *statement);
 
+/* Runs a statement that yields no rows with these values for its `?`, and readies it for more. */
+int reader_insert(struct reader *reader, sqlite3_stmt *statement, const int64_t *values,
+		  size_t count);
+
 /* A column of the current row, or "" for NULL. */
 const char *reader_text(sqlite3_stmt *statement, int column);
 

@@ -80,6 +80,11 @@ static int measure_row(struct layout *layout, const struct table *table)
 	return 0;
 }
 
+static size_t rows_shown(const struct page *page, const struct table *table)
+{
+	return MIN(table_row_count(table), MAX(page->row_limit, table_report(table)->top_rows));
+}
+
 static int plan(const struct page *page, struct table *table, struct layout *layout)
 {
 	for (const struct column *const *each = table_columns(table); *each; each++) {
@@ -89,7 +94,7 @@ static int plan(const struct page *page, struct table *table, struct layout *lay
 			layout->slots[layout->count++] =
 				(struct slot){ column, .width = strlen(column->heading) };
 	}
-	for (size_t row = 0; row < MIN(table_row_count(table), page->row_limit); row++) {
+	for (size_t row = 0; row < rows_shown(page, table); row++) {
 		const int result = table_next(table);
 		const int err = result > 0 ? measure_row(layout, table) : result;
 
@@ -173,7 +178,7 @@ static void print_headings(struct output *output, const struct layout *layout)
 
 static int print_table(struct page *page, struct table *table)
 {
-	const size_t rows = MIN(table_row_count(table), page->row_limit);
+	const size_t rows = rows_shown(page, table);
 	struct layout layout = { 0 };
 	bool is_apart = false;
 	int err = plan(page, table, &layout);

@@ -73,14 +73,19 @@ static inline bool column_is_text(const struct column *column)
 	       column->type == COLUMN_PATH;
 }
 
+struct reader;
+
 struct report {
 	const char *name;
 	const char *title;
+	/* If not NULL, fills temporary tables for the query with what SQL is too slow at. */
+	int (*prepare)(struct reader *reader);
 	const char *sql;
 	const struct column *const *columns; /* ends with NULL */
 	enum grain grain;                    /* without --per-thread */
 	const char *weight; /* what `percent` is a share of, and rows are sorted by */
 	const char *whole;  /* what adds up to 100%, if weights overlap */
+	const char *order;  /* what rows are sorted by, if not by weight */
 
 	/* If not 0, --sort chooses the facets, these are the default, and rows have a `command`. */
 	int grouping;
@@ -90,12 +95,14 @@ struct report {
 	const char *apart;
 	const char *apart_title;
 
-	bool is_spare; /* a crowded overview does without it */
+	bool is_spare;   /* a crowded overview does without it */
+	size_t top_rows; /* if not 0, it shows this many rows however crowded it is */
 
 	/* For saying why there are no rows. The overview's tables need only `needs_cuda`. */
 	const char *events;        /* "kernels" */
 	const char *events_from;   /* a FROM clause that has a row if the trace has any */
 	const char *absence_codes; /* of the diagnostics that tell why it has none, as SQL */
+	const char *stacks_flag;   /* the flag of `record` without which rows have no stacks */
 	bool needs_cuda;
 	bool needs_stacks;
 };

@@ -45,5 +45,6 @@ const struct report report_kernels_top = {
 	.columns = top_columns,
 	.grain = GRAIN_TRACE,
 	.weight = "total_ns",
+	.top_rows = 3,
 	.needs_cuda = true,
 };

@@ -1,27 +1,60 @@
 #include "userspace/report/common.h"
+#include "userspace/report/projection.h"
 
 static const struct column domain = { "domain", "Domain", COLUMN_TEXT, .sparse = true };
 static const struct column name = { "name", "Range", .type = COLUMN_TEXT };
+static const struct column style = { "style",         "Style",        COLUMN_TEXT,
+				     .expendable = 4, .sparse = true, .shown_as = "unusual_style" };
+static const struct column ops = { "gpu_ops", "Ops", COLUMN_COUNT, .expendable = 4,
+				   .sparse = true };
+static const struct column busy = { "gpu_ns", "OnGPU", COLUMN_NS, .expendable = 1, .sparse = true };
+static const struct column projected = { "projected_ns", "Projected", COLUMN_NS, .expendable = 2,
+					 .sparse = true };
+static const struct column process_busy = { "process_gpu_ns", "AllThreads",
+					    COLUMN_NS,        .expendable = 1,
+					    .sparse = true,   .shown_as = "further_gpu_ns" };
 
+/* clang-format off */
 static const struct column *const columns[] = {
-	&column_percent,  &column_total, &column_count, COLUMNS_SPREAD,
-	COLUMNS_IDENTITY, &domain,       &name,         NULL,
+	&column_percent, &column_total, &column_count, COLUMNS_SPREAD,
+	&ops, &busy, &projected,
+	COLUMN_DATA("projected_count", COLUMN_COUNT),
+	COLUMN_DATA("projected_avg_ns", COLUMN_FRACTIONAL_NS),
+	COLUMN_DATA("projected_median_ns", COLUMN_FRACTIONAL_NS),
+	COLUMN_DATA("projected_min_ns", COLUMN_NS),
+	COLUMN_DATA("projected_max_ns", COLUMN_NS),
+	COLUMN_DATA("projected_stddev_ns", COLUMN_FRACTIONAL_NS),
+	COLUMN_DATA("process_gpu_ops", COLUMN_COUNT),
+	&process_busy,
+	COLUMN_DATA("process_projected_ns", COLUMN_NS),
+	COLUMNS_IDENTITY, &style, &domain, &name, NULL,
 };
 
 static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_count), &name, NULL };
 
-/* clang-format off */
-#define SQL_RANGES "nvtx_ranges WHERE" SQL_IS_CHOSEN
+#define SQL_SUM(column) " ifnull(sum(" column "), 0) AS " column
 
+/* Text shows the whole process's work only if other threads add to it. */
 static const char sql[] =
-	"SELECT name, domain, process_id, thread_id," SQL_SUMMARY
+	"SELECT interned(name_id) AS name, domain, style, process_id, thread_id," SQL_SUMMARY ","
+	"  nullif(style, 'push-pop') AS unusual_style,"
+	   SQL_SUM("gpu_ops") "," SQL_SUM("gpu_ns") "," SQL_SUM("projected_ns") ","
+	"  count(projected_ns) AS projected_count," SQL_SPREAD("projected_ns", "projected_") ","
+	   SQL_SUM("process_gpu_ops") "," SQL_SUM("process_gpu_ns") ","
+	   SQL_SUM("process_projected_ns") ","
+	"  iif(max(total(process_gpu_ops) > total(gpu_ops)) OVER (), total(process_gpu_ns), NULL)"
+	"    AS further_gpu_ns "
 	"FROM ("
-	"  SELECT name, domain," SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("unfinished")
-	"  FROM " SQL_RANGES SQL_UNMERGED
-	") GROUP BY name, domain, process_id, thread_id";
+	"  SELECT name_id, domain, style," SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("unfinished")
+	"    , own.ops AS gpu_ops, own.gpu_ns, own.projected_ns, whole.ops AS process_gpu_ops,"
+	"    whole.gpu_ns AS process_gpu_ns, whole.projected_ns AS process_projected_ns"
+	"  FROM chosen_range LEFT JOIN thread_work AS own USING (range_id)"
+	"  LEFT JOIN process_work AS whole USING (range_id)"
+	") GROUP BY name_id, domain, style, process_id, thread_id";
 
 static const char top_sql[] =
-	SQL_TOTALS("ifnull(domain || ': ', '') || name", "unfinished", SQL_RANGES);
+	SQL_TOTALS("ifnull(domain || ': ', '') || name", "unfinished",
+		   "nvtx_ranges WHERE" SQL_IS_CHOSEN);
 /* clang-format on */
 
 static const char title[] = "NVTX ranges, by time with nested ranges included";
@@ -29,6 +62,7 @@ static const char title[] = "NVTX ranges, by time with nested ranges included";
 const struct report report_nvtx = {
 	.name = "nvtx",
 	.title = title,
+	.prepare = projection_prepare,
 	.sql = sql,
 	.columns = columns,
 	.grain = GRAIN_TRACE,

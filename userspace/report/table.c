@@ -46,6 +46,8 @@ static char *order_terms(const struct report *report, const char *sort)
 	sqlite3_str *const terms = sqlite3_str_new(NULL);
 
 	sort_append_terms(terms, sort, report);
+	if (report->order)
+		sqlite3_str_appendf(terms, "%s, ", report->order);
 	sqlite3_str_appendf(terms, "%s DESC, pid, tid", report->weight);
 	for (const struct column *const *column = report->columns; *column; column++) {
 		if (column_is_text(*column))
@@ -136,8 +138,10 @@ static int query(struct table *table, const struct table_options *options)
 	static unsigned int tables_made;
 	const unsigned int number = tables_made++;
 	const int64_t limit = llround(options->percent_limit * PERCENT_PARTS);
-	int err = fill(table, number, options);
+	int err = table->report->prepare ? table->report->prepare(table->reader) : 0;
 
+	if (!err)
+		err = fill(table, number, options);
 	if (!err)
 		err = count_rows(table, number, limit);
 	if (err)

@@ -1,0 +1,142 @@
+#include "userspace/report/utilisation.h"
+
+#include <errno.h>
+
+#include "correlate/macros.h"
+#include "userspace/report/common.h"
+
+/* The union of intervals that come in order of their starts. Sums wrap, if a trace is damaged. */
+struct cover {
+	bool begun;
+	int64_t start;
+	int64_t end;
+	uint64_t ns;
+};
+
+struct gpu {
+	int64_t id;
+	int64_t op_count;
+	struct cover busy;
+	struct cover not_idle;
+	bool has_untimed_loss;
+};
+
+enum field {
+	FIELD_GPU,
+	FIELD_START,
+	FIELD_END,
+	FIELD_IS_LOSS
+};
+
+/* clang-format off */
+static const char table_sql[] =
+	"CREATE TEMP TABLE utilisation (gpu_id, count, start_ns, end_ns, busy_ns, unknown_ns)";
+
+/* Work may be missing from their start to their end. */
+#define SQL_STRETCH_CODES "'gpu-tail-missing', 'gpu-unfinished'"
+/* From their start, for as long as the process lives. */
+#define SQL_ENDING_CODES "'cupti-stopped', 'cupti-displaced', 'injection-corrupt'"
+/* Anywhere: their times, if any, are when the loss was noticed, not when the work ran. */
+#define SQL_UNTIMED_CODES \
+	"'cuda-lost', 'cupti-lost', 'cupti-torn', 'cupti-partial', 'gpu-zero-time'," \
+	"'gpu-reversed-time', 'gpu-wild-time', 'spool-damaged'"
+
+/* A process that has shown no GPU may have lost work on any. A loss with no start is untimed. */
+static const char intervals_sql[] =
+	"WITH loss AS ("
+	"  SELECT process_id, iif(code IN (" SQL_UNTIMED_CODES "), NULL, d.start_ns) AS start_ns,"
+	"    coalesce(iif(code IN (" SQL_ENDING_CODES "), p.end_ns, d.end_ns),"
+	"      (SELECT value FROM meta WHERE key = 'duration_ns')) AS end_ns"
+	"  FROM diagnostics AS d LEFT JOIN processes AS p USING (process_id)"
+	"  WHERE code IN (" SQL_STRETCH_CODES "," SQL_ENDING_CODES "," SQL_UNTIMED_CODES ")"
+	"    AND (:all_threads OR process_id IS NULL OR process_id IN"
+	"      (SELECT process_id FROM threads WHERE thread_id IN chosen_threads))"
+	/* That one says from when the work with no times is missing. */
+	"    AND NOT (code = 'gpu-zero-time' AND process_id IN"
+	"      (SELECT process_id FROM diagnostics WHERE code = 'gpu-unfinished')) IS TRUE"
+	"), used AS MATERIALIZED (SELECT DISTINCT process_id, gpu_id FROM gpu_ops),"
+	"interval (gpu_id, start_ns, end_ns, is_loss) AS ("
+	"  SELECT gpu_id, start_ns, end_ns, 0 FROM gpu_ops AS op"
+	"  WHERE gpu_id NOT NULL AND start_ns NOT NULL AND" SQL_OP_IS_CHOSEN
+	"  UNION ALL"
+	"  SELECT ifnull(used.gpu_id, gpus.gpu_id), start_ns, end_ns, 1"
+	"  FROM loss LEFT JOIN used USING (process_id) LEFT JOIN gpus ON used.gpu_id IS NULL"
+	"  WHERE ifnull(used.gpu_id, gpus.gpu_id) NOT NULL"
+	"    AND (start_ns IS NULL OR in_window(start_ns, end_ns))"
+	") SELECT * FROM (SELECT * FROM interval" SQL_UNMERGED ") ORDER BY gpu_id, start_ns";
+/* clang-format on */
+
+static void cover_add(struct cover *cover, int64_t start, int64_t end)
+{
+	if (!cover->begun)
+		*cover = (struct cover){ true, start, start, 0 };
+	if (end > MAX(start, cover->end))
+		cover->ns += (uint64_t)end - (uint64_t)MAX(start, cover->end);
+	cover->end = MAX(cover->end, end);
+}
+
+static void gpu_add(struct gpu *gpu, sqlite3_stmt *interval, const struct filter *filter)
+{
+	const int64_t start = MAX(sqlite3_column_int64(interval, FIELD_START),
+				  filter->has_from ? filter->from_ns : INT64_MIN);
+	const int64_t end = MIN(sqlite3_column_int64(interval, FIELD_END),
+				filter->has_to ? filter->to_ns : INT64_MAX);
+
+	if (sqlite3_column_type(interval, FIELD_START) == SQLITE_NULL) {
+		gpu->has_untimed_loss = true;
+		return;
+	}
+	cover_add(&gpu->not_idle, start, end);
+	if (sqlite3_column_int(interval, FIELD_IS_LOSS))
+		return;
+	cover_add(&gpu->busy, start, end);
+	gpu->op_count++;
+}
+
+static int gpu_store(struct reader *reader, sqlite3_stmt *insert, const struct gpu *gpu)
+{
+	const struct cover *const span = &gpu->not_idle;
+	const uint64_t not_idle_ns =
+		gpu->has_untimed_loss ? (uint64_t)span->end - (uint64_t)span->start : span->ns;
+	const int64_t row[] = {
+		gpu->id,   gpu->op_count,         span->start,
+		span->end, (int64_t)gpu->busy.ns, (int64_t)(not_idle_ns - gpu->busy.ns),
+	};
+
+	return gpu->op_count ? reader_insert(reader, insert, row, ARRAY_SIZE(row)) : 0;
+}
+
+static int sweep(struct reader *reader, sqlite3_stmt *intervals, sqlite3_stmt *insert)
+{
+	struct gpu gpu = { 0 };
+	int result;
+
+	while ((result = reader_step(reader, intervals)) > 0) {
+		const int64_t id = sqlite3_column_int64(intervals, FIELD_GPU);
+
+		if (id != gpu.id) {
+			result = gpu_store(reader, insert, &gpu);
+			if (result)
+				return result;
+			gpu = (struct gpu){ .id = id };
+		}
+		gpu_add(&gpu, intervals, reader_filter(reader));
+	}
+	return result ? result : gpu_store(reader, insert, &gpu);
+}
+
+int utilisation_prepare(struct reader *reader)
+{
+	int err = reader_run(reader, reader_prepare(reader, "%s", table_sql));
+	sqlite3_stmt *const intervals = err ? NULL : reader_prepare(reader, "%s", intervals_sql);
+	sqlite3_stmt *const insert =
+		intervals ? reader_prepare(reader,
+					   "INSERT INTO utilisation VALUES (?, ?, ?, ?, ?, ?)")
+			  : NULL;
+
+	if (!err)
+		err = insert ? sweep(reader, intervals, insert) : -EINVAL;
+	sqlite3_finalize(intervals);
+	sqlite3_finalize(insert);
+	return err;
+}
