@@ -8,6 +8,7 @@
 
 #include "correlate/decimal.h"
 #include "correlate/hash.h"
+#include "correlate/json_mend.h"
 #include "correlate/key_map.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -82,6 +83,12 @@ static const struct target *find_target(const struct parser *parser)
 	return NULL;
 }
 
+static int bind_text(sqlite3_stmt *statement, int parameter, const char *text, size_t length)
+{
+	return sqlite3_bind_text(statement, parameter, text, (int)MIN(length, RECORD_STRING_MAX),
+				 SQLITE_TRANSIENT);
+}
+
 static int bind_value(const struct target *target, int element, const char *text, size_t length)
 {
 	const enum import_json_type type = target->field->type;
@@ -91,15 +98,16 @@ static int bind_value(const struct target *target, int element, const char *text
 	if (type == JSON_ROW || (type == JSON_TRIPLE && element >= 3))
 		return SQLITE_OK;
 	if (type == JSON_TEXT)
-		return sqlite3_bind_text(target->statement, parameter, text,
-					 (int)MIN(length, RECORD_STRING_MAX), SQLITE_TRANSIENT);
+		return bind_text(target->statement, parameter, text, length);
 	if (decimal_parse(text, length, type == JSON_MICROSECONDS ? US_TO_NS_DIGITS : 0, &number))
 		return sqlite3_bind_int64(target->statement, parameter, number);
-	if (type == JSON_ID)
-		return sqlite3_bind_int64(
-			target->statement, parameter,
-			FIRST_NAMED_ID + (int64_t)(hash_bytes(text, length) % FIRST_NAMED_ID));
-	return sqlite3_bind_null(target->statement, parameter);
+	if (type != JSON_ID)
+		return sqlite3_bind_null(target->statement, parameter);
+
+	const int64_t id = FIRST_NAMED_ID + (int64_t)(hash_bytes(text, length) % FIRST_NAMED_ID);
+	const int result = sqlite3_bind_int64(target->statement, parameter, id);
+
+	return result ? result : bind_text(target->statement, parameter + 1, text, length);
 }
 
 /* A callback returns whether to go on. */
@@ -203,6 +211,7 @@ static void parse(struct parser *parser)
 	struct import *const import = parser->import;
 	yajl_handle handle = yajl_alloc(&callbacks, NULL, parser);
 	unsigned char chunk[IMPORT_CHUNK_SIZE];
+	enum json_mend_state state = JSON_MEND_START;
 	size_t offset = 0;
 
 	/* Names are often not UTF-8, and the timeline writer repairs them. */
@@ -211,6 +220,7 @@ static void parse(struct parser *parser)
 	for (size_t length; (length = import_stream_read(import, chunk)); offset += length) {
 		const size_t skip = offset ? 0 : mark_length((const char *)chunk, length);
 
+		state = json_mend(state, chunk, length);
 		if (yajl_parse(handle, chunk + skip, length - skip) == yajl_status_error)
 			reject_syntax(import, handle,
 				      offset + skip + yajl_get_bytes_consumed(handle));

@@ -9,9 +9,9 @@ enum import_json_type {
 	JSON_TEXT,
 	JSON_INTEGER,
 	JSON_MICROSECONDS, /* bound as ns, exactly */
-	JSON_ID,           /* an integer, or a name that is given one of its own */
-	JSON_TRIPLE,       /* an array of integers, for this parameter and the next two */
-	JSON_ROW,          /* the object at whose end the statement runs */
+	JSON_ID,     /* an integer, or a name: that gets one, and goes in the next parameter */
+	JSON_TRIPLE, /* an array of integers, for this parameter and the next two */
+	JSON_ROW,    /* the object at whose end the statement runs */
 };
 
 struct import_json_field {

@@ -9,25 +9,27 @@
 #define EVENTS "/traceEvents"
 
 /* clang-format off */
-#define EVENT_COLUMNS \
-	"name, pid, tid, ts, dur, label, correlation, device, context, stream, bytes, event, graph," \
-	"graph_node, registers, shared, grid_x, grid_y, grid_z, block_x, block_y, block_z"
-
 static const char staging_sql[] =
 	"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384; BEGIN;"
-	"CREATE TABLE event (category, " EVENT_COLUMNS ");"
+	"CREATE TABLE event (name, pid, pid_name, tid, tid_name, ts, dur, label, correlation, device,"
+	" context, stream, bytes, event, graph, graph_node, registers, shared, grid_x, grid_y, grid_z,"
+	" block_x, block_y, block_z, category);"
 	"CREATE TABLE device (id, name, memory, multiprocessors, compute_major, compute_minor);"
 	"CREATE TABLE header (base_time, host, rank, world_size)";
 
-/* Flows only repeat the correlation ids. Older traces name their categories otherwise. */
+/*
+ * Flows only repeat the correlation ids. Older traces name their categories otherwise, and those of
+ * the autograd profiler have none.
+ */
 static const char event_sql[] =
-	"INSERT INTO event (category, " EVENT_COLUMNS ") SELECT"
-	" CASE WHEN :ph = 'M' THEN :name ELSE CASE lower(:cat)"
+	"INSERT INTO event SELECT :name, :pid, :pid_name, :tid, :tid_name, :ts, :dur, :label,"
+	" :correlation, :device, :context, :stream, :bytes, :event, :graph, :graph_node, :registers,"
+	" :shared, :grid_x, :grid_y, :grid_z, :block_x, :block_y, :block_z,"
+	" CASE WHEN :ph = 'M' THEN :name WHEN :pid_name = 'CPU functions' THEN 'cpu_op'"
+	" ELSE CASE lower(:cat)"
 	"  WHEN 'operator' THEN 'cpu_op' WHEN 'runtime' THEN 'cuda_runtime'"
-	"  WHEN 'memcpy' THEN 'gpu_memcpy' WHEN 'memset' THEN 'gpu_memset' ELSE lower(:cat) END END,"
-	" :name, :pid, :tid, :ts, :dur, :label, :correlation, :device, :context, :stream, :bytes,"
-	" :event, :graph, :graph_node, :registers, :shared, :grid_x, :grid_y, :grid_z,"
-	" :block_x, :block_y, :block_z WHERE :ph IN ('X', 'M')";
+	"  WHEN 'memcpy' THEN 'gpu_memcpy' WHEN 'memset' THEN 'gpu_memset' ELSE lower(:cat) END END"
+	" WHERE :ph IN ('X', 'M')";
 /* clang-format on */
 
 static const struct import_json_field event_fields[] = {

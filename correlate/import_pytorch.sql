@@ -1,8 +1,8 @@
 -- A PyTorch profiler trace, as import_pytorch.c has staged it, as the views of import_views.sql.
 
--- CUPTI gives work that it did not see end a time of 0, which would put the trace's start in 1970.
+-- An event that CUPTI did not time has a ts of 0, which would start the trace months or years early.
 UPDATE event SET ts = NULL
-WHERE ts = 0 AND (SELECT max(ts) FROM event) > 100000000000000000;
+WHERE ts = 0 AND (dur = 0 OR (SELECT max(ts) FROM event) > 100000000000000000);
 
 CREATE TEMP VIEW timed AS SELECT *, ts AS start, ts + dur AS stop, rowid AS sequence FROM event;
 
@@ -69,7 +69,9 @@ FROM (SELECT DISTINCT pid, device FROM import_ops) used LEFT JOIN device d ON d.
 
 -- A thread is named like "thread 4515 (python3.8)".
 CREATE TEMP VIEW import_names (pid, tid, name) AS
-SELECT pid, iif(category = 'thread_name', tid, NULL),
+SELECT DISTINCT pid, NULL, pid_name FROM event WHERE pid_name NOT NULL
+UNION ALL SELECT DISTINCT pid, tid, tid_name FROM event WHERE tid_name NOT NULL
+UNION ALL SELECT pid, iif(category = 'thread_name', tid, NULL),
 	iif(label GLOB 'thread * (*)',
 		substr(label, instr(label, '(') + 1, length(label) - instr(label, '(') - 1), label)
 FROM event WHERE category IN ('process_name', 'thread_name');

@@ -163,7 +163,7 @@ static void send_diagnostics(struct import *import, const struct survey *survey,
 	}
 	if (!has_stacks)
 		diagnose(import, SEVERITY_INFO, "stacks-unavailable", 0,
-			 "the imported file has none");
+			 "not in the imported file");
 	if (survey->unsound)
 		diagnose(
 			import, SEVERITY_WARNING, "import-skipped", survey->unsound,
