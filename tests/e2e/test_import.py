@@ -170,7 +170,8 @@ def in_the_old_style():
     lambda: "\ufeff\r\n" + pytorch_trace().replace("\n", "\r\n"),
     lambda: pytorch_trace().replace("130.25", "1.3025e+2").replace("20.5", '"20500E-3"'),
     lambda: gzip.compress(pytorch_trace().encode()),
-    lambda: pytorch_trace().encode().replace(b"trainer", b"tr\xffiner"),
+    lambda: pytorch_trace().encode().replace(b"trainer", b'tr\xff\x01\niner \\" inf'),
+    lambda: pytorch_trace().replace('"bytes"', '"memory bandwidth (GB/s)": inf, "bytes"'),
 ])
 def test_other_spellings_of_a_pytorch_trace(make):
     check_pytorch_work(imported(write(make())))
@@ -188,9 +189,26 @@ def test_times_since_1970_keep_their_nanoseconds():
     assert warnings(trace) == {"import-skipped": 1}
 
 
-def test_tasks_with_names_for_ids_stay_apart():
-    trace = imported(write(json.dumps([event("cpu_op", "op", "CPU", t, 1, 1) for t in "aab"])))
-    assert sorted(trace.column("SELECT count(*) FROM nvtx_ranges GROUP BY thread_id")) == [1, 2]
+def test_an_event_with_no_times_does_not_move_the_start():
+    trace = imported(write(pytorch_trace([*pytorch_events(), event("kernel", "k", 1, 7, 0, 0)])))
+    assert trace.meta("duration_ns") == 100_000 and warnings(trace) == {"import-skipped": 1}
+
+
+def test_the_autograd_profiler_has_names_for_ids_and_no_categories():
+    events = [event(None, "aten::mul", "CPU functions", tid, 1, 1) for tid in "aab"]
+    trace = imported(write(json.dumps(events)))
+    assert trace.column("SELECT comm FROM processes") == ["CPU functions"]
+    assert trace.rows(
+        "SELECT comm, domain, count(*) FROM nvtx_ranges JOIN threads USING (thread_id)"
+        " GROUP BY thread_id ORDER BY 1") == [("a", "cpu_op", 2), ("b", "cpu_op", 1)]
+
+
+@pytest.mark.parametrize("name, missing", [
+    ("osrt", "syscalls: not in the imported file"), ("offcpu", "no scheduler events"),
+    ("locks", "not in the imported file"), ("files", "not in the imported file"),
+])
+def test_an_empty_report_blames_the_source(name, missing):
+    assert missing in gtrace("report", "-i", write(pytorch_trace()), name).stderr
 
 
 SOURCES = {
@@ -247,7 +265,7 @@ def flipped(content, offset):
      "gunzip"),
     ("input", lambda: pytorch_trace()[:1500], "cut off"),
     ("input", lambda: gzip.compress(pytorch_trace().encode())[:-4], "cut off"),
-    ("input", lambda: pytorch_trace().replace("20.5", "inf"), "not valid JSON near byte"),
+    ("input", lambda: pytorch_trace().replace("20.5", "ink"), "not valid JSON near byte"),
     ("input", lambda: pytorch_trace(pytorch_events()[-3:]), "has no CUDA, range"),
     ("input", lambda: '{"name": "package"}', "not a gtrace trace"),
     ("input", lambda: json.dumps([event("v8", "compile", 1, 1, 1, 1)]), "not a gtrace trace"),

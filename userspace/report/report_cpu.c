@@ -181,5 +181,6 @@ const struct report report_offcpu = {
 	.apart_title = "Idle threads, which only waited for work",
 	.events = "waits off a CPU",
 	.events_from = "thread_states WHERE state NOT IN ('running', 'unknown')",
+	.absence_codes = "'states-unavailable', 'states-partial'",
 	.needs_stacks = true,
 };

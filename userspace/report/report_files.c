@@ -82,4 +82,5 @@ const struct report report_files = {
 	.apart_title = "Pipes, sockets and terminals, with the wait for the other end",
 	.events = "calls on files",
 	.events_from = "syscall_totals WHERE path NOT NULL UNION ALL SELECT 1 FROM major_faults",
+	.absence_codes = "'syscalls-unavailable', 'syscalls-partial'",
 };

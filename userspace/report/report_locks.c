@@ -163,5 +163,6 @@ const struct report report_locks = {
 	.apart_title = "Waits for something to happen, which are not contention",
 	.events = "waits for locks",
 	.events_from = "syscalls WHERE futex NOT NULL",
+	.absence_codes = "'syscalls-unavailable', 'syscalls-partial'",
 	.needs_stacks = true,
 };

@@ -78,6 +78,7 @@ const struct report report_osrt = {
 	.apart_title = "Idle threads, which only waited for work",
 	.events = "syscalls",
 	.events_from = "syscall_totals",
+	.absence_codes = "'syscalls-unavailable'",
 	.needs_stacks = true,
 };
 

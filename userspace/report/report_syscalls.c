@@ -81,6 +81,7 @@ const struct report report_syscalls = {
 	.weight = "total_ns",
 	.events = "syscalls",
 	.events_from = "syscall_totals",
+	.absence_codes = "'syscalls-unavailable'",
 };
 
 static const struct column running = { "running_ns", "Running", COLUMN_NS,
