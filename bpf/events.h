@@ -96,6 +96,7 @@ enum loss_counter {
 	LOSS_FAULTS,
 	LOSS_STACKS,
 	LOSS_NOTICES,
+	LOSS_INFERRED, /* never reported by the kernel, but made good */
 	LOSS_COUNTERS,
 };
 

@@ -73,11 +73,22 @@ struct signal_struct {
 	unsigned int flags;
 };
 
+struct rq {
+	__u64 clock;
+};
+
+struct sched_info {
+	unsigned long pcount;
+	unsigned long long run_delay;
+	unsigned long long last_queued;
+};
+
 struct cfs_rq {
 	struct rq *rq;
 };
 
 struct sched_entity {
+	__u64 sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
@@ -222,6 +233,7 @@ struct task_struct {
 	int on_cpu;       /* one byte in Linux 7.3 */
 	unsigned int cpu; /* until Linux 5.15 */
 	struct sched_entity se;
+	struct sched_info sched_info;
 	int exit_code;
 	unsigned int in_execve : 1;
 	int pid;

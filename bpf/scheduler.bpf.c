@@ -1,4 +1,5 @@
 /* Switches and wake-ups. Both hooks run with interrupts off and scheduler locks held. */
+#include "bpf/missed_events.h"
 #include "bpf/waits.h"
 
 #define BYSTANDER_CACHE_SIZE 128
@@ -89,6 +90,10 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 
 	if (leaving && !displaced)
 		leaving->call_slept = true;
+	if (leaving)
+		check_leaving(prev, leaving, state);
+	if (arriving)
+		check_arriving(next, arriving);
 
 	/* A bystander is worth naming only if it takes the CPU from a traced thread. */
 	const __u64 next_key = arriving || displaced ? key_of(next, arriving) : 0;
@@ -119,6 +124,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		note_arriving(next, arriving, now);
 	if (settings.details && leaving)
 		note_leaving(ctx, prev, leaving, state, now);
+	if (leaving)
+		leaving->left = now;
 	return 0;
 }
 
@@ -152,6 +159,8 @@ int BPF_PROG(on_wake, struct task_struct *task)
 
 	const enum event_wake_source source = wake_source();
 
+	if (thread)
+		thread->woken = true;
 	if (!thread && source == EVENT_WAKE_TASK)
 		return 0;
 

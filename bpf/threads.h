@@ -22,6 +22,14 @@ enum knowledge {
 	STATE_LOST,
 };
 
+/* Where the last switch that a hook saw left the thread. */
+enum position {
+	NOT_SEEN,
+	ON_CPU,
+	QUEUED,
+	ASLEEP,
+};
+
 enum release {
 	RELEASED_NOBODY,
 	RELEASED_SHORT_WAIT,
@@ -63,6 +71,13 @@ struct thread {
 	__u64 timed_out; /* when its last futex wait did */
 	__u64 blocked_lately;
 	__u8 left_blocked;
+
+	/* The kernel's accounting, as of the last switch out. */
+	__u8 position;
+	__u8 woken;
+	__u64 runtime;
+	__u64 run_delay;
+	__u64 arrivals;
 
 	/* Stacks. */
 	__u32 wait_frames_size;
@@ -175,6 +190,8 @@ static __always_inline struct thread *adopt(struct task_struct *task, enum event
 		thread->since = bpf_ktime_get_ns();
 		thread->knowledge = origin == EVENT_ORIGIN_FOUND_LATE ? STATE_LOST : STATE_CURRENT;
 	}
+	if (thread->origin == EVENT_ORIGIN_FORKED)
+		thread->position = QUEUED;
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER))
 		thread->call_phase = CALL_OUTSIDE;
 	else if (thread->origin == EVENT_ORIGIN_FORKED)

@@ -35,7 +35,6 @@ static __always_inline void note_leaving(void *context, struct task_struct *task
 	if (state != EVENT_STATE_RUNNABLE &&
 	    (state != EVENT_STATE_BLOCKED || now - thread->arrived > SAME_FAULT_NS))
 		thread->blocked_lately = 0;
-	thread->left = now;
 	thread->left_blocked = state == EVENT_STATE_BLOCKED;
 	if ((task->flags & (PF_KTHREAD | PF_EXITING)) || is_inside_call(task, thread))
 		return;

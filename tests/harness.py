@@ -115,16 +115,17 @@ class Trace:
         return tuple(int(number) for number in self.rows(sql, name)[0])
 
     def unreported(self):
-        """State changes that the kernel ran no hook for. Some hosts hide their own agents so."""
-        count = self.diagnostics().get("state-contradiction", 0)
-        assert count <= 3 + self.value("SELECT count(*) FROM thread_states") // 50
+        """Events that the kernel ran no hook for, up to two a wait. Some hosts do that."""
+        counts = self.diagnostics()
+        count = counts.get("state-contradiction", 0) + counts.get("state-inferred", 0)
+        assert count <= 6 + self.value("SELECT count(*) FROM thread_states") // 25
         return count
 
     def check_nothing_lost(self):
         """Asserts that no event was lost, and that each unknown stretch is accounted for."""
         assert self.meta("lost_events") == 0
         unknown = self.value("SELECT count(*) FROM thread_states WHERE state = 'unknown'")
-        assert unknown <= self.unreported()
+        assert unknown <= min(self.unreported(), self.diagnostics().get("state-contradiction", 0))
 
     def check_states(self):
         """Asserts that each traced thread's states tile its lifetime, and match its totals."""

@@ -8,29 +8,43 @@
 struct loss_kind {
 	const char *code;
 	const char *message;
+	bool made_good;
 };
 
 static const struct loss_kind counted_kinds[LOSS_COUNTERS] = {
 	[LOSS_SCHEDULER] = { "sched-lost",
-			     "scheduler events were lost, and the time around them is 'unknown'; raise --buffer-size" },
+			     .message =
+				     "scheduler events were lost, and the time around them is 'unknown'; raise --buffer-size" },
 	[LOSS_SYSCALL_ROWS] = { "syscall-rows-lost",
-				"syscalls lost their rows but are still in the totals; raise --buffer-size or --min-duration" },
+				.message =
+					"syscalls lost their rows but are still in the totals; raise --buffer-size or --min-duration" },
 	[LOSS_SYSCALL_COUNTS] = { "syscall-counts-lost",
-				  "syscalls are missing even from the totals; raise --buffer-size" },
+				  .message =
+					  "syscalls are missing even from the totals; raise --buffer-size" },
 	[LOSS_LIFECYCLE] = { "lifecycle-lost",
-			     "exec, rename or exit events were lost; raise --buffer-size" },
+			     .message =
+				     "exec, rename or exit events were lost; raise --buffer-size" },
 	[LOSS_ADOPTION] = { "threads-lost",
-			    "the kernel had no memory to follow threads, which are traced late or not at all; free some memory" },
-	[LOSS_FAULTS] = { "faults-lost", "major page faults were lost; raise --buffer-size" },
+			    .message =
+				    "the kernel had no memory to follow threads, which are traced late or not at all; free some memory" },
+	[LOSS_INFERRED] = { "state-inferred",
+			    .message =
+				    "the kernel ran no hook for some state changes; their times come from its accounting, and they have no waker",
+			    .made_good = true },
+	[LOSS_FAULTS] = { "faults-lost",
+			  .message = "major page faults were lost; raise --buffer-size" },
 	[LOSS_STACKS] = { "stacks-thinned",
-			  "stacks came faster than they could be named, and some samples and calls have none; raise --min-duration or --buffer-size" },
+			  .message =
+				  "stacks came faster than they could be named, and some samples and calls have none; raise --min-duration or --buffer-size" },
 	[LOSS_NOTICES] = { "mappings-lost",
-			   "changes to address spaces were lost, so some frames may lack names; leave the recorder some CPU" },
+			   .message =
+				   "changes to address spaces were lost, so some frames may lack names; leave the recorder some CPU" },
 };
 
 static const struct loss_kind skipped_kind = {
 	"hook-runs-lost",
-	"the kernel skipped a hook that was already running; such a syscall is counted with no duration",
+	.message =
+		"the kernel skipped a hook that was already running; such a syscall is counted with no duration",
 };
 
 static int read_counter(int map_fd, __u32 counter, uint64_t *total)
@@ -51,6 +65,7 @@ static int report_growth(const struct record_sink *sink, struct record_diagnosti
 {
 	if (total <= *known)
 		return 0;
+	diagnostic.severity = kind->made_good ? SEVERITY_INFO : SEVERITY_WARNING;
 	diagnostic.code = kind->code;
 	diagnostic.message = kind->message;
 	diagnostic.count = total - *known;
@@ -61,9 +76,7 @@ static int report_growth(const struct record_sink *sink, struct record_diagnosti
 int losses_report(struct losses *losses, const struct programs *programs,
 		  const struct record_sink *sink, uint64_t now)
 {
-	const struct record_diagnostic since_last = { .severity = SEVERITY_WARNING,
-						      .start = losses->checked_at,
-						      .end = now };
+	const struct record_diagnostic since_last = { .start = losses->checked_at, .end = now };
 	const int map_fd = programs_map_fd(programs, "losses");
 	int error = report_growth(sink, since_last, &skipped_kind, &losses->skipped_runs,
 				  programs_skipped_runs(programs));
