@@ -229,6 +229,11 @@ static struct live_thread *begin_thread(struct thread_states *states, const stru
 	thread->open_at_start = origin == ORIGIN_EXISTING || origin == ORIGIN_FOUND_LATE;
 	thread->to_be_inferred = origin == ORIGIN_EXISTING;
 	thread->cpu = step->cpu;
+	/* The recording may have begun a little before the kernel's events did. */
+	if (origin == ORIGIN_EXISTING && step->time > 0) {
+		thread->start = thread->since = 0;
+		close_state(states, thread, step->time, &no_wakeup, 0);
+	}
 	if (origin == ORIGIN_FORKED)
 		thread->state = STATE_RUNNABLE;
 	else if (origin == ORIGIN_LAUNCHED)
