@@ -78,6 +78,7 @@ enum stop_reason {
 	STOP_SIGNAL = 3,
 	STOP_TARGETS_EXITED = 4,
 	STOP_ERROR = 5,
+	STOP_RANGE_ENDED = 6,
 };
 
 /* Comes last. A recording without it was cut short, or is still going on. */

@@ -79,7 +79,7 @@ static const char closing_sql[] =
 static const char *const stop_reasons[] = {
 	[STOP_JOB_EXITED] = "job-exited", [STOP_DURATION] = "duration",
 	[STOP_SIGNAL] = "signal",         [STOP_TARGETS_EXITED] = "targets-exited",
-	[STOP_ERROR] = "error",
+	[STOP_ERROR] = "error",           [STOP_RANGE_ENDED] = "range-ended",
 };
 
 int timeline_writer_open(sqlite3 *db, struct timeline_writer **writer)

@@ -5,11 +5,17 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "injection/process.h"
 #include "injection/rendezvous.h"
 
 #define FIRST_PATIENCE_NS (500 * NS_PER_MS)
+#define SEARCH_PERIOD_NS  (200 * NS_PER_MS)
+
+/* Older headers lack these. The number is the same on x86-64 and arm64. */
+#define SYSCALL_CLOSE_RANGE 436
+#define CLOSE_IN_OWN_TABLE  2U
 
 struct locked_ring {
 	_Alignas(PROTOCOL_LINE) pthread_mutex_t lock;
@@ -20,7 +26,11 @@ struct locked_ring {
 struct channel {
 	pthread_once_t once;
 	_Atomic bool tried;
-	unsigned int generation;
+	_Atomic uint32_t live; /* a futex: the generation, or 0 between recordings */
+	_Atomic unsigned int generation;
+	_Atomic bool held;
+	uint32_t last_held;
+	uint64_t dormant_since;
 	struct protocol_memory *memory;
 	struct rendezvous rendezvous;
 
@@ -54,20 +64,88 @@ __attribute__((constructor)) static void allocate_channel(void)
 	errno = saved_errno;
 }
 
+static void open_locked(struct locked_ring *ring, struct protocol_memory *memory,
+			unsigned int index)
+{
+	if (pthread_mutex_lock(&ring->lock) == 0) {
+		ring_open(&ring->writer, memory, index);
+		pthread_mutex_unlock(&ring->lock);
+	}
+}
+
+/*
+ * Writers take no lock, so an earlier recording's memory can never be unmapped. The new memory
+ * takes its place instead: a thread that was held up all that time can spoil the trace, but cannot
+ * crash.
+ */
+static void connect_memory(struct channel *channel, struct protocol_memory *memory)
+{
+	const size_t size = sizeof(*memory);
+
+	if (!channel->memory) {
+		channel->memory = memory;
+	} else if (mremap(memory, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, channel->memory) ==
+		   MAP_FAILED) {
+		munmap(memory, size);
+		return;
+	}
+	open_locked(&channel->notices, channel->memory, PROTOCOL_RING_NOTICES);
+	open_locked(&channel->common, channel->memory, PROTOCOL_RING_COMMON);
+	channel->patience = 0;
+	atomic_store(&channel->generation, ++last_generation);
+	atomic_store(&channel->claimed_rings, 0);
+	atomic_store(&channel->live, last_generation);
+	/* It fails only for a bad address. */
+	(void)syscall(SYS_futex, &channel->live, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+static void watch_once(struct channel *channel)
+{
+	struct protocol_memory *memory;
+
+	if (atomic_load(&channel->live)) {
+		channel_watch_recorder(channel);
+		if (!(atomic_load(&channel->memory->orders) & PROTOCOL_ORDER_QUIET))
+			return;
+		atomic_store(&channel->live, 0);
+	}
+	memory = atomic_load(&channel->held) ? NULL : rendezvous_search(&channel->rendezvous);
+	if (memory)
+		connect_memory(channel, memory);
+}
+
+static void *run_watcher(void *unused)
+{
+	/* The name only helps people to read the trace. */
+	(void)prctl(PR_SET_NAME, "gtrace-watch");
+	/*
+	 * With an empty descriptor table of its own, its sockets cannot get in the job's way. Where
+	 * that is forbidden, they are in the job's table for some microseconds.
+	 */
+	(void)syscall(SYSCALL_CLOSE_RANGE, 0, ~0U, CLOSE_IN_OWN_TABLE);
+	for (;;) {
+		watch_once(the_channel);
+		/* With signals blocked it cannot fail. */
+		(void)usleep(SEARCH_PERIOD_NS / 1000);
+	}
+	return unused;
+}
+
 static void join(void)
 {
 	struct channel *const channel = the_channel;
+	struct protocol_memory *memory;
+	pthread_t watcher;
 	int cancel_state;
 
 	/* The job does not expect a cancellation point in the call that brought us here. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	process_calibrate_clock();
-	channel->generation = ++last_generation;
-	channel->memory = rendezvous_join(&channel->rendezvous);
-	if (channel->memory) {
-		ring_open(&channel->notices.writer, channel->memory, PROTOCOL_RING_NOTICES);
-		ring_open(&channel->common.writer, channel->memory, PROTOCOL_RING_COMMON);
-	}
+	memory = rendezvous_join(&channel->rendezvous);
+	if (memory)
+		connect_memory(channel, memory);
+	else if (rendezvous_is_dormant() && process_start_thread(&watcher, run_watcher) == 0)
+		channel->dormant_since = process_now();
 	atomic_store_explicit(&channel->tried, true, memory_order_release);
 	pthread_setcancelstate(cancel_state, &cancel_state);
 }
@@ -82,10 +160,40 @@ struct channel *channel_get(void)
 	if (!atomic_load_explicit(&channel->tried, memory_order_acquire) &&
 	    pthread_once(&channel->once, join))
 		return NULL;
-	if (!channel->memory)
+	if (!atomic_load_explicit(&channel->live, memory_order_acquire))
 		return NULL;
 	orders = atomic_load_explicit(&channel->memory->orders, memory_order_relaxed);
 	return orders & PROTOCOL_ORDER_QUIET ? NULL : channel;
+}
+
+uint64_t channel_dormant_since(void)
+{
+	return the_channel ? the_channel->dormant_since : 0;
+}
+
+struct channel *channel_hold(void)
+{
+	struct channel *const channel = the_channel;
+
+	for (;;) {
+		uint32_t live;
+
+		/* First, so that the watcher either sees it or has already cleared `live`. */
+		atomic_store(&channel->held, true);
+		live = atomic_load(&channel->live);
+		if (live && live != channel->last_held) {
+			channel->last_held = live;
+			return channel;
+		}
+		channel_release(channel);
+		/* Whatever ends the wait, `live` is read again. */
+		(void)syscall(SYS_futex, &channel->live, FUTEX_WAIT, live, NULL, NULL, 0);
+	}
+}
+
+void channel_release(struct channel *channel)
+{
+	atomic_store(&channel->held, false);
 }
 
 unsigned int channel_generation(const struct channel *channel)
@@ -145,7 +253,7 @@ bool channel_write_common(struct channel *channel, const struct message *message
 
 void channel_count_drop(void)
 {
-	if (the_channel && atomic_load(&the_channel->tried) && the_channel->memory)
+	if (the_channel && atomic_load(&the_channel->live))
 		ring_count_drop(&the_channel->common.writer);
 }
 
@@ -170,6 +278,14 @@ void channel_notify(struct channel *channel, enum protocol_problem problem, cons
 		detail[0] = '\0';
 	va_end(arguments);
 	channel_notify_since(channel, problem, 0, detail);
+}
+
+void channel_announce(struct channel *channel, enum protocol_type type)
+{
+	const struct protocol_point point = { .time = process_now() };
+	const struct message message = { type, &point, sizeof(point), { 0 }, { 0 } };
+
+	write_locked(&channel->notices, &message);
 }
 
 /*

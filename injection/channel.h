@@ -1,6 +1,7 @@
 /*
  * This process's link to the recorder: the shared memory, and who may write which of its rings.
- * Every call is safe from any thread, and none waits for the recorder.
+ * Every call is safe from any thread, and none but channel_hold() waits for a recorder. A dormant
+ * process has one channel too, which a thread of ours connects to one recorder after another.
  */
 #ifndef INJECTION_CHANNEL_H
 #define INJECTION_CHANNEL_H
@@ -18,12 +19,23 @@ struct channel;
  */
 struct channel *channel_get(void);
 
-/* Above 0, and different from that of any channel the process had before it was forked. */
+/* After channel_get(): when this process began to lie dormant, or 0 if it does not. */
+uint64_t channel_dormant_since(void);
+
+/*
+ * In a dormant process, waits for a recording that it has not returned before. The next cannot
+ * begin until the channel is released. Always from the same thread.
+ */
+struct channel *channel_hold(void);
+void channel_release(struct channel *channel);
+
+/* Above 0, and new for each recording and in each forked child. */
 unsigned int channel_generation(const struct channel *channel);
 
 /* A set of enum protocol_option. */
 uint32_t channel_options(const struct channel *channel);
 
+/* The address stays the same, and stays mapped. */
 struct protocol_memory *channel_memory(const struct channel *channel);
 
 /* Takes a ring for one thread. Returns its index, or -ENOSPC. */
@@ -46,7 +58,10 @@ channel_notify(struct channel *channel, enum protocol_problem problem, const cha
 void channel_notify_since(struct channel *channel, enum protocol_problem problem, uint64_t since,
 			  const char *detail);
 
-/* Orders silence if the recorder has died. Call it regularly, always from the same thread. */
+/* Tells the recorder of PROTOCOL_PROFILER_START or PROTOCOL_PROFILER_STOP. */
+void channel_announce(struct channel *channel, enum protocol_type type);
+
+/* Orders silence if the recorder has died. Call it regularly from one thread, unless dormant. */
 void channel_watch_recorder(struct channel *channel);
 
 #endif

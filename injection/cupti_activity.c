@@ -19,7 +19,7 @@ static bool is_wanted(const struct cupti_activity *activity, const struct cupti_
 	return !(use->option & ~channel_options(activity->channel));
 }
 
-int cupti_activity_enable(struct cupti_activity *activity)
+int cupti_activity_enable(struct cupti_activity *activity, bool late)
 {
 	int results[CUPTI_KINDS_USED] = { CUPTI_OK };
 	bool any = false;
@@ -29,7 +29,9 @@ int cupti_activity_enable(struct cupti_activity *activity)
 
 		if (!is_wanted(activity, use))
 			continue;
-		results[i] = activity->cupti->enable(use->kind);
+		results[i] = late && use->describes_resource
+				     ? activity->cupti->enable_and_dump(use->kind)
+				     : activity->cupti->enable(use->kind);
 		any |= results[i] == CUPTI_OK;
 	}
 	if (!any)

@@ -17,8 +17,11 @@ struct cupti_activity {
 void cupti_activity_init(struct cupti_activity *activity, const struct cupti *cupti,
 			 struct channel *channel);
 
-/* Turns on every kind that it can, and reports the others. Returns CUPTI's error if none works. */
-int cupti_activity_enable(struct cupti_activity *activity);
+/*
+ * Turns on every kind that it can, and reports the others. Returns CUPTI's error if none works.
+ * `late` is for a process whose CUDA is already running.
+ */
+int cupti_activity_enable(struct cupti_activity *activity, bool late);
 
 /* Turns off the kinds that this version of CUPTI can turn off safely. */
 void cupti_activity_disable(const struct cupti_activity *activity);

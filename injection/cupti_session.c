@@ -1,11 +1,11 @@
 /*
  * The CUDA entry point, and the life of a CUPTI session. The job's thread sets it up inside
  * cuInit(). From then on one thread of ours makes every CUPTI call, until the job exits, the
- * recorder lets go or dies, or CUPTI gives up.
+ * recorder lets go or dies, or CUPTI is lost. In a dormant job that thread also does the set-up,
+ * once for each recording, and CUPTI is not even loaded before the first.
  */
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -22,20 +22,23 @@
 
 static struct {
 	_Atomic pid_t called_in;
-	pid_t subscribed_in;
+	_Atomic pid_t owner;
+	bool subscribed;
+	bool has_exit_handler; /* one that runs before CUPTI's own */
 	struct channel *channel;
 	struct protocol_memory *memory;
 	struct cupti cupti;
 	void *subscriber;
 	struct cupti_activity activity;
 	pthread_t flusher;
+	_Atomic bool serving;
 	_Atomic bool exiting;
 	_Atomic bool cupti_gave_up;
 } session;
 
 static bool is_owner(void)
 {
-	return session.subscribed_in == getpid();
+	return session.owner == getpid();
 }
 
 /* After giving up, CUPTI would start again at any call. A rival's session is not ours to end. */
@@ -48,10 +51,8 @@ static bool cupti_is_lost(void)
 static void wait_until(uint64_t deadline)
 {
 	const uint64_t now = process_now();
-	const struct timespec timeout = { .tv_nsec = now < deadline ? (long)(deadline - now) : 0 };
 
-	/* Whatever ended the wait, the caller looks at everything again. */
-	(void)syscall(SYS_futex, &session.memory->orders, FUTEX_WAIT, 0, &timeout, NULL, 0);
+	process_wait(&session.memory->orders, 0, now < deadline ? deadline - now : 0);
 }
 
 static void flush_until_ordered(void)
@@ -68,25 +69,28 @@ static void flush_until_ordered(void)
 		}
 		/* What a failed flush leaves behind comes with a later one. */
 		(void)cupti_activity_flush(&session.activity, CUPTI_FLUSH_FINISHED);
-		channel_watch_recorder(session.channel);
+		if (!channel_dormant_since())
+			channel_watch_recorder(session.channel);
 		due = process_now() + FLUSH_PERIOD_NS;
 	}
 }
 
-static void *run_flusher(void *unused)
+/* Unsubscribing lets the job run a profiler of its own. */
+static void stop_cupti(void)
 {
-	(void)unused;
-	/* The name only helps people to read the trace. */
-	(void)prctl(PR_SET_NAME, "gtrace-flush");
-	flush_until_ordered();
+	cupti_activity_disable(&session.activity);
+	session.subscribed = session.cupti.unsubscribe(session.subscriber) != CUPTI_OK;
+}
 
+static void serve_recording(void)
+{
+	flush_until_ordered();
 	if (!cupti_is_lost() && channel_get() &&
 	    cupti_activity_flush(&session.activity, CUPTI_FLUSH_FORCED))
 		atomic_store(&session.memory->cupti_holds_records, 0);
 	cupti_buffers_discard();
 	if (!cupti_is_lost() && !atomic_load(&session.exiting))
-		cupti_activity_disable(&session.activity);
-	return NULL;
+		stop_cupti();
 }
 
 /* The flusher does the work, so that a CUPTI that hangs cannot keep the job from exiting. */
@@ -95,8 +99,8 @@ static void on_exit_of_job(void)
 	const int saved_errno = errno;
 	struct timespec deadline;
 
-	if (is_owner() && clock_gettime(CLOCK_REALTIME, &deadline) == 0) {
-		atomic_store(&session.exiting, true);
+	if (is_owner() && !atomic_exchange(&session.exiting, true) &&
+	    atomic_load(&session.serving) && clock_gettime(CLOCK_REALTIME, &deadline) == 0) {
 		protocol_give_order(&session.memory->orders, PROTOCOL_ORDER_FINISH);
 		deadline.tv_sec += EXIT_PATIENCE_S;
 		/* After a timeout, cupti_holds_records tells the recorder what is missing. */
@@ -151,7 +155,7 @@ static bool load_cupti(void)
 	return true;
 }
 
-static bool start_cupti(void)
+static bool start_cupti(bool late)
 {
 	const struct cupti *const cupti = &session.cupti;
 
@@ -159,7 +163,7 @@ static bool start_cupti(void)
 	if (!succeeded(cupti->subscribe(&session.subscriber, on_cupti_event, NULL),
 		       "cuptiSubscribe"))
 		return false;
-	session.subscribed_in = getpid();
+	session.subscribed = true;
 	/* CUPTI 12.1 has no such callback, and works without it. */
 	(void)cupti->enable_callback(1, session.subscriber, CUPTI_DOMAIN_STATE,
 				     CUPTI_STATE_FATAL_ERROR);
@@ -168,60 +172,112 @@ static bool start_cupti(void)
 	if (!succeeded(cupti->set_thread_id_type(CUPTI_THREAD_ID_SYSTEM), "cuptiSetThreadIdType") ||
 	    !succeeded(cupti_buffers_register(cupti, &session.memory->orders),
 		       "cuptiActivityRegisterCallbacks") ||
-	    !succeeded(cupti_activity_enable(&session.activity), "cuptiActivityEnable"))
+	    !succeeded(cupti_activity_enable(&session.activity, late), "cuptiActivityEnable"))
 		return false;
 	cupti_calls_enable(cupti, session.subscriber, session.channel);
 	return true;
 }
 
-/* The thread starts with all signals blocked, so that it takes none that is meant for the job. */
-static int start_flusher(void)
+static bool start_recording(bool late)
 {
-	sigset_t all, previous;
-	int err;
-
-	sigfillset(&all);
-	err = pthread_sigmask(SIG_SETMASK, &all, &previous);
-	if (err)
-		return -err;
-	err = pthread_create(&session.flusher, NULL, run_flusher, NULL);
-	/* It fails only for bad arguments, and these have just worked. */
-	(void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	return -err;
-}
-
-static void start_session(struct channel *channel)
-{
-	int err;
-
-	if (session.subscribed_in) {
-		channel_notify(channel, PROTOCOL_CUPTI_INHERITED, "%s", "");
-		return;
+	if (session.subscribed) {
+		channel_notify(session.channel, PROTOCOL_CUPTI_STOPPED, "%s",
+			       "it failed or was taken over in an earlier recording");
+		return false;
 	}
-	session.channel = channel;
-	session.memory = channel_memory(channel);
 	if (access(WSL_GPU_DEVICE, F_OK) == 0)
-		channel_notify(channel, PROTOCOL_CUPTI_WSL, "%s", "");
-	if (!load_cupti() || !start_cupti()) {
+		channel_notify(session.channel, PROTOCOL_CUPTI_WSL, "%s", "");
+	if (!load_cupti() || !start_cupti(late)) {
 		cupti_buffers_discard();
-		return;
+		return false;
 	}
-
 	cupti_activity_send_clock(&session.activity);
 	atomic_store(&session.memory->cupti_holds_records, 1);
-	err = start_flusher();
+	return true;
+}
+
+/*
+ * After CUPTI's set-up, so that it runs before the handlers that CUPTI has registered: flushing
+ * after those crashes CUPTI 13. If it fails, the recorder reports a missing tail.
+ */
+static void flush_at_exit(void)
+{
+	if (!session.has_exit_handler)
+		session.has_exit_handler = atexit(on_exit_of_job) == 0;
+}
+
+static void use_channel(struct channel *channel)
+{
+	session.channel = channel;
+	session.memory = channel_memory(channel);
+	atomic_store(&session.serving, true);
+}
+
+static void serve_recordings_until_exit(void)
+{
+	while (!atomic_load(&session.exiting)) {
+		use_channel(channel_hold());
+		if (!atomic_load(&session.exiting) && start_recording(true)) {
+			channel_notify_since(session.channel, PROTOCOL_CUPTI_WOKEN,
+					     channel_dormant_since(), NULL);
+			flush_at_exit();
+			serve_recording();
+		}
+		atomic_store(&session.serving, false);
+		channel_release(session.channel);
+	}
+}
+
+static void *run_flusher(void *unused)
+{
+	/* The name only helps people to read the trace. */
+	(void)prctl(PR_SET_NAME, "gtrace-flush");
+	if (channel_dormant_since())
+		serve_recordings_until_exit();
+	else
+		serve_recording();
+	return unused;
+}
+
+static void start_launched(struct channel *channel)
+{
+	int err;
+
+	use_channel(channel);
+	if (!start_recording(false))
+		return;
+	err = process_start_thread(&session.flusher, run_flusher);
 	if (err) {
 		channel_notify(channel, PROTOCOL_CUPTI_STOPPED, "no thread to flush it: %s",
 			       strerror(-err));
 		cupti_buffers_discard();
-		cupti_activity_disable(&session.activity);
+		stop_cupti();
 		return;
 	}
-	/*
-	 * Last, so that it runs before the handlers that CUPTI has just registered: flushing after
-	 * those crashes CUPTI 13. If it fails, the recorder reports a missing tail.
-	 */
-	(void)atexit(on_exit_of_job);
+	flush_at_exit();
+}
+
+static void start_dormant(void)
+{
+	/* This early handler is for a job that exits in the middle of CUPTI's first set-up. */
+	if (process_start_thread(&session.flusher, run_flusher) == 0)
+		(void)atexit(on_exit_of_job);
+}
+
+static void start_session(void)
+{
+	struct channel *const channel = channel_get();
+
+	if (session.owner) {
+		if (channel)
+			channel_notify(channel, PROTOCOL_CUPTI_INHERITED, "%s", "");
+		return;
+	}
+	session.owner = getpid();
+	if (channel_dormant_since())
+		start_dormant();
+	else if (channel)
+		start_launched(channel);
 }
 
 ENTRY_POINT int InitializeInjection(void);
@@ -232,12 +288,8 @@ int InitializeInjection(void)
 	const int saved_errno = errno;
 	const pid_t pid = getpid();
 
-	if (atomic_exchange(&session.called_in, pid) != pid) {
-		struct channel *const channel = channel_get();
-
-		if (channel)
-			start_session(channel);
-	}
+	if (atomic_exchange(&session.called_in, pid) != pid)
+		start_session();
 	errno = saved_errno;
 	/* For 0 the driver would unload the library, and try again at each cuInit(). */
 	return 1;

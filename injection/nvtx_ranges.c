@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "injection/channel.h"
+#include "injection/nvtx_kept.h"
 #include "injection/process.h"
 
 #define MAX_OPEN_DOMAINS 16
@@ -29,6 +30,7 @@ struct thread {
 	struct ring_writer writer;
 	unsigned int stack_count;
 	struct stack stacks[MAX_OPEN_DOMAINS];
+	struct nvtx_kept kept;
 };
 
 struct event {
@@ -72,7 +74,7 @@ __attribute__((constructor)) static void create_exit_key(void)
 	have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
-/* Runs at a thread's first event, and again at its first event in a forked child. */
+/* Runs at a thread's first event, in each recording and in each forked child. */
 static void attach(struct thread *thread, struct channel *channel)
 {
 	thread->generation = channel_generation(channel);
@@ -150,6 +152,8 @@ static int push(struct thread *thread, struct channel *channel, struct stack *st
 {
 	if (stack->depth == INT_MAX)
 		return NO_RANGE;
+	if (channel_dormant_since())
+		nvtx_kept_push(&thread->kept, stack->domain, stack->depth, name);
 	if (stack->depth <= LAST_BIT)
 		stack->missing_pushes &= ~depth_bit(stack->depth);
 	if (!channel || !send_event(thread, channel, PROTOCOL_PUSH, stack, name))
@@ -162,6 +166,7 @@ static int pop(struct thread *thread, struct channel *channel, struct stack *sta
 	if (stack->depth == 0)
 		return NO_RANGE;
 	stack->depth--;
+	nvtx_kept_pop(&thread->kept, stack->domain, stack->depth);
 	if (channel)
 		send_event(thread, channel, PROTOCOL_POP, stack, (struct text){ 0 });
 	return stack->depth;
@@ -180,14 +185,48 @@ static void send_point(struct thread *thread, struct channel *channel, const str
 	send_message(thread, channel, &message);
 }
 
+static void send_kept_range(struct thread *thread, struct channel *channel,
+			    const struct nvtx_kept_range *kept)
+{
+	struct stack *const stack = find_stack(thread, kept->domain);
+	const struct protocol_range range = { .time = kept->time,
+					      .tid = thread->tid,
+					      .depth = (unsigned int)kept->depth & INT_MAX };
+	const struct message message = { PROTOCOL_PUSH, &range, sizeof(range),
+					 scope_of(kept->domain), nvtx_kept_text(&kept->name) };
+
+	if (stack && kept->depth < LAST_BIT && send_message(thread, channel, &message))
+		stack->missing_pushes &= ~depth_bit(kept->depth);
+}
+
+static void send_kept(struct thread *thread, struct channel *channel)
+{
+	const struct nvtx_kept *const kept = &thread->kept;
+	const struct event naming = { PROTOCOL_THREAD_NAME,
+				      .name = nvtx_kept_text(&kept->thread_name),
+				      .named_tid = thread->tid };
+
+	if (naming.name.length)
+		send_point(thread, channel, &naming);
+	/* Older ones belong to the parent of a forked child. */
+	for (unsigned int i = 0; i < kept->count; i++)
+		if (kept->ranges[i].time >= channel_dormant_since())
+			send_kept_range(thread, channel, &kept->ranges[i]);
+}
+
 /* The depth is kept even while nobody records. */
 static int handle(struct thread *thread, const struct event *event)
 {
 	struct channel *const channel = channel_get();
 	struct stack *stack;
 
-	if (channel && thread->generation != channel_generation(channel))
+	if (channel && thread->generation != channel_generation(channel)) {
 		attach(thread, channel);
+		send_kept(thread, channel);
+	}
+	if (event->type == PROTOCOL_THREAD_NAME && channel_dormant_since() &&
+	    event->named_tid == (uint32_t)syscall(SYS_gettid))
+		nvtx_kept_name_thread(&thread->kept, event->name);
 	if (event->type != PROTOCOL_PUSH && event->type != PROTOCOL_POP) {
 		if (channel)
 			send_point(thread, channel, event);

@@ -1,8 +1,11 @@
 #include "injection/process.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -55,6 +58,28 @@ uint64_t process_now(void)
 	/* It fails only for a clock that does not exist. */
 	(void)clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec - namespace_offset;
+}
+
+void process_wait(_Atomic uint32_t *futex, uint32_t expected, uint64_t timeout)
+{
+	const struct timespec limit = { .tv_nsec = (long)timeout };
+
+	(void)syscall(SYS_futex, futex, FUTEX_WAIT, expected, &limit, NULL, 0);
+}
+
+int process_start_thread(pthread_t *thread, void *(*run)(void *unused))
+{
+	sigset_t all, previous;
+	int err;
+
+	sigfillset(&all);
+	err = pthread_sigmask(SIG_SETMASK, &all, &previous);
+	if (err)
+		return -err;
+	err = pthread_create(thread, NULL, run, NULL);
+	/* It fails only for bad arguments, and these have just worked. */
+	(void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	return -err;
 }
 
 void process_comm(char *comm, size_t size)

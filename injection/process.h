@@ -2,6 +2,7 @@
 #ifndef INJECTION_PROCESS_H
 #define INJECTION_PROCESS_H
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,12 @@ void process_calibrate_clock(void);
 
 /* The kernel's monotonic clock, as BPF programs read it. */
 uint64_t process_now(void);
+
+/* Waits while `*futex` is `expected`, for under a second. The caller must look again afterwards. */
+void process_wait(_Atomic uint32_t *futex, uint32_t expected, uint64_t timeout);
+
+/* The thread has all signals blocked, so that it takes none that is meant for the job. */
+int process_start_thread(pthread_t *thread, void *(*run)(void *unused));
 
 /* The name of the main thread, or "". */
 void process_comm(char *comm, size_t size);

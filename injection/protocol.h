@@ -21,12 +21,17 @@
 #include <unistd.h>
 
 /* Any change to this file raises it. */
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 /* The rendezvous */
 
-/* Holds "SLOT:OPTIONS:TOKEN". */
+/*
+ * The variable holds "SLOT:OPTIONS:TOKEN" in a job that a recorder launched. A dormant job has no
+ * token, and keeps offering itself to whoever listens on one of the first few slots.
+ */
 #define PROTOCOL_VARIABLE     "GTRACE_RECORDER"
+#define PROTOCOL_DORMANT      "any"
+#define PROTOCOL_OPEN_SLOTS   16
 #define PROTOCOL_SLOTS        256
 #define PROTOCOL_TOKEN_LENGTH 32
 #define PROTOCOL_SOCKET_TYPE  (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
@@ -34,7 +39,12 @@
 /* What the recorder wants beyond the usual. */
 enum protocol_option {
 	PROTOCOL_WANT_ALLOCATIONS = 1,
+	PROTOCOL_WANT_STACKS = 2,
+	PROTOCOL_WANT_PROFILER_CALLS = 4,
 };
+
+/* The job asks for a CUDA call's stack with gettid(PROTOCOL_STACK_MARKER, correlation id). */
+#define PROTOCOL_STACK_MARKER 0x6774726163655f73
 
 /* Fills in the abstract address of a slot and returns its length. */
 static inline socklen_t protocol_address(unsigned int slot, struct sockaddr_un *address)
@@ -48,7 +58,7 @@ static inline socklen_t protocol_address(unsigned int slot, struct sockaddr_un *
 
 /* The token and the version keep their places in every version. */
 struct protocol_hello {
-	char token[PROTOCOL_TOKEN_LENGTH];
+	char token[PROTOCOL_TOKEN_LENGTH]; /* zeroes from a dormant job */
 	uint32_t version;
 	uint32_t error; /* the errno that explains why no memfd comes with it */
 	uint64_t time;
@@ -58,6 +68,8 @@ struct protocol_hello {
 /* The shared memory */
 
 #define PROTOCOL_LINE 128 /* keeps the two sides' writes off each other's cache lines */
+
+#define PROTOCOL_WELCOME (1U << 31)
 
 enum protocol_order {
 	PROTOCOL_ORDER_FINISH = 1, /* flush CUPTI for the last time */
@@ -83,7 +95,8 @@ struct protocol_cursors {
 
 /* A page takes memory only once it is written. Ring sizes are powers of two. */
 struct protocol_memory {
-	_Atomic uint32_t orders; /* a futex; first in every version, so any job can be sent away */
+	_Atomic uint32_t orders;  /* a futex; first in every version, so any job can be sent away */
+	_Atomic uint32_t welcome; /* for a dormant job: PROTOCOL_WELCOME and the options */
 	_Alignas(PROTOCOL_LINE) _Atomic uint64_t heartbeat; /* moves while the recorder reads */
 	_Alignas(PROTOCOL_LINE) _Atomic uint32_t cupti_holds_records;
 	_Atomic uint64_t cupti_dropped;
@@ -157,6 +170,8 @@ enum protocol_type {
 	PROTOCOL_START,
 	PROTOCOL_END,
 	PROTOCOL_THREAD_NAME,
+	PROTOCOL_PROFILER_START,
+	PROTOCOL_PROFILER_STOP,
 	PROTOCOL_TYPE_LIMIT,
 };
 
@@ -185,6 +200,7 @@ enum protocol_problem {
 	PROTOCOL_CUPTI_INHERITED,
 	PROTOCOL_CUPTI_DISPLACED,
 	PROTOCOL_CUPTI_WSL,
+	PROTOCOL_CUPTI_WOKEN,
 	PROTOCOL_PROBLEM_LIMIT,
 };
 
@@ -303,7 +319,7 @@ struct protocol_range {
 	uint32_t push_missing : 1;
 };
 
-/* A mark, a start, an end or a thread's name. The scope is the NVTX domain. */
+/* A mark, a start, an end, a thread's name or a profiler call. The scope is the NVTX domain. */
 struct protocol_point {
 	uint64_t time;
 	uint64_t tid;

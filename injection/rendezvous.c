@@ -10,6 +10,9 @@
 
 #include "injection/process.h"
 
+#define ANSWER_PATIENCE_NS NS_PER_S
+#define ANSWER_POLL_NS     (10 * NS_PER_MS)
+
 static int read_variable(struct rendezvous *rendezvous, char token[PROTOCOL_TOKEN_LENGTH])
 {
 	const char *next = secure_getenv(PROTOCOL_VARIABLE);
@@ -124,20 +127,16 @@ static int send_hello(int connection, struct protocol_hello *hello, int memfd)
 	return sendmsg(connection, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-struct protocol_memory *rendezvous_join(struct rendezvous *rendezvous)
+static struct protocol_memory *offer(struct rendezvous *rendezvous, struct protocol_hello *hello)
 {
-	struct protocol_hello hello = { .version = PROTOCOL_VERSION };
+	const int connection = connect_to(rendezvous->slot, &rendezvous->recorder);
 	struct protocol_memory *memory = NULL;
-	int connection, memfd;
+	int memfd;
 
-	if (read_variable(rendezvous, hello.token))
-		return NULL;
-	connection = connect_to(rendezvous->slot, &rendezvous->recorder);
 	if (connection < 0)
 		return NULL;
-
 	memfd = create_memory(&memory);
-	if (send_hello(connection, &hello, memfd) && memory) {
+	if (send_hello(connection, hello, memfd) && memory) {
 		munmap(memory, sizeof(*memory));
 		memory = NULL;
 	}
@@ -145,6 +144,48 @@ struct protocol_memory *rendezvous_join(struct rendezvous *rendezvous)
 		close(memfd);
 	close(connection);
 	return memory;
+}
+
+struct protocol_memory *rendezvous_join(struct rendezvous *rendezvous)
+{
+	struct protocol_hello hello = { .version = PROTOCOL_VERSION };
+
+	return read_variable(rendezvous, hello.token) ? NULL : offer(rendezvous, &hello);
+}
+
+bool rendezvous_is_dormant(void)
+{
+	const char *const value = secure_getenv(PROTOCOL_VARIABLE);
+
+	return value && strcmp(value, PROTOCOL_DORMANT) == 0;
+}
+
+/* Returns the welcome, or 0 if the recorder refuses or stays silent. */
+static uint32_t await_welcome(struct protocol_memory *memory)
+{
+	const uint64_t deadline = process_now() + ANSWER_PATIENCE_NS;
+
+	while (!atomic_load(&memory->welcome) && !atomic_load(&memory->orders) &&
+	       process_now() < deadline)
+		process_wait(&memory->orders, 0, ANSWER_POLL_NS);
+	return atomic_load(&memory->welcome);
+}
+
+struct protocol_memory *rendezvous_search(struct rendezvous *rendezvous)
+{
+	for (rendezvous->slot = 0; rendezvous->slot < PROTOCOL_OPEN_SLOTS; rendezvous->slot++) {
+		struct protocol_hello hello = { .version = PROTOCOL_VERSION };
+		struct protocol_memory *const memory = offer(rendezvous, &hello);
+		const uint32_t welcome = memory ? await_welcome(memory) : 0;
+
+		if (welcome) {
+			rendezvous->options = welcome & ~PROTOCOL_WELCOME;
+			return memory;
+		}
+		if (memory)
+			munmap(memory, sizeof(*memory));
+	}
+	return NULL;
 }
 
 bool rendezvous_recorder_exists(const struct rendezvous *rendezvous)

@@ -1,4 +1,4 @@
-/* The job's half of the rendezvous. No call waits, and none leaves a descriptor open. */
+/* The job's half of the rendezvous. No call leaves a descriptor open. */
 #ifndef INJECTION_RENDEZVOUS_H
 #define INJECTION_RENDEZVOUS_H
 
@@ -18,6 +18,15 @@ struct rendezvous {
  * no such recorder, or no memory. A forked child does not inherit the mapping.
  */
 struct protocol_memory *rendezvous_join(struct rendezvous *rendezvous);
+
+/* Whether the environment tells this process to wait for any recorder. */
+bool rendezvous_is_dormant(void);
+
+/*
+ * Offers fresh shared memory to each recorder that takes dormant jobs, and returns the first that
+ * is accepted, or NULL. It alone waits for recorders, so it is not for the job's own threads.
+ */
+struct protocol_memory *rendezvous_search(struct rendezvous *rendezvous);
 
 /* True also for a recorder that is stopped, and when in doubt. */
 bool rendezvous_recorder_exists(const struct rendezvous *rendezvous);

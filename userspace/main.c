@@ -20,8 +20,10 @@ static const struct command commands[] = {
 	{ "report", command_report, "summarise a trace" },
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
-	{ "import", command_import, "make a trace of an nsys export, a PyTorch profile or a spool" },
+	{ "import", command_import,
+	  "make a trace of an nsys export, a PyTorch profile or a spool" },
 	{ "doctor", command_doctor, "check what this machine can record, and how to mend it" },
+	{ "env", command_env, "print the variables that let running GPU jobs be recorded later" },
 };
 
 /* Write errors on stdout are caught once, in main(). */

@@ -38,7 +38,7 @@ def test_every_operation_is_joined_to_its_call():
     assert problems(trace) == {}
 
 
-@pytest.mark.parametrize("version", [None, *stand_in.CUDA_12_VERSIONS.values()])
+@pytest.mark.parametrize("version", [None, 18, *map(stand_in.slow, (22, 26, 28))])
 def test_every_detail_is_read_from_each_releases_records(version):
     cuda_12 = {
         "FAKE_CUPTI_VERSION": version,

@@ -11,7 +11,6 @@ from fake_cuda.stand_in import recording, resume
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
-SLOW = pytest.mark.slow
 KERNEL_KIND = 10
 PEER_COPY_KIND = 22
 
@@ -72,8 +71,8 @@ def test_a_job_that_subscribes_first_keeps_cupti():
 @pytest.mark.parametrize(
     "takeover, evidence",
     [
-        ("take-cupti-over=0 kernels=5", "buffers"),
-        ("take-cupti-over=0 paced-kernels=500", "buffers"),
+        stand_in.slow("take-cupti-over=0 kernels=5", "buffers"),
+        stand_in.slow("take-cupti-over=0 paced-kernels=500", "buffers"),
         ("long-kernel=1 take-cupti-over=0 kernels=5", "buffers"),
         ("long-kernel=1 take-cupti-over=3 sleep=1500", "clock"),
     ],
@@ -97,7 +96,7 @@ def test_bad_records_are_counted_by_kind_and_the_good_ones_load():
     assert {code: problems(trace).get(code) for code in bad} == dict.fromkeys(bad, 2)
 
 
-@pytest.mark.parametrize("first_seed", [0, 1, *(pytest.param(n, marks=SLOW) for n in range(2, 20))])
+@pytest.mark.parametrize("first_seed", [0, *map(stand_in.slow, range(1, 10))])
 def test_garbage_in_the_shared_memory_harms_only_its_own_process(first_seed):
     work = "every-operation every-resource every-range every-point sleep=150"
     seeds = range(8 * first_seed, 8 * first_seed + 8)

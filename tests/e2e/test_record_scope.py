@@ -37,7 +37,7 @@ def test_a_call_that_never_returns_covers_the_whole_trace():
         (1, end, 1)
     ]
     assert other.pid not in trace.column("SELECT pid FROM processes")
-    assert "cuda-not-injected" in trace.diagnostics()
+    assert "no-cuda" in trace.diagnostics()
 
 
 def test_calls_open_at_either_end_are_marked():

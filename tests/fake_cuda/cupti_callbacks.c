@@ -22,6 +22,8 @@ static const struct {
 	{ DRIVER(cuMemcpyHtoDAsync_v2) },
 	{ DRIVER(cuMemcpyPeerAsync) },
 	{ DRIVER(cuMemsetD8Async) },
+	{ DRIVER(cuProfilerStart) },
+	{ DRIVER(cuProfilerStop) },
 	{ DRIVER(cuStreamCreate) },
 	{ DRIVER(cuStreamCreateWithPriority) },
 	{ DRIVER(cuStreamSynchronize) },

@@ -76,6 +76,10 @@ CUresult fake_initialise(void);
 struct fake_event fake_call_enter(CUpti_ActivityKind api, uint32_t callback_id);
 int fake_call_leave(struct fake_event *call, int result);
 
+/* As in NVIDIA's profiler header, which is packaged apart from the others. */
+CUresult cuProfilerStart(void);
+CUresult cuProfilerStop(void);
+
 /* These act on the calling thread's device, whose default stream is NULL. */
 CUresult fake_select_device(int device);
 CUresult fake_create_stream(CUstream *stream, unsigned int flags, int priority);

@@ -199,3 +199,17 @@ CUresult cuMemFree(CUdeviceptr dptr)
 	free(cell);
 	return leave(&call, CUDA_SUCCESS);
 }
+
+CUresult cuProfilerStart(void)
+{
+	struct fake_event call = enter(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
+
+	return leave(&call, CUDA_SUCCESS);
+}
+
+CUresult cuProfilerStop(void)
+{
+	struct fake_event call = enter(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
+
+	return leave(&call, CUDA_SUCCESS);
+}

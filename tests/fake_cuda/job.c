@@ -174,6 +174,8 @@ static const struct {
 	{ "kernels", job_kernels },
 	{ "paced-kernels", job_paced_kernels },
 	{ "long-kernel", job_long_kernel },
+	{ "profiler", job_profiler },
+	{ "train", job_train },
 	{ "init", job_init },
 	{ "until-quiet", job_until_quiet },
 	{ "every-range", job_every_range },

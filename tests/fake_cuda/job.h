@@ -26,6 +26,10 @@ void job_kernels(long count);
 void job_paced_kernels(long count);
 /* Launches one kernel and does not wait for it. */
 void job_long_kernel(long ms);
+/* Calls cuProfilerStart() for 1, and cuProfilerStop() for 0. */
+void job_profiler(long on);
+/* Takes steps of one kernel, in a range, until stdin is readable. Prints "ready" after one. */
+void job_train(long with_cuda);
 /* Prints what cuInit() returns. */
 void job_init(long unused);
 /* Launches kernels until CUPTI has no kind on but those in the mask. */
@@ -49,7 +53,7 @@ void job_end(long unused);
 void job_subscribe(long unused);
 /* Takes CUPTI's buffers as torch.profiler does, and its clock too unless `clock_rate` is 0. */
 void job_take_cupti_over(long clock_rate);
-/* Damages the memory that the injection shares with the recorder. */
-void job_scribble(long seed);
+/* Damages the memory that the injection shares with the recorder. `number` is the seed. */
+void job_scribble(long number);
 
 #endif

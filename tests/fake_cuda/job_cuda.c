@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -109,6 +110,25 @@ void job_paced_kernels(long count)
 void job_long_kernel(long ms)
 {
 	launch(&(struct fake_kernel){ "long", ms * 1000000 }, NULL);
+}
+
+void job_profiler(long on)
+{
+	expect(!(on ? cuProfilerStart() : cuProfilerStop()), "profiler");
+}
+
+void job_train(long with_cuda)
+{
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+
+	for (bool first = true; poll(&input, 1, 2) == 0; first = false) {
+		nvtxRangePushA("train");
+		if (with_cuda)
+			job_kernels(1);
+		nvtxRangePop();
+		if (first)
+			puts("ready");
+	}
 }
 
 void job_init(long unused)

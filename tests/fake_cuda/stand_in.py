@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 import harness
 
 DIRECTORY = harness.BUILD / "tests" / "fake_cuda"
@@ -13,6 +15,11 @@ CUPTI = DIRECTORY / "libcupti.so.13"
 INJECTION = harness.BUILD / "libgtrace-inject.so"
 # What cuptiGetVersion() gives in each release whose records differ from those before.
 CUDA_12_VERSIONS = {"12.1": 18, "12.4": 22, "12.8": 26, "12.9": 28}
+
+
+def slow(*values):
+    """A case that only `make check-full` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def require():

@@ -14,5 +14,6 @@ int command_script(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_env(int argc, char **argv);
 
 #endif

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "userspace/arguments.h"
 #include "userspace/commands/commands.h"
@@ -28,8 +29,11 @@ static const char usage[] =
 	"  -F, --freq HZ           CPU samples a second on each CPU (default 199; 0 for none)\n"
 	"      --min-duration TIME calls that sleep or take this long get a row (default 10us;\n"
 	"                          0 keeps all); every call is counted regardless\n"
-	"      --no-cuda           do not load the CUDA and NVTX injection into CMD\n"
+	"      --no-cuda           leave CUDA and NVTX alone\n"
 	"      --cuda-allocations  also record CUDA's allocations and releases of memory\n"
+	"      --cuda-stacks       also record the stack of each CUDA launch, copy and wait\n"
+	"      --capture-range R   record only the first NVTX range NAME (nvtx:NAME), or from\n"
+	"                          cudaProfilerStart to cudaProfilerStop (cuda); CMD runs on\n"
 	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
 	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
 	"  -g                      accepted, as in perf; stacks are always on\n"
@@ -46,6 +50,8 @@ enum {
 	OPTION_MIN_DURATION = 256,
 	OPTION_NO_CUDA,
 	OPTION_CUDA_ALLOCATIONS,
+	OPTION_CUDA_STACKS,
+	OPTION_CAPTURE_RANGE,
 	OPTION_BUFFER_SIZE,
 };
 
@@ -59,6 +65,8 @@ static const struct option flags[] = {
 	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
 	{ "no-cuda", no_argument, NULL, OPTION_NO_CUDA },
 	{ "cuda-allocations", no_argument, NULL, OPTION_CUDA_ALLOCATIONS },
+	{ "cuda-stacks", no_argument, NULL, OPTION_CUDA_STACKS },
+	{ "capture-range", required_argument, NULL, OPTION_CAPTURE_RANGE },
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "help", no_argument, NULL, 'h' },
@@ -82,6 +90,20 @@ static int parse_rate(const char *text, unsigned int *hz)
 		return -EINVAL;
 	}
 	*hz = (unsigned int)rate;
+	return 0;
+}
+
+static int parse_range(const char *text, struct gpu_options *gpu)
+{
+	static const char nvtx[] = "nvtx:";
+	const bool is_nvtx = strncmp(text, nvtx, strlen(nvtx)) == 0 && text[strlen(nvtx)];
+
+	if (!is_nvtx && strcmp(text, "cuda") != 0) {
+		message_error("--capture-range: '%s' is not a range; give nvtx:NAME or cuda", text);
+		return -EINVAL;
+	}
+	gpu->has_range = true;
+	gpu->range_name = is_nvtx ? text + strlen(nvtx) : NULL;
 	return 0;
 }
 
@@ -115,6 +137,11 @@ static int parse_flag(int flag, struct record_options *options)
 	case OPTION_CUDA_ALLOCATIONS:
 		options->gpu.allocations = true;
 		return 0;
+	case OPTION_CUDA_STACKS:
+		options->gpu.stacks = true;
+		return 0;
+	case OPTION_CAPTURE_RANGE:
+		return parse_range(optarg, &options->gpu);
 	case OPTION_BUFFER_SIZE:
 		return arguments_size("--buffer-size", optarg, &capture->buffer_size);
 	case 'g':
@@ -141,7 +168,11 @@ static int parse(int argc, char **argv, struct record_options *options)
 	options->command = optind < argc ? argv + optind : NULL;
 	if (options->capture.all_tasks && options->pid_count)
 		return refuse("-a includes every process; leave out either it or -p");
-	if (options->no_cuda && options->gpu.allocations)
+	if (options->gpu.has_range && options->delay)
+		return refuse(
+			"-D and --capture-range both choose the start; leave out one of them");
+	if (options->no_cuda &&
+	    (options->gpu.allocations || options->gpu.stacks || options->gpu.has_range))
 		return refuse(
 			"--no-cuda rules out the other CUDA flags; leave out one or the other");
 	if (!options->command && !options->capture.all_tasks && !options->pid_count)

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "userspace/message.h"
@@ -194,13 +195,50 @@ int capture_arm(struct capture *capture)
 	return error;
 }
 
-int capture_start(struct capture *capture, uint64_t *start_time)
+bool capture_traces(const struct capture *capture, pid_t pid)
 {
-	const struct record_start start = { clock_now(), clock_wall() };
-	int error = record_put(capture->sink, &(struct record){ RECORD_START, .start = start });
+	const int threads = programs_map_fd(capture->programs, "threads");
+	const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	struct bpf_map_info map = { 0 };
+	__u32 size = sizeof(map);
 
-	*start_time = capture->epoch_began = capture->losses.checked_at = start.time;
-	capture->control->start = start.time;
+	if (pidfd < 0)
+		return false;
+
+	void *const state =
+		bpf_obj_get_info_by_fd(threads, &map, &size) ? NULL : malloc(map.value_size);
+	const bool has_state = state && bpf_map_lookup_elem(threads, &pidfd, state) == 0;
+
+	free(state);
+	(void)close(pidfd);
+	return has_state;
+}
+
+static int send_start(const struct capture *capture, uint64_t origin, uint64_t now)
+{
+	const struct record_start start = { origin, clock_wall() - (now - origin) };
+	const struct record_diagnostic gap = {
+		.severity = SEVERITY_INFO,
+		.code = "os-head-missing",
+		.message = "the kernel's events begin a moment after the capture range does",
+		.start = origin,
+		.end = now,
+	};
+	const int error =
+		record_put(capture->sink, &(struct record){ RECORD_START, .start = start });
+
+	if (error || origin == now)
+		return error;
+	return record_put(capture->sink, &(struct record){ RECORD_DIAGNOSTIC, .diagnostic = gap });
+}
+
+int capture_start(struct capture *capture, uint64_t origin, uint64_t *start_time)
+{
+	const uint64_t now = clock_now();
+	int error = send_start(capture, origin ? origin : now, now);
+
+	*start_time = capture->epoch_began = capture->losses.checked_at = now;
+	capture->control->start = now;
 	capture->control->recording = true;
 	if (!error && !capture->knows_wake_source)
 		error = diagnose(

@@ -41,8 +41,11 @@ uint64_t capture_job_signalled_at(const struct capture *capture, int signal);
 /* Does the slow part of starting. */
 int capture_arm(struct capture *capture);
 
-/* Sends RECORD_START. */
-int capture_start(struct capture *capture, uint64_t *start_time);
+/* Whether this process is among those traced. A running one is not until the capture is armed. */
+bool capture_traces(const struct capture *capture, pid_t pid);
+
+/* Sends RECORD_START, for now or for an earlier `origin` unless that is 0. */
+int capture_start(struct capture *capture, uint64_t origin, uint64_t *start_time);
 
 /* Stacks go to the spool from a thread of their own, so RECORD_START must have been flushed. */
 int capture_start_details(struct capture *capture, int spool_fd);

@@ -154,7 +154,7 @@ static int put(void *context, const struct record *borrowed)
 
 	/* Only repetition, as of one diagnostic by many short processes, fills the list of facts.
 	 */
-	if (record.kind == RECORD_DIAGNOSTIC)
+	if (record.kind == RECORD_DIAGNOSTIC && record.diagnostic.severity != SEVERITY_INFO)
 		keep(&backlog->facts, &record, &record.diagnostic.code, &record.diagnostic.message);
 	else if (record.kind == RECORD_GPU_DEVICE)
 		keep(&backlog->facts, &record, &record.gpu_device.uuid, &record.gpu_device.name);

@@ -1,7 +1,7 @@
 /*
  * A sink for the time before a recording begins. It keeps, in bounded memory, the records that will
- * still matter then: diagnostics, devices, contexts, streams, thread names, the latest clock
- * reading and the NVTX ranges still open. It serves one client, or none.
+ * still matter then: warnings and errors, devices, contexts, streams, thread names, the latest
+ * clock reading and the NVTX ranges still open. It serves one client, or none.
  */
 #ifndef USERSPACE_RECORD_GPU_BACKLOG_H
 #define USERSPACE_RECORD_GPU_BACKLOG_H

@@ -28,6 +28,8 @@ struct gpu_client {
 	struct gpu_memory *memory;   /* NULL once the job has been let go */
 	struct gpu_backlog *backlog; /* NULL once begun */
 	struct record_sink sink;
+	struct gpu_trigger *trigger;
+	bool abandoned;    /* the job was gone when the pass began */
 	bool tail_missing; /* CUPTI still held records when the rings were last read */
 	bool drained;      /* the job is gone, and all that it wrote has been read */
 	uint64_t losses[GPU_LOSS_KINDS];
@@ -61,10 +63,13 @@ static int attach(struct gpu_client *client, const struct gpu_arrival *arrival)
 		err = gpu_memory_open(arrival->memfd, &client->memory);
 	else if (arrival->hello.error)
 		err = -(int)(arrival->hello.error & INT16_MAX);
+	if (client->memory && arrival->dormant)
+		gpu_memory_welcome(client->memory, arrival->options);
 	return client->memory ? 0 : report(client, GPU_CLIENT_FAILED, strerror(-err));
 }
 
-struct gpu_client *gpu_client_new(uint64_t number, const struct gpu_arrival *arrival)
+struct gpu_client *gpu_client_new(uint64_t number, const struct gpu_arrival *arrival,
+				  struct gpu_trigger *trigger)
 {
 	struct gpu_client *const client = calloc(1, sizeof(*client));
 
@@ -78,6 +83,7 @@ struct gpu_client *gpu_client_new(uint64_t number, const struct gpu_arrival *arr
 	}
 	client->number = number;
 	client->pid = arrival->pid;
+	client->trigger = trigger;
 	client->sink = gpu_backlog_sink(client->backlog);
 	client->hello.time = client->losses_time = clock_now();
 	if (attach(client, arrival)) {
@@ -141,32 +147,36 @@ static int report_losses(struct gpu_client *client, uint64_t now)
 	return err;
 }
 
-int gpu_client_poll(struct gpu_client *client, size_t *budget)
+int gpu_client_start_pass(struct gpu_client *client)
 {
-	struct gpu_message message;
-	bool abandoned;
-	uint64_t now;
-
 	if (gpu_client_is_over(client))
 		return 0;
 	/* Both before the pass, which then holds all that the job wrote up to that point. */
-	abandoned = gpu_memory_abandoned(client->memory);
+	client->abandoned = gpu_memory_abandoned(client->memory);
 	client->tail_missing = gpu_memory_cupti_holds_records(client->memory);
-	if (gpu_memory_start_pass(client->memory))
-		return give_up(client);
-	now = clock_now();
+	return gpu_memory_start_pass(client->memory) ? give_up(client) : 0;
+}
 
+int gpu_client_read_pass(struct gpu_client *client, size_t *budget)
+{
+	const uint64_t now = clock_now();
+	struct gpu_message message;
+
+	if (gpu_client_is_over(client))
+		return 0;
 	while (*budget) {
 		const int size = gpu_memory_read(client->memory, &message);
 		int err;
 
 		if (size == 0) {
-			client->drained = abandoned;
+			client->drained = client->abandoned;
 			break;
 		}
 		/* The margin is for clocks that differ a little between CPUs. */
 		if (size < 0 || !gpu_translate_is_plausible(&message, now + NS_PER_S))
 			return give_up(client);
+		if (client->trigger)
+			gpu_trigger_seek_end(client->trigger, client->number, &message);
 		err = gpu_translate(&message, client->number, &client->sink);
 		if (err)
 			return err;
@@ -177,6 +187,26 @@ int gpu_client_poll(struct gpu_client *client, size_t *budget)
 	if (client->backlog || now - client->losses_time >= LOSS_PERIOD_NS)
 		return report_losses(client, now);
 	return 0;
+}
+
+int gpu_client_poll(struct gpu_client *client, size_t *budget)
+{
+	const int err = gpu_client_start_pass(client);
+
+	return err ? err : gpu_client_read_pass(client, budget);
+}
+
+static void show_to_trigger(void *context, const struct gpu_message *message)
+{
+	const struct gpu_client *const client = context;
+
+	gpu_trigger_seek_start(client->trigger, client->number, message);
+}
+
+void gpu_client_seek_trigger(struct gpu_client *client)
+{
+	if (client->memory)
+		gpu_memory_peek(client->memory, show_to_trigger, client);
 }
 
 bool gpu_client_is_over(const struct gpu_client *client)

@@ -7,14 +7,16 @@
 
 #include "correlate/records.h"
 #include "userspace/record/gpu_rendezvous.h"
+#include "userspace/record/gpu_trigger.h"
 
 struct gpu_client;
 
 /*
  * Takes over the arrival's memfd. A job that cannot be served still makes a client, one that says
- * why and is over. Returns NULL if there is no memory.
+ * why and is over. `trigger` may be NULL. Returns NULL if there is no memory.
  */
-struct gpu_client *gpu_client_new(uint64_t number, const struct gpu_arrival *arrival);
+struct gpu_client *gpu_client_new(uint64_t number, const struct gpu_arrival *arrival,
+				  struct gpu_trigger *trigger);
 
 /* Introduces the client, no earlier than `since`, and sends what it held back and all that follows.
  */
@@ -22,6 +24,13 @@ int gpu_client_begin(struct gpu_client *client, const struct record_sink *sink, 
 
 /* Reads until nothing or no `budget` is left. The budget is in bytes. */
 int gpu_client_poll(struct gpu_client *client, size_t *budget);
+
+/* A poll in two halves: the second reads no further than the job had written at the first. */
+int gpu_client_start_pass(struct gpu_client *client);
+int gpu_client_read_pass(struct gpu_client *client, size_t *budget);
+
+/* Shows the trigger what has not been read yet. */
+void gpu_client_seek_trigger(struct gpu_client *client);
 
 /* Whether there will never be more to read. */
 bool gpu_client_is_over(const struct gpu_client *client);

@@ -23,6 +23,7 @@ struct gpu_collector {
 	struct gpu_backlog *backlog; /* NULL once begun */
 	struct gpu_environment environment;
 	struct gpu_rendezvous *rendezvous; /* NULL if jobs cannot join */
+	struct gpu_trigger *trigger;
 	int epoll;
 	int timer;
 	uint64_t last_number;
@@ -40,13 +41,23 @@ static int watch(const struct gpu_collector *collector, int fd)
 	return epoll_ctl(collector->epoll, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
 }
 
-static uint32_t options_for_jobs(const struct gpu_collector *collector)
+static struct gpu_admission admission_for(const struct gpu_options *options, uid_t job_uid)
 {
-	return collector->options.allocations ? PROTOCOL_WANT_ALLOCATIONS : 0;
+	const bool wants_profiler = options->has_range && !options->range_name;
+
+	return (struct gpu_admission){
+		.job_uid = job_uid,
+		.options = (options->allocations ? PROTOCOL_WANT_ALLOCATIONS : 0U) |
+			   (options->stacks ? PROTOCOL_WANT_STACKS : 0U) |
+			   (wants_profiler ? PROTOCOL_WANT_PROFILER_CALLS : 0U),
+		.wakes = options->wakes,
+		.context = options->context,
+	};
 }
 
 static int start_listening(struct gpu_collector *collector, uid_t job_uid)
 {
+	const struct gpu_admission admission = admission_for(&collector->options, job_uid);
 	int err;
 
 	collector->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -57,8 +68,7 @@ static int start_listening(struct gpu_collector *collector, uid_t job_uid)
 		return -errno;
 	err = watch(collector, collector->timer);
 	if (!err)
-		err = gpu_rendezvous_open(job_uid, options_for_jobs(collector),
-					  &collector->rendezvous);
+		err = gpu_rendezvous_open(&admission, &collector->rendezvous);
 	return err ? err : watch(collector, gpu_rendezvous_fd(collector->rendezvous));
 }
 
@@ -74,7 +84,9 @@ static int prepare(struct gpu_collector *collector, uid_t job_uid)
 	const int err = start_listening(collector, job_uid);
 
 	if (!err)
-		return gpu_environment_prepare(&collector->environment, &backlog);
+		return collector->options.launches_nothing
+			       ? 0
+			       : gpu_environment_prepare(&collector->environment, &backlog);
 	stop_listening(collector);
 	return gpu_diagnostics_put(&backlog, (struct gpu_diagnostic){
 						     .problem = GPU_RENDEZVOUS_FAILED,
@@ -95,7 +107,10 @@ int gpu_collector_open(const struct record_sink *sink, const struct gpu_options 
 	created->epoll = -1;
 	created->timer = -1;
 	created->backlog = gpu_backlog_new();
-	err = created->backlog ? prepare(created, job_uid) : -ENOMEM;
+	created->trigger = options->has_range ? gpu_trigger_new(options->range_name) : NULL;
+	err = created->backlog && (created->trigger || !options->has_range)
+		      ? prepare(created, job_uid)
+		      : -ENOMEM;
 	if (err) {
 		gpu_collector_close(created);
 		return err;
@@ -140,7 +155,8 @@ static bool add_client(struct gpu_collector *collector, struct gpu_client *clien
 static int admit(void *context, const struct gpu_arrival *arrival)
 {
 	struct gpu_collector *const collector = context;
-	struct gpu_client *const client = gpu_client_new(++collector->last_number, arrival);
+	struct gpu_client *const client =
+		gpu_client_new(++collector->last_number, arrival, collector->trigger);
 	const struct record_sink sink = own_sink(collector);
 
 	if (client && add_client(collector, client))
@@ -169,6 +185,16 @@ static int end_client(struct gpu_collector *collector, size_t index)
 	return err;
 }
 
+static int end_finished_clients(struct gpu_collector *collector)
+{
+	int err = 0;
+
+	for (size_t i = collector->client_count; !err && i > 0; i--)
+		if (gpu_client_is_over(collector->clients[i - 1]))
+			err = end_client(collector, i - 1);
+	return err;
+}
+
 /* Clients take turns at going first, so that a busy one cannot starve the rest. */
 static int read_clients(struct gpu_collector *collector)
 {
@@ -180,11 +206,29 @@ static int read_clients(struct gpu_collector *collector)
 		err = gpu_client_poll(collector->clients[collector->next_turn++], &budget);
 	}
 	collector->behind = budget == 0;
+	return err ? err : end_finished_clients(collector);
+}
 
-	for (size_t i = collector->client_count; !err && i > 0; i--)
-		if (gpu_client_is_over(collector->clients[i - 1]))
-			err = end_client(collector, i - 1);
-	return err;
+/*
+ * Rings are read one after another, so what follows the trigger could be read, and dropped, before
+ * it. Hence each pass is fixed first, and is read only if the trigger is nowhere to be found after.
+ */
+static int read_until_trigger(struct gpu_collector *collector)
+{
+	size_t budget = SIZE_MAX;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < collector->client_count; i++)
+		err = gpu_client_start_pass(collector->clients[i]);
+	if (!err)
+		err = accept_clients(collector);
+	for (size_t i = 0; i < collector->client_count; i++)
+		gpu_client_seek_trigger(collector->clients[i]);
+	if (gpu_trigger_started_at(collector->trigger))
+		return err;
+	for (size_t i = 0; !err && i < collector->client_count; i++)
+		err = gpu_client_read_pass(collector->clients[i], &budget);
+	return err ? err : end_finished_clients(collector);
 }
 
 /* If either of these fails, the caller's regular polls still come. */
@@ -215,7 +259,8 @@ int gpu_collector_poll(struct gpu_collector *collector)
 		return 0;
 	err = accept_clients(collector);
 	if (!err)
-		err = read_clients(collector);
+		err = collector->trigger && collector->backlog ? read_until_trigger(collector)
+							       : read_clients(collector);
 	schedule_poll(collector);
 	return err;
 }
@@ -298,6 +343,23 @@ int gpu_collector_finish(struct gpu_collector *collector)
 	return err;
 }
 
+const struct gpu_trigger *gpu_collector_trigger(const struct gpu_collector *collector)
+{
+	return collector ? collector->trigger : NULL;
+}
+
+void gpu_collector_abandon(struct gpu_collector *collector)
+{
+	struct gpu_diagnostics_printer printer = { 0 };
+	const struct record_sink sink = gpu_diagnostics_printer_sink(&printer);
+
+	/* Neither the backlog nor the printer ever fails. */
+	while (collector->client_count)
+		(void)end_client(collector, 0);
+	(void)gpu_backlog_replay_diagnostics(collector->backlog, &sink);
+	gpu_trigger_explain(collector->trigger);
+}
+
 void gpu_collector_close(struct gpu_collector *collector)
 {
 	if (!collector)
@@ -310,6 +372,7 @@ void gpu_collector_close(struct gpu_collector *collector)
 		close(collector->timer);
 	if (collector->epoll >= 0)
 		close(collector->epoll);
+	gpu_trigger_free(collector->trigger);
 	gpu_backlog_free(collector->backlog);
 	free(collector);
 }

@@ -14,9 +14,16 @@
 #include "correlate/records.h"
 
 struct gpu_collector;
+struct gpu_trigger;
 
 struct gpu_options {
 	bool allocations;
+	bool stacks;
+	bool has_range;
+	const char *range_name; /* in NVTX, or NULL for cudaProfilerStart and cudaProfilerStop */
+	bool launches_nothing;
+	bool (*wakes)(void *context, pid_t pid); /* chooses among dormant jobs; NULL for none */
+	void *context;
 };
 
 /*
@@ -40,6 +47,15 @@ int gpu_collector_poll(struct gpu_collector *collector);
  * still matters (clients, devices, open NVTX ranges, diagnostics) was held back and is sent now.
  */
 int gpu_collector_begin(struct gpu_collector *collector);
+
+/*
+ * The state of the capture range, or NULL if there is none or no collector. Once it has started,
+ * polls read nothing until the recording begins, so that none of it is dropped.
+ */
+const struct gpu_trigger *gpu_collector_trigger(const struct gpu_collector *collector);
+
+/* For a capture range that never came: lets the jobs go, and prints what went wrong in them. */
+void gpu_collector_abandon(struct gpu_collector *collector);
 
 /* Asks the jobs still running for what CUPTI holds, waits a second at most, and lets them go. */
 int gpu_collector_finish(struct gpu_collector *collector);

@@ -2,6 +2,10 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "correlate/macros.h"
+#include "userspace/message.h"
 
 #define DETAIL_MAX 255
 
@@ -59,6 +63,9 @@ static const struct wording {
 	[GPU_CUPTI_WSL] = { SEVERITY_WARNING, "cupti-wsl",
 			    "this is WSL2, where CUPTI may give GPU work wrong times or none",
 			    "use CUPTI 12.6 Update 2 or later and a current Windows driver" },
+	[GPU_CUPTI_WOKEN] = { SEVERITY_INFO, "gpu-head-missing",
+			      "a dormant process took a moment to wake, and its GPU work before that is missing",
+			      "start it with 'gtrace record' to see everything" },
 	[GPU_CUPTI_TORN] = { SEVERITY_WARNING, "cupti-torn",
 			     "CUPTI's buffers ended in a record that was cut off or unreadable, which was left out",
 			     "use the CUPTI that came with this driver's CUDA release" },
@@ -105,4 +112,25 @@ int gpu_diagnostics_put(const struct record_sink *sink, struct gpu_diagnostic di
 		if ((unsigned char)*next < ' ')
 			*next = ' ';
 	return record_put(sink, &record);
+}
+
+static int print(void *context, const struct record *record)
+{
+	struct gpu_diagnostics_printer *const printer = context;
+
+	for (size_t i = 0; record->kind == RECORD_DIAGNOSTIC && i < ARRAY_SIZE(wordings); i++) {
+		const char *const cause = wordings[i].cause;
+
+		if (wordings[i].severity == SEVERITY_INFO || printer->printed >> i & 1 ||
+		    strncmp(record->diagnostic.message, cause, strlen(cause)) != 0)
+			continue;
+		printer->printed |= 1ULL << i;
+		message_warning("%s", record->diagnostic.message);
+	}
+	return 0;
+}
+
+struct record_sink gpu_diagnostics_printer_sink(struct gpu_diagnostics_printer *printer)
+{
+	return (struct record_sink){ print, printer };
 }

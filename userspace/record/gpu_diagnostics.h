@@ -21,6 +21,7 @@ enum gpu_problem {
 	GPU_CUPTI_INHERITED,
 	GPU_CUPTI_DISPLACED,
 	GPU_CUPTI_WSL,
+	GPU_CUPTI_WOKEN,
 	GPU_CUPTI_TORN,
 	GPU_CUPTI_LOST,
 	GPU_CUDA_LOST,
@@ -38,5 +39,13 @@ struct gpu_diagnostic {
 };
 
 int gpu_diagnostics_put(const struct record_sink *sink, struct gpu_diagnostic diagnostic);
+
+/* A sink for when there is no trace to hold them: it prints warnings and errors, each problem once.
+ */
+struct gpu_diagnostics_printer {
+	uint64_t printed;
+};
+
+struct record_sink gpu_diagnostics_printer_sink(struct gpu_diagnostics_printer *printer);
 
 #endif

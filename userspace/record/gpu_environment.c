@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "correlate/macros.h"
+#include "injection/protocol.h"
 #include "userspace/record/gpu_diagnostics.h"
+#include "userspace/shell_quote.h"
 
 #define LIBRARY_NAME "libgtrace-inject.so"
 
@@ -88,4 +90,20 @@ int gpu_environment_export(const struct gpu_environment *environment)
 		    setenv(variables[i].name, environment->library, 1))
 			return -errno;
 	return 0;
+}
+
+/* Each ends in a semicolon, so that they also work if the shell joins the lines. */
+static void print_export(const char *name, const char *value)
+{
+	printf("export %s=", name);
+	shell_quote(stdout, value);
+	printf(";\n");
+}
+
+void gpu_environment_print(const struct gpu_environment *environment)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+		if (!gpu_environment_other_tool(variables[i].name))
+			print_export(variables[i].name, environment->library);
+	print_export(PROTOCOL_VARIABLE, PROTOCOL_DORMANT);
 }

@@ -19,6 +19,9 @@ int gpu_environment_prepare(struct gpu_environment *environment, const struct re
 /* Sets the variables, except one that names another tool. */
 int gpu_environment_export(const struct gpu_environment *environment);
 
+/* The same as shell commands on stdout, for jobs that lie dormant until any recorder wakes them. */
+void gpu_environment_print(const struct gpu_environment *environment);
+
 /* The value of one of the two variables if it names another tool's library, or NULL. */
 const char *gpu_environment_other_tool(const char *variable);
 

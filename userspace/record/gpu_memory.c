@@ -44,6 +44,8 @@ static const uint16_t body_sizes[PROTOCOL_TYPE_LIMIT] = {
 	[PROTOCOL_START] = sizeof(struct protocol_point),
 	[PROTOCOL_END] = sizeof(struct protocol_point),
 	[PROTOCOL_THREAD_NAME] = sizeof(struct protocol_point),
+	[PROTOCOL_PROFILER_START] = sizeof(struct protocol_point),
+	[PROTOCOL_PROFILER_STOP] = sizeof(struct protocol_point),
 };
 
 /*
@@ -117,18 +119,23 @@ int gpu_memory_open(int memfd, struct gpu_memory **opened)
 	return 0;
 }
 
+static bool take_head(struct reader *reader)
+{
+	const uint64_t head =
+		atomic_load_explicit(&reader->ring.cursors->head, memory_order_acquire);
+
+	if (head - reader->tail > reader->ring.size || head % 8 != 0)
+		return false;
+	reader->head = head;
+	return true;
+}
+
 int gpu_memory_start_pass(struct gpu_memory *memory)
 {
 	atomic_fetch_add_explicit(&memory->shared->heartbeat, 1, memory_order_relaxed);
-	for (unsigned int i = 0; i < PROTOCOL_RINGS; i++) {
-		struct reader *const reader = &memory->readers[i];
-		const uint64_t head =
-			atomic_load_explicit(&reader->ring.cursors->head, memory_order_acquire);
-
-		if (head - reader->tail > reader->ring.size || head % 8 != 0)
+	for (unsigned int i = 0; i < PROTOCOL_RINGS; i++)
+		if (!take_head(&memory->readers[i]))
 			return -EBADMSG;
-		reader->head = head;
-	}
 	/* After a pass that was cut short the next ring goes first, so that none is starved. */
 	memory->current = memory->rings_left ? (memory->current + 1) % PROTOCOL_RINGS : 0;
 	memory->rings_left = PROTOCOL_RINGS;
@@ -191,6 +198,24 @@ int gpu_memory_read(struct gpu_memory *memory, struct gpu_message *message)
 	return 0;
 }
 
+void gpu_memory_peek(const struct gpu_memory *memory,
+		     void (*visit)(void *context, const struct gpu_message *message), void *context)
+{
+	struct gpu_message message;
+
+	for (unsigned int i = 0; i < PROTOCOL_RINGS; i++) {
+		struct reader reader = memory->readers[i];
+		int size;
+
+		if (i == PROTOCOL_RING_ACTIVITY || !take_head(&reader))
+			continue;
+		for (; reader.tail != reader.head && (size = copy_message(&reader, &message)) > 0;
+		     reader.tail += (uint64_t)size)
+			if (message.type != PROTOCOL_SKIP)
+				visit(context, &message);
+	}
+}
+
 uint64_t gpu_memory_losses(const struct gpu_memory *memory, enum gpu_loss kind)
 {
 	struct protocol_memory *const shared = memory->shared;
@@ -215,6 +240,13 @@ bool gpu_memory_cupti_holds_records(const struct gpu_memory *memory)
 bool gpu_memory_abandoned(const struct gpu_memory *memory)
 {
 	return flock(memory->fd, LOCK_SH | LOCK_NB) == 0;
+}
+
+void gpu_memory_welcome(struct gpu_memory *memory, uint32_t options)
+{
+	atomic_store(&memory->shared->welcome, PROTOCOL_WELCOME | options);
+	/* An empty order only ends the job's wait. */
+	protocol_give_order(&memory->shared->orders, 0);
 }
 
 void gpu_memory_order(struct gpu_memory *memory, enum protocol_order order)

@@ -42,6 +42,14 @@ int gpu_memory_start_pass(struct gpu_memory *memory);
 /* Returns the bytes consumed, 0 at the end of the pass, or -EBADMSG. */
 int gpu_memory_read(struct gpu_memory *memory, struct gpu_message *message);
 
+/*
+ * Visits all but CUPTI's records, as far as the rings go now, and consumes nothing. Damage ends the
+ * visit of its ring, and is left for a pass to find.
+ */
+void gpu_memory_peek(const struct gpu_memory *memory,
+		     void (*visit)(void *context, const struct gpu_message *message),
+		     void *context);
+
 /* Events dropped so far, as the job tells it. */
 uint64_t gpu_memory_losses(const struct gpu_memory *memory, enum gpu_loss kind);
 
@@ -49,6 +57,9 @@ bool gpu_memory_cupti_holds_records(const struct gpu_memory *memory);
 
 /* Whether the job has exited or called exec, so that nothing more will be written. */
 bool gpu_memory_abandoned(const struct gpu_memory *memory);
+
+/* Wakes a dormant job. `options` is a set of enum protocol_option. */
+void gpu_memory_welcome(struct gpu_memory *memory, uint32_t options);
 
 void gpu_memory_order(struct gpu_memory *memory, enum protocol_order order);
 

@@ -20,8 +20,7 @@ struct gpu_rendezvous {
 	int listener;
 	unsigned int slot;
 	char token[PROTOCOL_TOKEN_LENGTH];
-	uid_t job_uid;
-	uint32_t options;
+	struct gpu_admission admission;
 	bool queue_empty;
 	size_t caller_count;
 	struct caller callers[MAX_CALLERS]; /* oldest first */
@@ -41,10 +40,14 @@ static int draw_token(char token[PROTOCOL_TOKEN_LENGTH])
 
 static int listen_on_free_slot(struct gpu_rendezvous *rendezvous)
 {
+	const bool is_open = rendezvous->admission.wakes;
+	const unsigned int limit = is_open ? PROTOCOL_OPEN_SLOTS : PROTOCOL_SLOTS;
+
+	rendezvous->slot = is_open ? 0 : PROTOCOL_OPEN_SLOTS;
 	rendezvous->listener = socket(AF_UNIX, PROTOCOL_SOCKET_TYPE, 0);
 	if (rendezvous->listener < 0)
 		return -errno;
-	for (; rendezvous->slot < PROTOCOL_SLOTS; rendezvous->slot++) {
+	for (; rendezvous->slot < limit; rendezvous->slot++) {
 		struct sockaddr_un address;
 		const socklen_t size = protocol_address(rendezvous->slot, &address);
 
@@ -56,15 +59,14 @@ static int listen_on_free_slot(struct gpu_rendezvous *rendezvous)
 	return -EADDRINUSE;
 }
 
-int gpu_rendezvous_open(uid_t job_uid, uint32_t options, struct gpu_rendezvous **opened)
+int gpu_rendezvous_open(const struct gpu_admission *admission, struct gpu_rendezvous **opened)
 {
 	struct gpu_rendezvous *const rendezvous = calloc(1, sizeof(*rendezvous));
 	int err;
 
 	if (!rendezvous)
 		return -ENOMEM;
-	rendezvous->job_uid = job_uid;
-	rendezvous->options = options;
+	rendezvous->admission = *admission;
 	err = listen_on_free_slot(rendezvous);
 	if (!err)
 		err = draw_token(rendezvous->token);
@@ -80,8 +82,8 @@ int gpu_rendezvous_export(const struct gpu_rendezvous *rendezvous)
 {
 	char value[PROTOCOL_TOKEN_LENGTH + 32];
 
-	if (snprintf(value, sizeof(value), "%u:%u:%.*s", rendezvous->slot, rendezvous->options,
-		     PROTOCOL_TOKEN_LENGTH, rendezvous->token) < 0)
+	if (snprintf(value, sizeof(value), "%u:%u:%.*s", rendezvous->slot,
+		     rendezvous->admission.options, PROTOCOL_TOKEN_LENGTH, rendezvous->token) < 0)
 		return -errno;
 	return setenv(PROTOCOL_VARIABLE, value, 1) ? -errno : 0;
 }
@@ -143,7 +145,8 @@ static void make_room(struct gpu_rendezvous *rendezvous)
 
 	if (rendezvous->caller_count < MAX_CALLERS)
 		return;
-	while (index < MAX_CALLERS && rendezvous->callers[index].peer.uid == rendezvous->job_uid)
+	while (index < MAX_CALLERS &&
+	       rendezvous->callers[index].peer.uid == rendezvous->admission.job_uid)
 		index++;
 	drop_caller(rendezvous, index % MAX_CALLERS);
 }
@@ -159,13 +162,27 @@ static bool accept_caller(struct gpu_rendezvous *rendezvous)
 		return false;
 	}
 	if (getsockopt(caller.fd, SOL_SOCKET, SO_PEERCRED, &caller.peer, &size) ||
-	    (caller.peer.uid != rendezvous->job_uid && geteuid() != 0)) {
+	    (caller.peer.uid != rendezvous->admission.job_uid && geteuid() != 0)) {
 		close(caller.fd);
 		return false;
 	}
 	make_room(rendezvous);
 	rendezvous->callers[rendezvous->caller_count++] = caller;
 	return true;
+}
+
+/* The kernel gives a pid of 0 for a process outside the recorder's PID namespace. */
+static bool is_wanted(const struct gpu_rendezvous *rendezvous, struct gpu_arrival *arrival)
+{
+	const struct gpu_admission *const admission = &rendezvous->admission;
+
+	/* A connection that was closed with no hello has no version. */
+	arrival->dormant = arrival->hello.version && !arrival->hello.token[0];
+	arrival->options = admission->options;
+	if (!arrival->dormant)
+		return is_our_token(rendezvous, arrival->hello.token);
+	return admission->wakes && arrival->pid > 0 &&
+	       admission->wakes(admission->context, arrival->pid);
 }
 
 /* Returns whether a job has arrived. Unless the caller is still silent, it is dropped. */
@@ -177,9 +194,9 @@ static bool hear_caller(struct gpu_rendezvous *rendezvous, size_t index,
 	if (err == -EAGAIN)
 		return false;
 	drop_caller(rendezvous, index);
-	if (!err && is_our_token(rendezvous, arrival->hello.token))
+	if (!err && is_wanted(rendezvous, arrival))
 		return true;
-	/* Most likely a job that outlived the recorder which had this slot before. */
+	/* A dormant job that is not traced, or one that outlived this slot's previous recorder. */
 	if (arrival->memfd >= 0)
 		gpu_memory_refuse(arrival->memfd);
 	return false;

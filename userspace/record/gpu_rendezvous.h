@@ -1,4 +1,6 @@
-/* The recorder's half of the rendezvous. It lets in only jobs that know its token, and never waits.
+/*
+ * The recorder's half of the rendezvous. It lets in jobs that know its token, and dormant ones that
+ * the recorder traces. It never waits.
  */
 #ifndef USERSPACE_RECORD_GPU_RENDEZVOUS_H
 #define USERSPACE_RECORD_GPU_RENDEZVOUS_H
@@ -12,12 +14,20 @@ struct gpu_rendezvous;
 
 struct gpu_arrival {
 	pid_t pid;
+	bool dormant; /* so it waits to be welcomed, with these options */
+	uint32_t options;
 	struct protocol_hello hello; /* of another version, only the token and version count */
 	int memfd;                   /* the caller's to close, or a negative errno */
 };
 
-/* `options` is a set of enum protocol_option. */
-int gpu_rendezvous_open(uid_t job_uid, uint32_t options, struct gpu_rendezvous **opened);
+struct gpu_admission {
+	uid_t job_uid;
+	uint32_t options;                        /* a set of enum protocol_option */
+	bool (*wakes)(void *context, pid_t pid); /* NULL if no dormant job is wanted */
+	void *context;
+};
+
+int gpu_rendezvous_open(const struct gpu_admission *admission, struct gpu_rendezvous **opened);
 
 /* Sets the variable that leads a job here. */
 int gpu_rendezvous_export(const struct gpu_rendezvous *rendezvous);

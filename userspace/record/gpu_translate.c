@@ -13,6 +13,7 @@ static const enum gpu_problem problems[PROTOCOL_PROBLEM_LIMIT] = {
 	[PROTOCOL_CUPTI_INHERITED] = GPU_CUPTI_INHERITED,
 	[PROTOCOL_CUPTI_DISPLACED] = GPU_CUPTI_DISPLACED,
 	[PROTOCOL_CUPTI_WSL] = GPU_CUPTI_WSL,
+	[PROTOCOL_CUPTI_WOKEN] = GPU_CUPTI_WOKEN,
 };
 
 bool gpu_translate_is_plausible(const struct gpu_message *message, uint64_t now)
@@ -34,6 +35,8 @@ bool gpu_translate_is_plausible(const struct gpu_message *message, uint64_t now)
 	case PROTOCOL_MARK:
 	case PROTOCOL_START:
 	case PROTOCOL_END:
+	case PROTOCOL_PROFILER_START:
+	case PROTOCOL_PROFILER_STOP:
 		return message->body.point.time <= now;
 	default:
 		/* Times on the GPU's clock are the correlator's to judge. */

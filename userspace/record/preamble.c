@@ -3,29 +3,13 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "correlate/macros.h"
 #include "userspace/commands/commands.h"
 #include "userspace/record/diagnose.h"
-
-static void write_quoted(FILE *out, const char *word)
-{
-	if (*word && !strpbrk(word, " \t\n'\"\\$`!*?[]{}()<>|&;#~")) {
-		(void)fputs(word, out);
-		return;
-	}
-	(void)fputc('\'', out);
-	for (; *word; word++) {
-		if (*word == '\'')
-			(void)fputs("'\\''", out);
-		else
-			(void)fputc(*word, out);
-	}
-	(void)fputc('\'', out);
-}
+#include "userspace/shell_quote.h"
 
 /* As it would be typed into a shell. */
 static int write_command(const struct record_sink *sink, char *const *command)
@@ -39,7 +23,7 @@ static int write_command(const struct record_sink *sink, char *const *command)
 		return error;
 	for (char *const *word = command; *word; word++) {
 		(void)fputs(word == command ? "" : " ", out);
-		write_quoted(out, *word);
+		shell_quote(out, *word);
 	}
 	if (!(ferror(out) | fclose(out)))
 		error = record_put(sink,
@@ -51,14 +35,10 @@ static int write_command(const struct record_sink *sink, char *const *command)
 static int explain_missing_cuda(const struct record_sink *sink,
 				const struct record_options *options)
 {
-	if (options->no_cuda)
-		return diagnose(sink, SEVERITY_INFO, "cuda-off",
-				"CUDA and NVTX were not recorded, because of --no-cuda");
-	if (options->command && !options->pid_count)
+	if (!options->no_cuda)
 		return 0;
-	return diagnose(
-		sink, SEVERITY_INFO, "cuda-not-injected",
-		"CUDA and NVTX are recorded only in jobs that gtrace starts; use 'gtrace record -- CMD'");
+	return diagnose(sink, SEVERITY_INFO, "cuda-off",
+			"CUDA and NVTX were not recorded, because of --no-cuda");
 }
 
 static const char *scope(const struct record_options *options)

@@ -11,6 +11,7 @@
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
 #include "userspace/record/destination.h"
+#include "userspace/record/gpu_trigger.h"
 #include "userspace/record/preamble.h"
 #include "userspace/record/targets.h"
 #include "userspace/trace_output.h"
@@ -65,6 +66,26 @@ static int open_spool(struct recorder *recorder)
 	return error;
 }
 
+static bool wakes_job(void *context, pid_t pid)
+{
+	const struct recorder *const recorder = context;
+
+	return recorder->options->capture.all_tasks || capture_traces(recorder->capture, pid);
+}
+
+static int open_gpu(struct recorder *recorder)
+{
+	const struct record_options *const options = recorder->options;
+	struct gpu_options gpu = options->gpu;
+
+	gpu.launches_nothing = !options->command || options->pid_count;
+	if (options->capture.all_tasks || options->pid_count) {
+		gpu.wakes = wakes_job;
+		gpu.context = recorder;
+	}
+	return gpu_collector_open(&recorder->sink, &gpu, recorder->caller.uid, &recorder->gpu);
+}
+
 static int open_sources(struct recorder *recorder)
 {
 	const struct record_options *const options = recorder->options;
@@ -72,9 +93,8 @@ static int open_sources(struct recorder *recorder)
 
 	for (size_t i = 0; !error && i < options->pid_count; i++)
 		error = capture_add_target(recorder->capture, options->pids[i]);
-	if (!error && options->command && !options->pid_count && !options->no_cuda)
-		error = gpu_collector_open(&recorder->sink, &options->gpu, recorder->caller.uid,
-					   &recorder->gpu);
+	if (!error && !options->no_cuda)
+		error = open_gpu(recorder);
 	if (error)
 		message_error("cannot set up the recording: %s", strerror(-error));
 	return error;
@@ -110,7 +130,7 @@ static bool launch(struct recorder *recorder)
 		.is_target = !options->pid_count && !options->capture.all_tasks,
 		.caller = &recorder->caller,
 		.inheritance = &recorder->inheritance,
-		.gpu = recorder->gpu,
+		.gpu = options->pid_count ? NULL : recorder->gpu,
 	};
 
 	return !options->command || job_launch(&recorder->job, &setup, recorder->capture);
@@ -120,11 +140,10 @@ static int start(struct recorder *recorder)
 {
 	const struct record_options *const options = recorder->options;
 	uint64_t time;
-	int error = capture_arm(recorder->capture);
+	int error =
+		capture_start(recorder->capture,
+			      gpu_trigger_started_at(gpu_collector_trigger(recorder->gpu)), &time);
 
-	if (error)
-		return error;
-	error = capture_start(recorder->capture, &time);
 	if (!error)
 		error = preamble_write(&recorder->sink, options);
 	if (!error && recorder->gpu)
@@ -138,7 +157,7 @@ static int start(struct recorder *recorder)
 	recorder->started = true;
 	recorder->flushed_at = time;
 	recorder->deadline = options->duration ? time + options->duration : NEVER;
-	if (!options->command && !options->duration)
+	if (!options->command && !options->duration && !options->gpu.has_range)
 		message_info("recording; press Ctrl-C to stop");
 	return 0;
 }
@@ -163,9 +182,12 @@ static void handle_signals(struct recorder *recorder)
 /* 0 if it is not time to stop. */
 static enum stop_reason reason_to_stop(const struct recorder *recorder)
 {
+	const struct gpu_trigger *const trigger = gpu_collector_trigger(recorder->gpu);
 	enum stop_reason reason = 0;
 
-	if (recorder->job.pid && !recorder->job.running)
+	if (gpu_trigger_has_ended(trigger))
+		reason = STOP_RANGE_ENDED;
+	else if (recorder->job.pid && !recorder->job.running)
 		reason = STOP_JOB_EXITED;
 	else if (targets_have_exited(&recorder->targets))
 		reason = STOP_TARGETS_EXITED;
@@ -215,16 +237,52 @@ static enum stop_reason run_until_stopped(struct recorder *recorder)
 			return reason;
 		if (cannot_record(recorder, poll_sources(recorder)))
 			return STOP_ERROR;
+		if (!recorder->started &&
+		    gpu_trigger_started_at(gpu_collector_trigger(recorder->gpu)))
+			return STOP_DURATION;
 	}
+}
+
+/* These two return why the wait for the start ended, or STOP_ERROR. */
+static enum stop_reason start_after_delay(struct recorder *recorder)
+{
+	recorder->deadline = clock_now() + recorder->options->delay;
+
+	const enum stop_reason reason = run_until_stopped(recorder);
+
+	if (reason != STOP_DURATION)
+		message_warning("the run ended during the delay, so there is no trace; lower -D");
+	else if (capture_arm(recorder->capture) || start(recorder))
+		return STOP_ERROR;
+	return reason;
+}
+
+static enum stop_reason start_with_range(struct recorder *recorder)
+{
+	if (!recorder->options->command)
+		message_info("waiting for the capture range; press Ctrl-C to give up");
+	recorder->deadline = NEVER;
+
+	const enum stop_reason reason = run_until_stopped(recorder);
+
+	/* The range may have come and gone in the job's last moments. */
+	if (reason == STOP_ERROR || cannot_record(recorder, gpu_collector_poll(recorder->gpu)))
+		return STOP_ERROR;
+	if (reason == STOP_SIGNAL || !gpu_trigger_started_at(gpu_collector_trigger(recorder->gpu)))
+		gpu_collector_abandon(recorder->gpu);
+	else if (start(recorder))
+		return STOP_ERROR;
+	return reason;
 }
 
 /* Runs the job and the recording. False if gtrace failed. */
 static bool record(struct recorder *recorder)
 {
 	const uint64_t delay = recorder->options->delay;
+	const bool has_range = recorder->options->gpu.has_range;
 	enum stop_reason reason = STOP_DURATION;
 
-	if (!delay && start(recorder))
+	if (!delay && (capture_arm(recorder->capture) || (!has_range && start(recorder))))
 		return false;
 	if (!launch(recorder)) {
 		uint64_t time;
@@ -234,15 +292,10 @@ static bool record(struct recorder *recorder)
 		recorder->started = false;
 		return true;
 	}
-	if (delay) {
-		recorder->deadline = clock_now() + delay;
-		reason = run_until_stopped(recorder);
-		if (reason != STOP_DURATION)
-			message_warning(
-				"the run ended during the delay, so there is no trace; lower -D");
-		else if (start(recorder))
-			reason = STOP_ERROR;
-	}
+	if (delay)
+		reason = start_after_delay(recorder);
+	else if (has_range)
+		reason = start_with_range(recorder);
 	if (recorder->started)
 		reason = run_until_stopped(recorder);
 
