@@ -145,6 +145,8 @@ def test_ranks_that_each_see_device_0_are_separate_gpus(timeline):
 
 @pytest.mark.parametrize("losses, times", [
     ([("gpu-causality", 200, 300)], (500, 200, 300, 0)),
+    ([("gpu-head-missing", -900, 80)], (600, 200, 320, 80)),
+    ([("gpu-head-missing", -900, -10)], (500, 200, 300, 0)),
     ([("gpu-tail-missing", 450, 900)], (800, 200, 250, 350)),
     ([("gpu-unfinished", 150, 1000), ("gpu-zero-time", None, None)], (900, 200, 0, 700)),
     ([("gpu-unfinished", 700, 1000), ("gpu-zero-time", None, None)], (900, 200, 400, 300)),
@@ -225,6 +227,13 @@ def test_a_recorded_job_that_is_killed_leaves_unknown_time(bpf):
     assert pick(report("nvtx"), "count", "gpu_ops", "gpu_ns") == [
         (5, 5, pytest.approx(gpu["busy_ns"], abs=5))
     ]
+
+
+def test_recorded_launches_show_the_code_that_made_them(bpf):
+    stand_in.record("paced-kernels=5", "--cuda-stacks")
+    (row,) = [row for row in report("cuda-api", "-g") if row["name"] == "cudaLaunchKernel"]
+    assert sum(pick(row["stacks"], "count")) == 5
+    assert all("job_paced_kernels" in pick(one["stack"], "function") for one in row["stacks"])
 
 
 # What follows works the figures out again, the slow and obvious way.

@@ -33,7 +33,7 @@ static const char table_sql[] =
 	"CREATE TEMP TABLE utilisation (gpu_id, count, start_ns, end_ns, busy_ns, unknown_ns)";
 
 /* Work may be missing from their start to their end. */
-#define SQL_STRETCH_CODES "'gpu-tail-missing', 'gpu-unfinished'"
+#define SQL_STRETCH_CODES "'gpu-head-missing', 'gpu-tail-missing', 'gpu-unfinished'"
 /* From their start, for as long as the process lives. */
 #define SQL_ENDING_CODES "'cupti-stopped', 'cupti-displaced', 'injection-corrupt'"
 /* Anywhere: their times, if any, are when the loss was noticed, not when the work ran. */
@@ -44,7 +44,8 @@ static const char table_sql[] =
 /* A process that has shown no GPU may have lost work on any. A loss with no start is untimed. */
 static const char intervals_sql[] =
 	"WITH loss AS ("
-	"  SELECT process_id, iif(code IN (" SQL_UNTIMED_CODES "), NULL, d.start_ns) AS start_ns,"
+	"  SELECT process_id,"
+	"    iif(code IN (" SQL_UNTIMED_CODES "), NULL, max(d.start_ns, 0)) AS start_ns,"
 	"    coalesce(iif(code IN (" SQL_ENDING_CODES "), p.end_ns, d.end_ns),"
 	"      (SELECT value FROM meta WHERE key = 'duration_ns')) AS end_ns"
 	"  FROM diagnostics AS d LEFT JOIN processes AS p USING (process_id)"
@@ -62,7 +63,7 @@ static const char intervals_sql[] =
 	"  SELECT ifnull(used.gpu_id, gpus.gpu_id), start_ns, end_ns, 1"
 	"  FROM loss LEFT JOIN used USING (process_id) LEFT JOIN gpus ON used.gpu_id IS NULL"
 	"  WHERE ifnull(used.gpu_id, gpus.gpu_id) NOT NULL"
-	"    AND (start_ns IS NULL OR in_window(start_ns, end_ns))"
+	"    AND (start_ns IS NULL OR end_ns > start_ns AND in_window(start_ns, end_ns))"
 	") SELECT * FROM (SELECT * FROM interval" SQL_UNMERGED ") ORDER BY gpu_id, start_ns";
 /* clang-format on */
 
