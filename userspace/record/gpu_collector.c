@@ -8,9 +8,9 @@
 
 #include "userspace/record/clock.h"
 #include "userspace/record/gpu_backlog.h"
-#include "userspace/record/gpu_client.h"
 #include "userspace/record/gpu_diagnostics.h"
 #include "userspace/record/gpu_environment.h"
+#include "userspace/record/gpu_roster.h"
 
 /* Jobs keep no descriptor to wake the recorder with. A thread's ring lasts some 25,000 events. */
 #define POLL_PERIOD_NS     (10 * NS_PER_MS)
@@ -27,9 +27,7 @@ struct gpu_collector {
 	int epoll;
 	int timer;
 	uint64_t last_number;
-	struct gpu_client **clients;
-	size_t client_count;
-	size_t next_turn;
+	struct gpu_roster roster;
 	bool behind; /* the last poll ran out of budget */
 };
 
@@ -140,18 +138,6 @@ static struct record_sink own_sink(const struct gpu_collector *collector)
 	return collector->backlog ? gpu_backlog_sink(collector->backlog) : collector->sink;
 }
 
-static bool add_client(struct gpu_collector *collector, struct gpu_client *client)
-{
-	struct gpu_client **const clients = reallocarray(
-		collector->clients, collector->client_count + 1, sizeof(struct gpu_client *));
-
-	if (!clients)
-		return false;
-	clients[collector->client_count++] = client;
-	collector->clients = clients;
-	return true;
-}
-
 static int admit(void *context, const struct gpu_arrival *arrival)
 {
 	struct gpu_collector *const collector = context;
@@ -159,7 +145,7 @@ static int admit(void *context, const struct gpu_arrival *arrival)
 		gpu_client_new(++collector->last_number, arrival, collector->trigger);
 	const struct record_sink sink = own_sink(collector);
 
-	if (client && add_client(collector, client))
+	if (client && gpu_roster_add(&collector->roster, client))
 		return collector->backlog ? 0 : gpu_client_begin(client, &sink, 0);
 	gpu_client_free(client);
 	return gpu_diagnostics_put(&sink, (struct gpu_diagnostic){
@@ -174,37 +160,18 @@ static int accept_clients(struct gpu_collector *collector)
 				     : 0;
 }
 
-static int end_client(struct gpu_collector *collector, size_t index)
-{
-	const struct record_sink orphans = own_sink(collector);
-	struct gpu_client *const client = collector->clients[index];
-	const int err = gpu_client_end(client, &orphans);
-
-	gpu_client_free(client);
-	collector->clients[index] = collector->clients[--collector->client_count];
-	return err;
-}
-
 static int end_finished_clients(struct gpu_collector *collector)
 {
-	int err = 0;
+	const struct record_sink orphans = own_sink(collector);
 
-	for (size_t i = collector->client_count; !err && i > 0; i--)
-		if (gpu_client_is_over(collector->clients[i - 1]))
-			err = end_client(collector, i - 1);
-	return err;
+	return gpu_roster_end_finished(&collector->roster, &orphans);
 }
 
-/* Clients take turns at going first, so that a busy one cannot starve the rest. */
 static int read_clients(struct gpu_collector *collector)
 {
 	size_t budget = BYTES_PER_POLL;
-	int err = 0;
+	const int err = gpu_roster_poll(&collector->roster, &budget);
 
-	for (size_t turns = collector->client_count; !err && turns && budget; turns--) {
-		collector->next_turn %= collector->client_count;
-		err = gpu_client_poll(collector->clients[collector->next_turn++], &budget);
-	}
 	collector->behind = budget == 0;
 	return err ? err : end_finished_clients(collector);
 }
@@ -218,16 +185,16 @@ static int read_until_trigger(struct gpu_collector *collector)
 	size_t budget = SIZE_MAX;
 	int err = 0;
 
-	for (size_t i = 0; !err && i < collector->client_count; i++)
-		err = gpu_client_start_pass(collector->clients[i]);
+	for (size_t i = 0; !err && i < collector->roster.count; i++)
+		err = gpu_client_start_pass(collector->roster.clients[i]);
 	if (!err)
 		err = accept_clients(collector);
-	for (size_t i = 0; i < collector->client_count; i++)
-		gpu_client_seek_trigger(collector->clients[i]);
+	for (size_t i = 0; i < collector->roster.count; i++)
+		gpu_client_seek_trigger(collector->roster.clients[i]);
 	if (gpu_trigger_started_at(collector->trigger))
 		return err;
-	for (size_t i = 0; !err && i < collector->client_count; i++)
-		err = gpu_client_read_pass(collector->clients[i], &budget);
+	for (size_t i = 0; !err && i < collector->roster.count; i++)
+		err = gpu_client_read_pass(collector->roster.clients[i], &budget);
 	return err ? err : end_finished_clients(collector);
 }
 
@@ -245,7 +212,7 @@ static void schedule_poll(const struct gpu_collector *collector)
 
 	if (collector->behind)
 		delay.it_value.tv_nsec = 1;
-	else if (collector->client_count || gpu_rendezvous_busy(collector->rendezvous))
+	else if (collector->roster.count || gpu_rendezvous_busy(collector->rendezvous))
 		delay.it_value.tv_nsec = POLL_PERIOD_NS;
 	(void)timerfd_settime(collector->timer, 0, &delay, NULL);
 }
@@ -272,23 +239,9 @@ int gpu_collector_begin(struct gpu_collector *collector)
 
 	gpu_backlog_free(collector->backlog);
 	collector->backlog = NULL;
-	for (size_t i = 0; !err && i < collector->client_count; i++)
-		err = gpu_client_begin(collector->clients[i], &collector->sink, now);
+	for (size_t i = 0; !err && i < collector->roster.count; i++)
+		err = gpu_client_begin(collector->roster.clients[i], &collector->sink, now);
 	return err;
-}
-
-static void order_all(const struct gpu_collector *collector, enum protocol_order order)
-{
-	for (size_t i = 0; i < collector->client_count; i++)
-		gpu_client_order(collector->clients[i], order);
-}
-
-static bool any_tail_missing(const struct gpu_collector *collector)
-{
-	for (size_t i = 0; i < collector->client_count; i++)
-		if (gpu_client_tail_missing(collector->clients[i]))
-			return true;
-	return false;
 }
 
 /* Jobs that joined in the last moments may have their whole trace waiting in the queue. */
@@ -307,7 +260,7 @@ static int accept_last_clients(struct gpu_collector *collector, uint64_t deadlin
 
 static int await_last_flushes(struct gpu_collector *collector, uint64_t deadline)
 {
-	order_all(collector, PROTOCOL_ORDER_FINISH);
+	gpu_roster_order(&collector->roster, PROTOCOL_ORDER_FINISH);
 	for (;;) {
 		const int err = read_clients(collector);
 
@@ -315,7 +268,7 @@ static int await_last_flushes(struct gpu_collector *collector, uint64_t deadline
 			return err;
 		if (collector->behind)
 			continue;
-		if (!any_tail_missing(collector))
+		if (!gpu_roster_any_tail_missing(&collector->roster))
 			return 0;
 		/* A signal only brings the next look forward. */
 		(void)usleep(1000);
@@ -325,22 +278,17 @@ static int await_last_flushes(struct gpu_collector *collector, uint64_t deadline
 int gpu_collector_finish(struct gpu_collector *collector)
 {
 	const uint64_t deadline = clock_now() + FINISH_PATIENCE_NS;
+	const struct record_sink orphans = own_sink(collector);
+	size_t budget = SIZE_MAX; /* for one pass, which is no longer than the rings */
 	int err = accept_last_clients(collector, deadline);
 
 	if (!err)
 		err = await_last_flushes(collector, deadline);
-	order_all(collector, PROTOCOL_ORDER_QUIET);
+	gpu_roster_order(&collector->roster, PROTOCOL_ORDER_QUIET);
 
-	while (!err && collector->client_count) {
-		const size_t last = collector->client_count - 1;
-		/* One pass, which is no longer than the rings. */
-		size_t budget = SIZE_MAX;
-
-		err = gpu_client_poll(collector->clients[last], &budget);
-		if (!err)
-			err = end_client(collector, last);
-	}
-	return err;
+	if (!err)
+		err = gpu_roster_poll(&collector->roster, &budget);
+	return err ? err : gpu_roster_end_all(&collector->roster, &orphans);
 }
 
 const struct gpu_trigger *gpu_collector_trigger(const struct gpu_collector *collector)
@@ -352,10 +300,10 @@ void gpu_collector_abandon(struct gpu_collector *collector)
 {
 	struct gpu_diagnostics_printer printer = { 0 };
 	const struct record_sink sink = gpu_diagnostics_printer_sink(&printer);
+	const struct record_sink orphans = own_sink(collector);
 
 	/* Neither the backlog nor the printer ever fails. */
-	while (collector->client_count)
-		(void)end_client(collector, 0);
+	(void)gpu_roster_end_all(&collector->roster, &orphans);
 	(void)gpu_backlog_replay_diagnostics(collector->backlog, &sink);
 	gpu_trigger_explain(collector->trigger);
 }
@@ -364,9 +312,7 @@ void gpu_collector_close(struct gpu_collector *collector)
 {
 	if (!collector)
 		return;
-	for (size_t i = 0; i < collector->client_count; i++)
-		gpu_client_free(collector->clients[i]);
-	free(collector->clients);
+	gpu_roster_free(&collector->roster);
 	stop_listening(collector);
 	if (collector->timer >= 0)
 		close(collector->timer);
