@@ -236,6 +236,62 @@ static void the_sinks_error_is_returned(void **state)
 	job_exit(job);
 }
 
+static bool is_traced;
+static int questions;
+
+static bool wakes(void *context, pid_t pid)
+{
+	(void)context;
+	questions += pid == getpid();
+	return is_traced;
+}
+
+static struct protocol_memory *job_offer(void)
+{
+	struct protocol_hello hello;
+	const int connection = job_connect(&hello);
+
+	memset(hello.token, 0, sizeof(hello.token));
+	return job_greet(connection, &hello);
+}
+
+static void assert_answer(struct protocol_memory *job, uint32_t welcome, uint32_t orders)
+{
+	assert_int_equal(job->welcome, welcome);
+	assert_int_equal(job->orders, orders);
+	job_exit(job);
+}
+
+static void a_dormant_job_is_woken_only_if_traced_and_never_at_the_end(void **state)
+{
+	const struct gpu_options options = { .stacks = true,
+					     .launches_nothing = true,
+					     .wakes = wakes };
+	const struct record_sink sink = { take_record, NULL };
+	struct protocol_memory *job = job_offer();
+
+	(void)state;
+	assert_poll_gives("");
+	assert_answer(job, 0, PROTOCOL_ORDER_QUIET);
+
+	gpu_collector_close(collector);
+	assert_int_equal(gpu_collector_open(&sink, &options, geteuid(), &collector), 0);
+	assert_int_equal(gpu_collector_export(collector) || gpu_collector_begin(collector), 0);
+	job = job_offer();
+	assert_poll_gives("");
+	assert_answer(job, 0, PROTOCOL_ORDER_QUIET);
+
+	is_traced = true;
+	job = job_offer();
+	assert_poll_gives("client(1) ");
+	assert_answer(job, PROTOCOL_WELCOME | PROTOCOL_WANT_STACKS, 0);
+
+	job = job_offer();
+	assert_int_equal(gpu_collector_finish(collector), 0);
+	assert_answer(job, 0, PROTOCOL_ORDER_QUIET);
+	assert_int_equal(questions, 2);
+}
+
 #define BEFORE_BEGIN(test) cmocka_unit_test_setup_teardown(test, open_collector, close_collector)
 #define AFTER_BEGIN(test)  cmocka_unit_test_setup_teardown(test, begin_collector, close_collector)
 
@@ -254,6 +310,7 @@ int main(void)
 		AFTER_BEGIN(a_poll_is_bounded_and_a_busy_job_starves_nobody),
 		AFTER_BEGIN(finish_gives_up_on_a_job_that_does_not_flush),
 		AFTER_BEGIN(the_sinks_error_is_returned),
+		AFTER_BEGIN(a_dormant_job_is_woken_only_if_traced_and_never_at_the_end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

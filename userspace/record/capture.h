@@ -41,7 +41,7 @@ uint64_t capture_job_signalled_at(const struct capture *capture, int signal);
 /* Does the slow part of starting. */
 int capture_arm(struct capture *capture);
 
-/* Whether this process is among those traced. A running one is not until the capture is armed. */
+/* Whether a process is traced. A running one is not until arming. Not for use after the stop. */
 bool capture_traces(const struct capture *capture, pid_t pid);
 
 /* Sends RECORD_START, for now or for an earlier `origin` unless that is 0. */

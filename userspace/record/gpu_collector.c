@@ -250,6 +250,8 @@ static int accept_last_clients(struct gpu_collector *collector, uint64_t deadlin
 	uint64_t known;
 	int err;
 
+	if (collector->rendezvous)
+		gpu_rendezvous_stop_waking(collector->rendezvous);
 	do {
 		known = collector->last_number;
 		err = accept_clients(collector);

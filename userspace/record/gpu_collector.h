@@ -22,7 +22,7 @@ struct gpu_options {
 	bool has_range;
 	const char *range_name; /* in NVTX, or NULL for cudaProfilerStart and cudaProfilerStop */
 	bool launches_nothing;
-	bool (*wakes)(void *context, pid_t pid); /* chooses among dormant jobs; NULL for none */
+	bool (*wakes)(void *context, pid_t pid); /* NULL for no dormant job; only polls call it */
 	void *context;
 };
 

@@ -221,6 +221,11 @@ int gpu_rendezvous_poll(struct gpu_rendezvous *rendezvous,
 	return err;
 }
 
+void gpu_rendezvous_stop_waking(struct gpu_rendezvous *rendezvous)
+{
+	rendezvous->admission.wakes = NULL;
+}
+
 bool gpu_rendezvous_busy(const struct gpu_rendezvous *rendezvous)
 {
 	return rendezvous->caller_count > 0 || !rendezvous->queue_empty;

@@ -40,6 +40,9 @@ int gpu_rendezvous_poll(struct gpu_rendezvous *rendezvous,
 			int (*admit)(void *context, const struct gpu_arrival *arrival),
 			void *context);
 
+/* From now on dormant jobs are sent away, and `wakes` is not called. */
+void gpu_rendezvous_stop_waking(struct gpu_rendezvous *rendezvous);
+
 /* Whether the last poll left connections to deal with. */
 bool gpu_rendezvous_busy(const struct gpu_rendezvous *rendezvous);
 
