@@ -137,9 +137,8 @@ def test_a_full_disk_stops_the_recording_but_not_the_job():
     require(has_capability(CAP_SYS_ADMIN), "mounting a small file system needs CAP_SYS_ADMIN")
     Path("small").mkdir()
     job = f"{workload('call_storm')} 1 3000000; echo finished"
-    # As a setuid program, mount would lose the capability of a user who is not root.
     result = run("unshare", "--mount", "sh", "-c", f"""
-        setpriv --no-new-privs mount -t tmpfs -o size=256k none small
+        mount -t tmpfs -o size=256k none small
         {GTRACE} record --min-duration 0 -o small/trace sh -c '{job}'
         echo $?
         {GTRACE} import small/trace.spool -o gtrace.sqlite""")
