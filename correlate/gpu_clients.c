@@ -149,6 +149,7 @@ static void put_flushed(struct gpu_clients *clients, struct gpu_client_state *cl
 		MAX(client->flushed, store_time(clients->store, record->gpu_flushed.time));
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof() takes none around a member. */
 #define CLIENT_OF(member) offsetof(struct record, member.client)
 
 static const size_t client_offsets[RECORD_KIND_LIMIT] = {

@@ -136,7 +136,8 @@ def test_secrets_reach_neither_the_spool_nor_the_trace():
     token = "made-up-token-" + "5ca1ab1e" * 3
     holder = workload("hold_secret")
     in_pid_namespace(
-        f"{holder} 60000 $TOKEN & {GTRACE} record -a sh -c '{holder} 100; ln *.spool copy'; kill $!",
+        f"{holder} 60000 $TOKEN & {GTRACE} record -a sh -c '{holder} 100; ln *.spool copy'"
+        "; kill $!",
         env=os.environ | {"TOKEN": token},
     )
     trace = Trace("gtrace.sqlite")
