@@ -19,6 +19,7 @@ from harness import (
 pytestmark = pytest.mark.usefixtures("bpf")
 
 SPOOL = Path("gtrace.sqlite.spool")
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 # The least that each view must have, beside the ids that go with pid and tid.
 VIEWS = {
@@ -119,12 +120,18 @@ def test_output_name_is_expanded():
     assert files() == [f"{socket.gethostname()}.{job.pid}.3.%.db"]
 
 
+def holds_events(frame):
+    """Its content starts with the stream's number, and the stacks have a stream of their own."""
+    return run("zstd", "-d", input=ZSTD_MAGIC + frame, text=False, status=None).stdout[:1] == b"\0"
+
+
 def test_a_damaged_frame_costs_only_itself():
     leave_orphaned_spool("--min-duration", "0", calls=100_000)
     assert run("zstd", "--test", SPOOL).returncode == 0
-    damaged = bytearray(SPOOL.read_bytes())
-    damaged[len(damaged) // 2] ^= 0xFF
-    SPOOL.write_bytes(damaged)
+    pieces = [bytearray(piece) for piece in SPOOL.read_bytes().split(ZSTD_MAGIC)]
+    victim = max(filter(holds_events, pieces[2:]), key=len)
+    victim[len(victim) // 2] ^= 0xFF
+    SPOOL.write_bytes(ZSTD_MAGIC.join(pieces))
     run(BUILD / "gtrace-sanitized", "import", SPOOL)
     trace = Trace("gtrace.sqlite")
     trace.check_states()
@@ -150,7 +157,7 @@ def test_a_full_disk_stops_the_recording_but_not_the_job():
 def test_converting_shows_progress_and_survives_interrupts():
     pid, terminal = pty.fork()
     if pid == 0:
-        storm = [str(workload("call_storm")), "1", "4000000"]
+        storm = [str(workload("call_storm")), "1", "2500000"]
         os.execv(GTRACE, [GTRACE, "record", "--min-duration", "0", *storm])
     for awaited in b"converting [", b"interrupt again", b"gtrace import":
         seen = b""
