@@ -150,6 +150,7 @@ static void put_flushed(struct gpu_clients *clients, struct gpu_client_state *cl
 }
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof() takes none around a member. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a member's name cannot have any. */
 #define CLIENT_OF(member) offsetof(struct record, member.client)
 
 static const size_t client_offsets[RECORD_KIND_LIMIT] = {

@@ -2,10 +2,15 @@
 
 -- CUPTI's first and last buffers reach beyond the recording.
 DELETE FROM client_call WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording);
-DELETE FROM client_op WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording);
 DELETE FROM client_sync WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording);
 DELETE FROM client_overhead WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording);
 DELETE FROM client_allocation WHERE time_ns NOT BETWEEN 0 AND (SELECT end_ns FROM recording);
+
+-- But a capture range owns the work that it queued, whenever that ran.
+DELETE FROM client_op
+WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording) AND (
+	(SELECT value FROM property WHERE key = 'stop_reason') IS 'range-ended'
+	AND (client, correlation) IN (SELECT client, correlation FROM client_call)) IS NOT TRUE;
 
 INSERT INTO cuda_call
 SELECT x.id, (
@@ -102,7 +107,7 @@ WHERE value IS NOT NULL;
 -- From the first such launch on, the GPU may have been busy with work that has no row.
 INSERT INTO diagnostic
 SELECT 1, 'gpu-unfinished', c.process_id, min(l.start_ns), (SELECT end_ns FROM recording), count(*),
-	'launched work was never seen to complete, so the GPU is not known to be idle after its launch; look for a hung kernel'
+	'launched work was never seen to complete, so the GPU is not known to be idle after its launch; look for a long or hung kernel'
 FROM client_timeless x JOIN client c ON c.id = x.client
 JOIN launch l ON l.client = x.client AND l.correlation = x.correlation
 GROUP BY c.process_id;
@@ -123,10 +128,19 @@ FROM gpu_op WHERE call_id IS NULL GROUP BY process_id;
 INSERT INTO diagnostic (severity, code, process_id, message)
 SELECT 1, 'cuda-not-injected', process_id,
 	'a process has the CUDA driver but never connected, so any GPU work of its is missing; '
-	|| 'start it with ''gtrace record'' or after ''eval "$(gtrace env)"'', and keep those variables'
+	|| 'start it with ''gtrace record'' or after ''eval "$(gtrace env)"'', keep those variables, and give it one recorder at a time'
 FROM has_driver
 WHERE process_id NOT IN (SELECT process_id FROM client) AND NOT EXISTS (
 	SELECT 1 FROM diagnostic WHERE code = 'cuda-off' OR code GLOB 'injection-*' AND process_id IS NULL);
+
+INSERT INTO diagnostic (severity, code, process_id, message)
+SELECT 1, 'cupti-not-started', process_id,
+	'a process woke but had not started CUPTI by the end, so any GPU work of its is missing; '
+	|| 'that can take 15 s, so record for longer'
+FROM has_driver JOIN client USING (process_id)
+WHERE (SELECT value FROM property WHERE key = 'scope') IN ('pids', 'all') AND process_id NOT IN (
+	SELECT process_id FROM diagnostic WHERE code GLOB 'cupti-*' AND process_id IS NOT NULL)
+GROUP BY process_id HAVING NOT max(uses_cuda);
 
 -- Unless the recorder has given a reason of its own.
 INSERT INTO diagnostic (severity, code, message)

@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <glob.h>
 #include <limits.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #define OVERRIDE_VARIABLE "GTRACE_CUPTI"
 #define OPEN_FLAGS        (RTLD_NOW | RTLD_LOCAL)
@@ -83,6 +85,28 @@ static void *open_beside_runtime(void)
 	return library ? library : open_in(path, "/../../cuda_cupti/lib/");
 }
 
+/*
+ * Whichever copy is loaded first takes the soname, and a later `import torch` fails on an older one
+ * than its own. The path that was executed, unlike /proc/self/exe, stays inside a virtualenv.
+ */
+static void *open_in_python_environment(void)
+{
+	const char *const program = (const char *)getauxval(AT_EXECFN);
+	const char *const slash = program ? strrchr(program, '/') : NULL;
+	char pattern[PATH_MAX];
+	glob_t found = { 0 };
+	void *library = NULL;
+
+	if (slash && !getauxval(AT_SECURE) &&
+	    snprintf(pattern, sizeof(pattern),
+		     "%.*s/../lib/python3*/site-packages/nvidia/*/lib/libcupti.so.1[23]",
+		     (int)(slash - program), program) < PATH_MAX &&
+	    glob(pattern, 0, NULL, &found) == 0)
+		library = dlopen(found.gl_pathv[found.gl_pathc - 1], OPEN_FLAGS);
+	globfree(&found);
+	return library;
+}
+
 static void *open_in_toolkit(const char *root)
 {
 	void *library;
@@ -104,7 +128,9 @@ static void *open_library(void)
 	if (override && *override)
 		return dlopen(override, OPEN_FLAGS);
 
-	library = open_beside_runtime();
+	library = open_in_python_environment();
+	if (!library)
+		library = open_beside_runtime();
 	if (!library)
 		library = open_in("", "");
 	if (!library)

@@ -18,7 +18,10 @@
 
 #define FLUSH_PERIOD_NS (100 * NS_PER_MS)
 #define EXIT_PATIENCE_S 5
-#define WSL_GPU_DEVICE  "/dev/dxg"
+/* Well within the second that the recorder waits. */
+#define QUEUE_PATIENCE_NS (700 * NS_PER_MS)
+#define QUEUE_POLL_NS     (20 * NS_PER_MS)
+#define WSL_GPU_DEVICE    "/dev/dxg"
 
 static struct {
 	_Atomic pid_t called_in;
@@ -82,9 +85,22 @@ static void stop_cupti(void)
 	session.subscribed = session.cupti.unsubscribe(session.subscriber) != CUPTI_OK;
 }
 
+/* A job queues work ahead, and a forced flush would leave what is still queued without times. */
+static void await_queued_work(void)
+{
+	const uint64_t ordered = process_now();
+
+	while (!cupti_is_lost() && !atomic_load(&session.exiting) && channel_get() &&
+	       process_now() < ordered + QUEUE_PATIENCE_NS &&
+	       cupti_activity_flush(&session.activity, CUPTI_FLUSH_FINISHED) &&
+	       cupti_buffers_held_since(ordered) < ordered)
+		(void)nanosleep(&(struct timespec){ .tv_nsec = QUEUE_POLL_NS }, NULL);
+}
+
 static void serve_recording(void)
 {
 	flush_until_ordered();
+	await_queued_work();
 	if (!cupti_is_lost() && channel_get() &&
 	    cupti_activity_flush(&session.activity, CUPTI_FLUSH_FORCED))
 		atomic_store(&session.memory->cupti_holds_records, 0);
@@ -123,7 +139,10 @@ static void on_cupti_event(void *user, uint32_t domain, uint32_t id, const void 
 			       state->result, state->message ? state->message : "no message");
 }
 
-/* Reports a step of the set-up that failed. */
+/*
+ * Reports a step of the set-up that failed. A dormant job may also have begun to exit meanwhile,
+ * and then CUPTI's exit handlers have run and it must not be called again.
+ */
 static bool succeeded(int result, const char *function)
 {
 	if (result != CUPTI_OK)
@@ -131,7 +150,7 @@ static bool succeeded(int result, const char *function)
 			       result == CUPTI_ALREADY_SUBSCRIBED ? PROTOCOL_CUPTI_TAKEN
 								  : PROTOCOL_CUPTI_FAILED,
 			       "%s: error %d", function, result);
-	return result == CUPTI_OK;
+	return result == CUPTI_OK && !atomic_load(&session.exiting);
 }
 
 static bool load_cupti(void)
@@ -221,7 +240,8 @@ static void serve_recordings_until_exit(void)
 			channel_notify_since(session.channel, PROTOCOL_CUPTI_WOKEN,
 					     channel_dormant_since(), NULL);
 			flush_at_exit();
-			serve_recording();
+			if (!atomic_load(&session.exiting))
+				serve_recording();
 		}
 		atomic_store(&session.serving, false);
 		channel_release(session.channel);

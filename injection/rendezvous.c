@@ -13,6 +13,9 @@
 #define ANSWER_PATIENCE_NS NS_PER_S
 #define ANSWER_POLL_NS     (10 * NS_PER_MS)
 
+/* What every user looks like who is not mapped into our user namespace. */
+#define OVERFLOW_UID 65534
+
 static int read_variable(struct rendezvous *rendezvous, char token[PROTOCOL_TOKEN_LENGTH])
 {
 	const char *next = secure_getenv(PROTOCOL_VARIABLE);
@@ -46,7 +49,7 @@ static int connect_to(unsigned int slot, pid_t *recorder)
 	if (connect(fd, (const struct sockaddr *)&address, address_size) ||
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size))
 		err = -errno;
-	else if (peer.uid != 0 && peer.uid != geteuid())
+	else if (peer.uid != 0 && (peer.uid != geteuid() || peer.uid == OVERFLOW_UID))
 		err = -ECONNREFUSED;
 	if (err) {
 		close(fd);

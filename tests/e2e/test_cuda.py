@@ -1,7 +1,11 @@
 """CUDA programs on the stand-in: what they did is in the trace, on one clock with all else."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
+import harness
 from fake_cuda import stand_in
 from fake_cuda.stand_in import count, problems, record
 from harness import MS
@@ -241,3 +245,15 @@ def test_a_delay_keeps_the_devices_and_open_ranges_from_before_it():
     assert count(trace, "gpu_streams WHERE gpu_id IS NOT NULL") == 2
     assert count(trace, "threads WHERE label = 'trainer'") == 1
     assert problems(trace) == {}
+
+
+def test_the_python_environments_own_cupti_comes_first():
+    wheel = Path("env/lib/python3.13/site-packages/nvidia/cu13/lib").resolve()
+    wheel.mkdir(parents=True)
+    shutil.copy(stand_in.CUPTI, wheel)
+    Path("env/bin").mkdir()
+    Path("env/bin/python").symlink_to(stand_in.JOB)
+    trace = harness.record("env/bin/python", "kernels=3", env=stand_in.environment())
+    assert count(trace, "gpu_ops") == 3
+    opened = "SELECT DISTINCT path FROM syscall_totals WHERE path GLOB '*/libcupti*'"
+    assert trace.column(opened) == [f"{wheel}/libcupti.so.13"]

@@ -169,3 +169,34 @@ def test_a_job_feeds_only_roots_recorder_or_its_own_users(namespaces):
                 trace = harness.Trace(output)
                 assert gpu_pids(trace) == expected
                 assert trace.column("SELECT DISTINCT pid FROM nvtx_ranges") == expected
+
+
+def test_a_slow_attach_is_named_and_the_job_may_exit_during_it(namespaces):
+    with dormant("train=1", FAKE_CUPTI_ATTACH_MS=3500) as job:
+        trace = attach(job, "-d", "700ms")
+        finish(job)
+    assert problems(trace).keys() == {"cupti-not-started"}
+    assert "no-cuda" not in trace.diagnostics()
+
+
+# Stands where a recorder would, and prints how many descriptors it was sent.
+LISTENER = """
+import socket
+server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+server.bind("\\0gtrace/0")
+server.listen()
+server.settimeout(30)
+peer, _ = server.accept()
+print(len(socket.recv_fds(peer, 4096, 1)[1]))
+"""
+
+
+def test_a_job_hands_its_memory_to_no_other_users_listener(namespaces):
+    harness.require(os.geteuid() == 0, "only root can act as another user")
+    with dormant("train=1") as job:
+        sent = [
+            harness.run(*beside(job), *as_user(uid), "/usr/bin/python3", "-c", LISTENER, cwd="/")
+            for uid in (BOB, 0)
+        ]
+        finish(job)
+    assert [result.stdout for result in sent] == ["0\n", "1\n"]

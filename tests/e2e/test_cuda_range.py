@@ -81,3 +81,11 @@ def test_a_duration_cuts_a_range_short():
 def test_a_senseless_range_is_refused_in_one_line(flags):
     result = harness.gtrace("record", "--capture-range", *flags.split(), "true", status=125)
     assert result.stderr.count("\n") == 1 and "; " in result.stderr
+
+
+def test_a_range_has_the_work_that_it_left_queued():
+    steps = "init push=1 long-kernel=200 long-kernel=200 pop sleep=1200"
+    command = ["--capture-range", "nvtx:step 1", stand_in.JOB, *steps.split()]
+    trace = harness.record(*command, env=stand_in.environment())
+    assert trace.value("SELECT count(call_id) FROM gpu_ops") == 2
+    assert "gpu-unfinished" not in trace.diagnostics()

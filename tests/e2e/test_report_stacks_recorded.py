@@ -48,6 +48,7 @@ def want():
         pass
 
 def serve():
+    time.sleep(0.005)  # its other wait ends only after the interpreter has gone
     queue.Queue().get()
 
 lock = threading.Lock()

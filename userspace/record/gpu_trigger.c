@@ -118,7 +118,7 @@ void gpu_trigger_explain(const struct gpu_trigger *trigger)
 			trigger->name, seen);
 	else
 		message_warning(
-			"cudaProfilerStart was never called, so there is no trace; NVTX ranges seen: %s",
+			"cudaProfilerStart was never called while gtrace watched, so there is no trace; NVTX ranges seen: %s",
 			seen);
 }
 

@@ -35,7 +35,7 @@ static const struct loss_kind counted_kinds[LOSS_COUNTERS] = {
 			  .message = "major page faults were lost; raise --buffer-size" },
 	[LOSS_STACKS] = { "stacks-thinned",
 			  .message =
-				  "stacks came faster than they could be named, and some samples and calls have none; raise --min-duration or --buffer-size" },
+				  "stacks came faster than they could be named, and some samples and calls have none; raise --buffer-size, or take fewer with --min-duration, -F or no --cuda-stacks" },
 	[LOSS_NOTICES] = { "mappings-lost",
 			   .message =
 				   "changes to address spaces were lost, so some frames may lack names; leave the recorder some CPU" },
