@@ -42,6 +42,7 @@ struct capture {
 	struct losses losses;
 	struct details details;
 	bool knows_wake_source;
+	bool selects_any; /* not so before a launch, and then no task needs looking at */
 	uint64_t epoch_began;
 	bool sweep_due;
 	uint64_t adoption_failures;
@@ -122,6 +123,7 @@ static int prepare(struct capture *capture, const struct capture_options *option
 	if (error)
 		return error;
 	capture->knows_wake_source = settings.hardirq_mask;
+	capture->selects_any = options->all_tasks;
 	capture->control = programs_control(capture->programs);
 	capture->control->epoch = 1;
 	capture->details = (struct details){ capture->programs, capture->sink,
@@ -170,6 +172,7 @@ int capture_add_target(struct capture *capture, pid_t pid)
 {
 	const __u8 present = 1;
 
+	capture->selects_any = true;
 	return bpf_map_update_elem(programs_map_fd(capture->programs, "targets"), &pid, &present,
 				   BPF_ANY);
 }
@@ -190,7 +193,7 @@ int capture_arm(struct capture *capture)
 	int error = programs_attach(capture->programs, PROGRAMS_EVENTS);
 
 	/* The second pass finds children that were forked behind the first one's back. */
-	for (int pass = 0; !error && pass < 2; pass++)
+	for (int pass = 0; !error && capture->selects_any && pass < 2; pass++)
 		error = explain_sweep(sweep(capture, SWEEP_ADOPT));
 	return error;
 }
