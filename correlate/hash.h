@@ -29,4 +29,10 @@ static inline uint64_t hash_bytes(const void *data, size_t length)
 	return hash_number(hash ^ word);
 }
 
+/* NULL and the empty string differ. */
+static inline uint64_t hash_text(const char *text)
+{
+	return text ? hash_bytes(text, strlen(text)) : 1;
+}
+
 #endif

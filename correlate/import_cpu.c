@@ -32,11 +32,6 @@ static bool is_news(struct sender *sender, uint64_t key)
 	return news;
 }
 
-static uint64_t hash_text(const char *text)
-{
-	return text ? hash_bytes(text, strlen(text)) : 0;
-}
-
 static uint64_t send_frame(struct sender *sender, sqlite3_stmt *row)
 {
 	struct record_frame frame = {

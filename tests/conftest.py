@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 import harness
+from timeline import Timeline
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +22,18 @@ def own_directory(tmp_path, monkeypatch):
 def bpf():
     """For tests that record."""
     harness.require(harness.can_record(), "recording needs CAP_BPF, CAP_PERFMON and kernel BTF")
+
+
+@pytest.fixture
+def timeline(own_directory):
+    """An empty gtrace.sqlite, for a test to fill row by row."""
+    return Timeline()
+
+
+@pytest.fixture
+def job(timeline):
+    """The main thread of a process in that timeline."""
+    return timeline.process(100, "job")
 
 
 def pytest_unconfigure(config):

@@ -7,7 +7,7 @@ import statistics
 import pytest
 
 from harness import MS, gtrace, pick, report
-from timeline import OPEN_AT_END, Timeline
+from timeline import OPEN_AT_END
 
 
 def assert_summarises(row, durations):
@@ -16,16 +16,6 @@ def assert_summarises(row, durations):
     ]
     assert row["avg_ns"] == pytest.approx(statistics.mean(durations), abs=0.051)
     assert row["stddev_ns"] == pytest.approx(statistics.stdev(durations), abs=0.051)
-
-
-@pytest.fixture
-def timeline():
-    return Timeline()
-
-
-@pytest.fixture
-def job(timeline):
-    return timeline.process(100, "job")
 
 
 def test_a_summary_row_has_these_keys_and_formulas(timeline, job):

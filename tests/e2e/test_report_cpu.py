@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import MS, gtrace, pick, report
-from timeline import TRUNCATED, Frame, Timeline, interpreter, kernel, libc, long_kernel_name, python
+from timeline import TRUNCATED, Frame, interpreter, kernel, libc, long_kernel_name, python
 
 
 def at(function, line):
@@ -19,16 +19,6 @@ def lines(*arguments):
 
 def folded(*flags):
     return lines("export", "--format", "folded", *flags)
-
-
-@pytest.fixture
-def timeline():
-    return Timeline()
-
-
-@pytest.fixture
-def job(timeline):
-    return timeline.process(100, "job")
 
 
 @pytest.fixture

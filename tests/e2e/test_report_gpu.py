@@ -12,23 +12,12 @@ import pytest
 import real_traces
 from fake_cuda import stand_in
 from harness import MS, Trace, gtrace, pick, report
-from timeline import Timeline
 
 PAGEABLE, PINNED, DEVICE = 1, 2, 3
 TIMES = "span_ns", "busy_ns", "idle_ns", "unknown_ns"
 SPREAD = "avg_ns", "median_ns", "min_ns", "max_ns", "stddev_ns"
 OWN = "gpu_ops", "gpu_ns", "projected_ns"
 WHOLE = "process_gpu_ops", "process_gpu_ns", "process_projected_ns"
-
-
-@pytest.fixture
-def timeline():
-    return Timeline()
-
-
-@pytest.fixture
-def job(timeline):
-    return timeline.process(100, "job")
 
 
 def launch(timeline, thread, at, start, duration, name="scale"):

@@ -5,20 +5,10 @@ import errno
 import pytest
 
 from harness import MS, gtrace, pick, report
-from timeline import (OPEN_AT_END, WAKE_SOURCES, Frame, Timeline, interpreter, kernel, libc, python)
+from timeline import (OPEN_AT_END, WAKE_SOURCES, Frame, interpreter, kernel, libc, python)
 
 LIFE = 1000
 THREADING = "/usr/lib/python3.12/threading.py"
-
-
-@pytest.fixture
-def timeline():
-    return Timeline()
-
-
-@pytest.fixture
-def job(timeline):
-    return timeline.process(100, "job")
 
 
 def woken_by(thread):

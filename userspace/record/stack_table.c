@@ -4,20 +4,15 @@
 
 #include "correlate/hash.h"
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	return hash_number(hash ^ (text ? hash_bytes(text, strlen(text)) : 1));
-}
-
 static uint64_t frame_key(const struct frame *frame)
 {
 	uint64_t hash = hash_number(hash_number((uint64_t)frame->line << 8 |
 						(uint64_t)frame->inlined << 7 | frame->kind) ^
 				    (frame->function ? 0 : frame->address));
 
-	hash = hash_text(hash, frame->function);
-	hash = hash_text(hash, frame->module);
-	return hash_text(hash, frame->file) | 1;
+	hash = hash_number(hash ^ hash_text(frame->function));
+	hash = hash_number(hash ^ hash_text(frame->module));
+	return hash_number(hash ^ hash_text(frame->file)) | 1;
 }
 
 static bool is_new(uint64_t *sent, uint64_t key)

@@ -106,11 +106,6 @@ void reader_close(struct reader *reader)
 	free(reader);
 }
 
-const char *reader_path(const struct reader *reader)
-{
-	return reader->path;
-}
-
 const struct filter *reader_filter(const struct reader *reader)
 {
 	return reader->filter;

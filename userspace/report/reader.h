@@ -23,7 +23,6 @@ struct reader;
 struct reader *reader_open(const char *path, const struct filter *filter);
 void reader_close(struct reader *reader);
 
-const char *reader_path(const struct reader *reader);
 const struct filter *reader_filter(const struct reader *reader);
 struct places *reader_places(const struct reader *reader);
 
