@@ -171,7 +171,17 @@ def test_a_job_feeds_only_roots_recorder_or_its_own_users(namespaces):
                 assert trace.column("SELECT DISTINCT pid FROM nvtx_ranges") == expected
 
 
-def test_a_slow_attach_is_named_and_the_job_may_exit_during_it(namespaces):
+def test_a_job_may_exit_in_the_middle_of_a_slow_attach(namespaces):
+    with dormant("train=1", FAKE_CUPTI_ATTACH_MS=2500) as job:
+        with harness.background(*beside(job), harness.GTRACE, "record", "-p", job.pid) as recorder:
+            maps = Path(f"/proc/{job.pid}/maps")
+            harness.wait_for(lambda: "libcupti" in maps.read_text(), "the attach to begin")
+            time.sleep(0.3)
+            finish(job)
+            assert recorder.wait(harness.TIMEOUT_S) == 0
+
+
+def test_a_slow_attach_is_named(namespaces):
     with dormant("train=1", FAKE_CUPTI_ATTACH_MS=3500) as job:
         trace = attach(job, "-d", "700ms")
         finish(job)

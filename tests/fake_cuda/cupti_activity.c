@@ -236,9 +236,10 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 	if (!fake_record_size(kind) || kind == fake_setting("FAKE_CUPTI_REFUSE_KIND"))
 		return CUPTI_ERROR_NOT_COMPATIBLE;
 	pthread_once(&once, start);
-	if (!enabled_kinds)
-		(void)usleep((useconds_t)fake_setting("FAKE_CUPTI_ATTACH_MS") * 1000);
 	enabled_kinds |= 1ULL << kind;
+	/* With a kind on, so that the job fills a buffer meanwhile and there is one to flush. */
+	if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+		(void)usleep((useconds_t)fake_setting("FAKE_CUPTI_ATTACH_MS") * 1000);
 	return CUPTI_SUCCESS;
 }
 
