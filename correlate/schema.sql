@@ -15,7 +15,7 @@ CREATE TABLE process (
 CREATE TABLE thread (
 	id INTEGER PRIMARY KEY, process_id INTEGER, tid INTEGER, own_tid INTEGER, comm TEXT,
 	start_ns INTEGER, end_ns INTEGER, unfinished INTEGER, traced INTEGER NOT NULL DEFAULT 0,
-	label TEXT
+	label TEXT, creator_id INTEGER, is_kernel INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE thread_total (
@@ -30,7 +30,18 @@ CREATE TABLE thread_event (thread_id INTEGER, time_ns INTEGER, event TEXT, comm 
 CREATE TABLE thread_state (
 	thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, state INTEGER, cpu INTEGER,
 	waker_id INTEGER, wake_source INTEGER, preempted_by_id INTEGER, off_cpu_ns INTEGER,
-	unfinished INTEGER,
+	unfinished INTEGER, behind_id INTEGER, throttled_ns INTEGER,
+	PRIMARY KEY (thread_id, start_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE thread_affinity (
+	thread_id INTEGER, time_ns INTEGER, cpu_count INTEGER, cpus TEXT,
+	PRIMARY KEY (thread_id, time_ns)
+) WITHOUT ROWID;
+
+-- `kind` is 0 for reclaim, 1 for reclaim at a cgroup's limit, 2 for compaction and 3 for the rest.
+CREATE TABLE memory_stall (
+	thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER, kind INTEGER,
 	PRIMARY KEY (thread_id, start_ns)
 ) WITHOUT ROWID;
 

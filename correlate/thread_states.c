@@ -90,7 +90,8 @@ static void close_state(struct thread_states *states, struct live_thread *thread
 			: 0;
 
 	store_run(states->store,
-		  "INSERT OR IGNORE INTO thread_state VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		  "INSERT OR IGNORE INTO thread_state"
+		  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
 		  CELLS(INTEGER(thread->id), INTEGER(thread->since), INTEGER(duration),
 			INTEGER(thread->state),
 			thread->state == STATE_RUNNING ? INTEGER(thread->cpu) : NO_VALUE,
