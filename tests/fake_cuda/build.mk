@@ -19,8 +19,8 @@ endef
 FAKE_LIBRARY = -shared -fPIC -Wl,-soname,$(@F)
 FAKE_CUPTI_VERSIONS := -Wl,--version-script,tests/fake_cuda/libcupti.map
 
-$(FAKE)/libcuda.so.1: $(addprefix tests/fake_cuda/,device.c driver_api.c runtime_api.c) \
-		$(FAKE_HEADERS)
+$(FAKE)/libcuda.so.1: $(addprefix tests/fake_cuda/,device.c driver_api.c runtime_api.c \
+		collective.c) $(FAKE_HEADERS)
 	$(call link_fake,$(FAKE_LIBRARY))
 
 $(FAKE)/libcupti.so.13: $(wildcard tests/fake_cuda/cupti_*.c) tests/fake_cuda/libcupti.map \

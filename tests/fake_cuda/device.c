@@ -22,6 +22,7 @@ struct CUstream_st {
 static void (*_Atomic the_observer)(const struct fake_event *event);
 static void (*_Atomic the_watcher)(const struct fake_event *call);
 static _Atomic uint32_t last_correlation;
+static _Atomic int64_t sync_latency;
 
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic pid_t injected_in;
@@ -214,28 +215,56 @@ static CUstream or_default(CUstream stream)
 	return stream ? stream : &streams[current_device];
 }
 
-CUresult fake_enqueue(CUstream stream, struct fake_event work, int64_t duration)
+void fake_schedule(CUstream stream, struct fake_event *work, int64_t duration)
 {
 	const int64_t earliest = fake_now() + LAUNCH_LATENCY_NS;
 
 	stream = or_default(stream);
 	pthread_mutex_lock(&stream_lock);
-	work.start = MAX(earliest, stream->idle_at);
-	work.end = stream->idle_at = work.start + duration;
+	work->start = MAX(earliest, stream->idle_at);
+	work->end = stream->idle_at = work->start + duration;
 	pthread_mutex_unlock(&stream_lock);
 
-	work.correlation = current_correlation;
-	work.device = stream->device;
-	work.stream = stream_id(stream);
+	work->correlation = current_correlation;
+	work->device = stream->device;
+	work->stream = stream_id(stream);
+}
+
+void fake_prolong(CUstream stream, const struct fake_event *work)
+{
+	pthread_mutex_lock(&stream_lock);
+	or_default(stream)->idle_at = work->end;
+	pthread_mutex_unlock(&stream_lock);
+	announce(work);
+}
+
+CUresult fake_enqueue(CUstream stream, struct fake_event work, int64_t duration)
+{
+	fake_schedule(stream, &work, duration);
 	announce(&work);
 	return CUDA_SUCCESS;
+}
+
+int64_t fake_idle_at(CUstream stream)
+{
+	int64_t idle_at;
+
+	pthread_mutex_lock(&stream_lock);
+	idle_at = or_default(stream)->idle_at;
+	pthread_mutex_unlock(&stream_lock);
+	return idle_at;
+}
+
+void fake_set_sync_latency(int64_t ns)
+{
+	sync_latency = ns;
 }
 
 static CUresult wait_until(int64_t idle_at, CUpti_ActivitySynchronizationType type, uint32_t stream)
 {
 	const int64_t start = fake_now();
 
-	fake_sleep_until(idle_at);
+	fake_sleep_until(idle_at + sync_latency);
 	fake_announce_in_call((struct fake_event){ .kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
 						   .start = start,
 						   .type = type,
@@ -245,12 +274,8 @@ static CUresult wait_until(int64_t idle_at, CUpti_ActivitySynchronizationType ty
 
 CUresult fake_wait_for_stream(CUstream stream)
 {
-	int64_t idle_at;
-
-	pthread_mutex_lock(&stream_lock);
-	idle_at = or_default(stream)->idle_at;
-	pthread_mutex_unlock(&stream_lock);
-	return wait_until(idle_at, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE,
+	return wait_until(fake_idle_at(stream),
+			  CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE,
 			  stream_id(or_default(stream)));
 }
 

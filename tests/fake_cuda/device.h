@@ -86,5 +86,16 @@ CUresult fake_create_stream(CUstream *stream, unsigned int flags, int priority);
 CUresult fake_enqueue(CUstream stream, struct fake_event work, int64_t duration);
 CUresult fake_wait_for_stream(CUstream stream);
 CUresult fake_wait_for_device(void);
+int64_t fake_idle_at(CUstream stream);
+
+/*
+ * fake_enqueue() in two halves, for work whose end is not known at its launch. Between them the
+ * caller moves `end`, and puts nothing else on the stream.
+ */
+void fake_schedule(CUstream stream, struct fake_event *work, int64_t duration);
+void fake_prolong(CUstream stream, const struct fake_event *work);
+
+/* How long after the work's end a synchronisation returns. At first it is 0. */
+void fake_set_sync_latency(int64_t ns);
 
 #endif
