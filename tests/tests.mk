@@ -46,4 +46,5 @@ test-programs: all $(BUILD)/gtrace-sanitized $(UNIT_TESTS) $(WORKLOADS)
 -include $(SANITIZED_OBJECTS:.o=.d)
 include tests/fake_cuda/build.mk
 include tests/stack_programs/build.mk
+include tests/stalls/build.mk
 include tests/gpu/bundle.mk

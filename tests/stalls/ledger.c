@@ -1,0 +1,110 @@
+#include "tests/stalls/ledger.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define MAX_ROLES  16
+#define MAX_STALLS 4
+
+struct role {
+	const char *name;
+	pid_t pid;
+	pid_t tid;
+};
+
+struct entry {
+	const char *_Atomic name;
+	const char *function;
+	int line;
+	pid_t pid;
+	pid_t tid;
+	int64_t ns;
+	int64_t off_cpu_ns;
+};
+
+/* Its pointers are to constants, which a forked child has at the same addresses. */
+static struct {
+	_Atomic int64_t count_from;
+	_Atomic int role_count;
+	struct role roles[MAX_ROLES];
+	struct entry entries[MAX_STALLS];
+} * ledger;
+
+void ledger_open(void)
+{
+	ledger = mmap(NULL, sizeof(*ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
+	MUST(ledger != MAP_FAILED);
+}
+
+void ledger_take_role(const char *name)
+{
+	const int index = ledger->role_count++;
+
+	MUST(index < MAX_ROLES && prctl(PR_SET_NAME, name) == 0);
+	ledger->roles[index] = (struct role){ name, getpid(), gettid() };
+}
+
+void ledger_count_from(int64_t time)
+{
+	ledger->count_from = time;
+}
+
+static struct entry *find_entry(const char *name)
+{
+	for (struct entry *entry = ledger->entries; entry < ledger->entries + MAX_STALLS; entry++) {
+		const char *taken_by = NULL;
+
+		if (atomic_compare_exchange_strong(&entry->name, &taken_by, name) ||
+		    strcmp(taken_by, name) == 0)
+			return entry;
+	}
+	errx(EXIT_FAILURE, "no room for the stall %s", name);
+}
+
+int64_t ledger_book(const struct stall *stall)
+{
+	const int64_t on_cpu = thread_cpu_ns() - stall->start_cpu;
+	const int64_t end = now_ns();
+	const int64_t count_from = ledger->count_from;
+	const int64_t counted = MAX(0, end - MAX(stall->start, count_from));
+	const int64_t off_cpu = MAX(0, end - stall->start - on_cpu);
+	struct entry *const entry = find_entry(stall->name);
+
+	entry->function = stall->function;
+	entry->line = stall->line;
+	entry->pid = getpid();
+	entry->tid = gettid();
+	entry->ns += counted;
+	entry->off_cpu_ns += MIN(counted, off_cpu);
+	return off_cpu;
+}
+
+void ledger_print(void)
+{
+	for (const struct role *role = ledger->roles; role < ledger->roles + ledger->role_count;
+	     role++)
+		printf("{\"role\": \"%s\", \"pid\": %d, \"tid\": %d}\n", role->name, role->pid,
+		       role->tid);
+	for (const struct entry *entry = ledger->entries;
+	     entry < ledger->entries + MAX_STALLS && entry->name; entry++)
+		printf("{\"stall\": \"%s\", \"ns\": %" PRId64 ", \"off_cpu_ns\": %" PRId64
+		       ", \"pid\": %d, \"tid\": %d, \"function\": \"%s\", \"line\": %d}\n",
+		       entry->name, entry->ns, entry->off_cpu_ns, entry->pid, entry->tid,
+		       entry->function, entry->line);
+	MUST(fflush(stdout) == 0);
+}
+
+/* A nice value would count only within the session, where the scheduler groups by session. */
+void raise_priority(int level)
+{
+	const struct sched_param priority = { .sched_priority = level };
+
+	MUST(sched_setscheduler(0, SCHED_RR, &priority) == 0 || errno == EPERM);
+}

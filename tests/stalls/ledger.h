@@ -1,0 +1,60 @@
+/*
+ * A scene's own account of what it planted, for the tests to hold `gtrace why` against. It is
+ * shared with forked children, and printed as lines of JSON: one for each role and one for each
+ * stall.
+ */
+#ifndef TESTS_STALLS_LEDGER_H
+#define TESTS_STALLS_LEDGER_H
+
+#include "tests/workloads/workload.h"
+
+struct stall {
+	const char *name;
+	const char *function;
+	int line;
+	int64_t start;
+	int64_t start_cpu;
+};
+
+#define STALL_HERE(name) ((struct stall){ name, __func__, __LINE__, now_ns(), thread_cpu_ns() })
+
+/* Runs a statement, and books its time with this thread, function and line. */
+#define PLANT(name, ...)                                     \
+	do {                                                 \
+		const struct stall stall = STALL_HERE(name); \
+		__VA_ARGS__;                                 \
+		ledger_book(&stall);                         \
+	} while (0)
+
+/* A macro, so that the CPU time falls on the line that uses it. */
+#define BURN(ns)                                                           \
+	for (int64_t end = thread_cpu_ns() + (ns); thread_cpu_ns() < end;) \
+		for (volatile int turn = 0; turn < 50000; turn++)
+
+static inline int64_t now_ns(void)
+{
+	return clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline int64_t thread_cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void ledger_open(void);
+
+/* Names the calling thread, in the kernel too. */
+void ledger_take_role(const char *name);
+
+/* Only what comes after this time is booked: it is when the GPU runs out of work. */
+void ledger_count_from(int64_t time);
+
+/* Books a stall that ends now, and returns how long its thread was off the CPU in it. */
+int64_t ledger_book(const struct stall *stall);
+
+void ledger_print(void);
+
+/* Puts this thread and its children ahead of the machine's other work, if that is allowed. */
+void raise_priority(int level);
+
+#endif

@@ -1,0 +1,164 @@
+/* The job could run, and is not let. */
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include <cuda.h>
+
+#include "tests/stalls/scenes.h"
+#include "tests/stalls/stage.h"
+
+#define WORKERS        4
+#define WORKER_NS      (STALL_NS / WORKERS)
+#define PAGE           4096L
+#define HEAP_BYTES     (256L << 20)
+#define GROWTH_BYTES   (16 * PAGE)
+#define HEADROOM_BYTES (2L << 20)
+#define PRESSURE_NS    (200 * MS)
+#define PRESSURE_STEPS 6
+
+static struct channel requests[WORKERS], results;
+static int worker_index;
+static size_t shared_cpu;
+static atomic_int *parts_done;
+
+static char *heap;
+static long heap_used;
+static long heap_allowed;
+
+static atomic_int *resumed;
+
+static atomic_int *shared_counter(void)
+{
+	atomic_int *const counter = mmap(NULL, sizeof(*counter), PROT_READ | PROT_WRITE,
+					 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	MUST(counter != MAP_FAILED);
+	return counter;
+}
+
+static OWN_FRAME void work_on_shared_cpu(void)
+{
+	cpu_set_t only;
+
+	CPU_ZERO(&only);
+	CPU_SET(shared_cpu, &only);
+	MUST(sched_setaffinity(0, sizeof(only), &only) == 0);
+	for (int step = 0; step < STEPS; step++) {
+		struct stall stall = STALL_HERE("cpu-contention");
+
+		/* From when it was asked, the worker that finishes last holds up the batch. */
+		MUST(read(requests[worker_index].read, &stall.start, sizeof(stall.start)) > 0);
+		BURN(WORKER_NS);
+		if (++*parts_done % WORKERS == 0) {
+			ledger_book(&stall);
+			send_token(results.write);
+		}
+	}
+}
+
+static OWN_FRAME void gather_batch(void)
+{
+	const int64_t asked = now_ns();
+
+	for (int i = 0; i < WORKERS; i++)
+		MUST(write(requests[i].write, &asked, sizeof(asked)) > 0);
+	await_token(results.read);
+}
+
+void scene_pinned_workers(int unused)
+{
+	const int cpu = sched_getcpu();
+
+	(void)unused;
+	MUST(cpu >= 0);
+	shared_cpu = (size_t)cpu;
+	parts_done = shared_counter();
+	results = open_pipe();
+	for (worker_index = 0; worker_index < WORKERS; worker_index++) {
+		requests[worker_index] = open_pipe();
+		start_process("worker", work_on_shared_cpu);
+	}
+	train(STEPS, gather_batch, BRIEF_KERNEL_NS);
+}
+
+static OWN_FRAME void tokenise(void)
+{
+	PLANT("throttled", BURN(STALL_NS));
+}
+
+void scene_quota(int unused)
+{
+	(void)unused;
+	train(STEPS, tokenise, BRIEF_KERNEL_NS);
+}
+
+/* Returns how long the kernel kept the thread off its CPU for that. */
+static OWN_FRAME int64_t grow_heap(void)
+{
+	const struct stall stall = STALL_HERE("memory-pressure");
+
+	MUST(heap_used + GROWTH_BYTES <= HEAP_BYTES);
+	for (long offset = 0; offset < GROWTH_BYTES; offset += PAGE)
+		heap[heap_used + offset] = 1;
+	heap_used += GROWTH_BYTES;
+	return ledger_book(&stall);
+}
+
+static void shrink_heap(void)
+{
+	MUST(madvise(heap + heap_allowed, (size_t)(heap_used - heap_allowed), MADV_DONTNEED) == 0);
+	heap_used = heap_allowed;
+}
+
+static void outgrow_limit(void)
+{
+	for (int64_t held_up = 0; held_up < PRESSURE_NS;)
+		held_up += grow_heap();
+	shrink_heap();
+}
+
+/* memory.high delays a thread the longer, the further its cgroup is over the limit. */
+void scene_memory_limit(int unused)
+{
+	(void)unused;
+	heap = mmap(NULL, HEAP_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	MUST(heap != MAP_FAILED && madvise(heap, HEAP_BYTES, MADV_NOHUGEPAGE) == 0);
+	/* CUDA's own memory first, and then all that is left. */
+	MUST(cuInit(0) == CUDA_SUCCESS);
+	while (grow_heap() < PRESSURE_NS / 2)
+		continue;
+	heap_allowed = heap_used - HEADROOM_BYTES;
+	shrink_heap();
+	train(PRESSURE_STEPS, outgrow_limit, BRIEF_KERNEL_NS);
+}
+
+static void stop_and_resume_parent(void)
+{
+	for (int step = 0; step < STEPS; step++) {
+		await_token(requests[0].read);
+		MUST(kill(getppid(), SIGSTOP) == 0);
+		PLANT("stopped", MUST(usleep(STALL_US) == 0));
+		*resumed = true;
+		MUST(kill(getppid(), SIGCONT) == 0);
+	}
+}
+
+static OWN_FRAME void run_until_resumed(void)
+{
+	*resumed = false;
+	send_token(requests[0].write);
+	while (!*resumed)
+		continue;
+}
+
+/* The supervisor sleeps meanwhile, and is what wakes the job; but the job is not waiting for it. */
+void scene_stopped(int unused)
+{
+	(void)unused;
+	resumed = shared_counter();
+	requests[0] = open_pipe();
+	start_process("supervisor", stop_and_resume_parent);
+	train(STEPS, run_until_resumed, KERNEL_NS);
+}

@@ -1,0 +1,74 @@
+/*
+ * stalls [--no-gpu] [--monitor] SCENE [NUMBER]
+ *
+ * Feeds the stand-in's GPU, with a stall planted in the way, and prints what it planted.
+ */
+#include <getopt.h>
+
+#include "tests/stalls/scenes.h"
+#include "tests/stalls/stage.h"
+
+static const struct scene {
+	const char *name;
+	void (*play)(int number);
+	int priority; /* 0 is the ordinary one, which alone is subject to a quota */
+} scenes[] = {
+	{ "sleeping-producer", scene_sleeping_producer, 1 },
+	{ "distant-producer", scene_distant_producer, 1 },
+	{ "busy-decoder", scene_busy_decoder, 1 },
+	{ "mixed", scene_mixed, 1 },
+	{ "slow-step", scene_slow_step, 1 },
+	{ "fsync", scene_fsync, 1 },
+	{ "cold-pages", scene_cold_pages, 1 },
+	{ "traced-peer", scene_traced_peer, 1 },
+	{ "untraced-peer", scene_untraced_peer, 1 },
+	{ "server", scene_server, 1 },
+	{ "noisy-neighbour", scene_noisy_neighbour, 1 },
+	{ "backup", scene_backup, 2 },
+	{ "pinned-workers", scene_pinned_workers, 1 },
+	{ "quota", scene_quota, 0 },
+	{ "memory-limit", scene_memory_limit, 0 },
+	{ "stopped", scene_stopped, 1 },
+	{ "held-mutex", scene_held_mutex, 1 },
+	{ "hang", scene_hang, 1 },
+	{ "healthy", scene_healthy, 1 },
+	{ "sync-every-launch", scene_sync_every_launch, 1 },
+	{ "late-rank", scene_late_rank, 1 },
+	{ "rank", scene_rank, 1 },
+};
+
+static const struct scene *find_scene(const char *name)
+{
+	for (size_t i = 0; name && i < sizeof(scenes) / sizeof(*scenes); i++)
+		if (strcmp(scenes[i].name, name) == 0)
+			return &scenes[i];
+	errx(EXIT_FAILURE, "no such scene; tests/stalls/main.c lists them");
+}
+
+int main(int argc, char **argv)
+{
+	int gpu = true, monitored = false, option;
+	const struct option options[] = { { "no-gpu", no_argument, &gpu, false },
+					  { "monitor", no_argument, &monitored, true },
+					  { 0 } };
+
+	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1)
+		if (option)
+			return EXIT_FAILURE;
+
+	const struct scene *const scene = find_scene(argv[optind]);
+
+	if (scene->priority)
+		raise_priority(scene->priority);
+	stage_open(gpu);
+	ledger_take_role("trainer");
+	if (monitored)
+		start_monitor();
+	scene->play(optind + 1 < argc ? (int)number_argument(argc, argv, optind + 1) : 0);
+	if (monitored)
+		join_monitor();
+	await_gpu();
+	reap_processes();
+	ledger_print();
+	return EXIT_SUCCESS;
+}
