@@ -195,11 +195,13 @@ void gpu_clients_put(struct gpu_clients *clients, const struct record *record)
 		gpu_rows_put(client, record);
 }
 
-static bool cut_off(void *client, void *context)
+/* A flight recorder's dump ends before its clients do, and they may have sent all of it. */
+static bool cut_off(void *value, void *context)
 {
 	const struct gpu_clients *const clients = context;
+	struct gpu_client_state *const client = value;
 
-	end_client(clients->store, client, clients->end, false);
+	end_client(clients->store, client, clients->end, client->flushed > clients->end);
 	return false;
 }
 

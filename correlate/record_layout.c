@@ -17,6 +17,9 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 	[RECORD_WATERMARK] = {
 		FIELD(TIME, watermark.time),
 	},
+	[RECORD_SEAL] = {
+		FIELD(TIME, seal.time),
+	},
 	[RECORD_META] = {
 		FIELD(STRING, meta.key),
 		FIELD(STRING, meta.text),

@@ -63,6 +63,7 @@ enum record_kind {
 	RECORD_CUDA_STACK = 39,
 	RECORD_GPU_CONTEXT = 40,
 	RECORD_CUDA_DRIVER = 41,
+	RECORD_SEAL = 42,
 	RECORD_KIND_LIMIT,
 };
 
@@ -79,6 +80,9 @@ enum stop_reason {
 	STOP_TARGETS_EXITED = 4,
 	STOP_ERROR = 5,
 	STOP_RANGE_ENDED = 6,
+	STOP_DUMP = 7, /* the recording goes on, and this is a copy of its window */
+	STOP_MAX_SIZE = 8,
+	STOP_MIN_FREE = 9,
 };
 
 /* Comes last. A recording without it was cut short, or is still going on. */
@@ -89,6 +93,11 @@ struct record_stop {
 
 /* Every scheduler record up to this time has been sent. Between watermarks, order is free. */
 struct record_watermark {
+	uint64_t time;
+};
+
+/* No count of calls or losses straddles this time, so a recording can be cut here exactly. */
+struct record_seal {
 	uint64_t time;
 };
 
@@ -121,6 +130,7 @@ struct record {
 		struct record_start start;
 		struct record_stop stop;
 		struct record_watermark watermark;
+		struct record_seal seal;
 		struct record_meta meta;
 		struct record_diagnostic diagnostic;
 		struct record_thread thread;

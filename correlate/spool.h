@@ -21,6 +21,9 @@ int spool_writer_open(int fd, uint8_t stream, struct spool_writer **writer);
 struct record_sink spool_writer_sink(struct spool_writer *writer);
 int spool_writer_flush(struct spool_writer *writer);
 
+/* Flushes, and carries on in the empty file `fd` as if it had just been opened on that. */
+int spool_writer_move(struct spool_writer *writer, int fd);
+
 /* Does not flush. Accepts NULL. */
 void spool_writer_close(struct spool_writer *writer);
 

@@ -236,19 +236,33 @@ int spool_writer_flush(struct spool_writer *writer)
 	return writer->error;
 }
 
-static int start(struct spool_writer *writer)
+static int begin_file(struct spool_writer *writer, int fd)
 {
 	const uint32_t version = htole32(SPOOL_VERSION);
 	unsigned char header[SPOOL_HEADER_SIZE + 1] = SPOOL_MAGIC;
 
+	writer->fd = fd;
+	writer->frames_written = 0;
+	memcpy(header + SPOOL_MAGIC_SIZE, &version, sizeof(version));
+	return writer->stream ? 0 : write_all(fd, header, SPOOL_HEADER_SIZE);
+}
+
+int spool_writer_move(struct spool_writer *writer, int fd)
+{
+	if (!spool_writer_flush(writer))
+		writer->error = begin_file(writer, fd);
+	return writer->error;
+}
+
+static int start(struct spool_writer *writer, int fd)
+{
 	writer->zstd = ZSTD_createCCtx();
 	if (!writer->zstd ||
 	    ZSTD_isError(ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel,
 						COMPRESSION_LEVEL)) ||
 	    ZSTD_isError(ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1)))
 		return -ENOMEM;
-	memcpy(header + SPOOL_MAGIC_SIZE, &version, sizeof(version));
-	return writer->stream ? 0 : write_all(writer->fd, header, SPOOL_HEADER_SIZE);
+	return begin_file(writer, fd);
 }
 
 int spool_writer_open(int fd, uint8_t stream, struct spool_writer **writer)
@@ -257,10 +271,9 @@ int spool_writer_open(int fd, uint8_t stream, struct spool_writer **writer)
 
 	if (!opened)
 		return -ENOMEM;
-	opened->fd = fd;
 	opened->stream = stream;
 
-	const int error = start(opened);
+	const int error = start(opened, fd);
 
 	if (error)
 		spool_writer_close(opened);

@@ -77,9 +77,15 @@ static const char closing_sql[] =
 						 TIMELINE_VERSION) "; COMMIT";
 
 static const char *const stop_reasons[] = {
-	[STOP_JOB_EXITED] = "job-exited", [STOP_DURATION] = "duration",
-	[STOP_SIGNAL] = "signal",         [STOP_TARGETS_EXITED] = "targets-exited",
-	[STOP_ERROR] = "error",           [STOP_RANGE_ENDED] = "range-ended",
+	[STOP_JOB_EXITED] = "job-exited",
+	[STOP_DURATION] = "duration",
+	[STOP_SIGNAL] = "signal",
+	[STOP_TARGETS_EXITED] = "targets-exited",
+	[STOP_ERROR] = "error",
+	[STOP_RANGE_ENDED] = "range-ended",
+	[STOP_DUMP] = "dump",
+	[STOP_MAX_SIZE] = "max-size",
+	[STOP_MIN_FREE] = "min-free",
 };
 
 int timeline_writer_open(sqlite3 *db, struct timeline_writer **writer)
@@ -187,6 +193,8 @@ static int put_record(void *context, const struct record *record)
 		writer->watermark = store_time(store, record->watermark.time);
 		thread_states_put(writer->states, record);
 		syscall_rows_put(writer->syscalls, record);
+		break;
+	case RECORD_SEAL:
 		break;
 	case RECORD_META:
 		if (record->meta.key)

@@ -255,6 +255,11 @@ int capture_start_details(struct capture *capture, int spool_fd)
 	return details_start(&capture->details, spool_fd);
 }
 
+struct details *capture_details(struct capture *capture)
+{
+	return &capture->details;
+}
+
 int capture_fd(const struct capture *capture)
 {
 	return rings_fd(capture->rings);
@@ -265,11 +270,25 @@ bool capture_is_behind(const struct capture *capture)
 	return rings_are_busy(capture->rings);
 }
 
-static int collect_epoch(struct capture *capture, uint64_t now)
+/* The clock is read second, so that every call in a sealed counter has ended by then. */
+static int seal_epoch(struct capture *capture)
 {
-	int error = losses_report(&capture->losses, capture->programs, capture->sink, now);
+	capture->control->epoch++;
+	capture->epoch_began = clock_now();
+	capture->sweep_due = true;
 
-	if (!error && capture->adoption_failures != capture->losses.counted[LOSS_ADOPTION]) {
+	const struct record seal = { RECORD_SEAL, .seal = { capture->epoch_began } };
+	const int error = losses_report(&capture->losses, capture->programs, capture->sink,
+					capture->epoch_began);
+
+	return error ? error : record_put(capture->sink, &seal);
+}
+
+static int collect_epoch(struct capture *capture)
+{
+	int error = 0;
+
+	if (capture->adoption_failures != capture->losses.counted[LOSS_ADOPTION]) {
 		capture->adoption_failures = capture->losses.counted[LOSS_ADOPTION];
 		error = sweep(capture, SWEEP_ADOPT);
 	}
@@ -294,13 +313,10 @@ int capture_poll(struct capture *capture)
 	const uint64_t now = clock_now();
 	int error = 0;
 
-	if (capture->sweep_due && now - capture->epoch_began >= SETTLE_NS) {
-		error = collect_epoch(capture, now);
-	} else if (now - capture->epoch_began >= EPOCH_NS) {
-		capture->control->epoch++;
-		capture->epoch_began = now;
-		capture->sweep_due = true;
-	}
+	if (capture->sweep_due && now - capture->epoch_began >= SETTLE_NS)
+		error = collect_epoch(capture);
+	else if (now - capture->epoch_began >= EPOCH_NS)
+		error = seal_epoch(capture);
 	if (!error)
 		error = drain(capture);
 	if (!error)

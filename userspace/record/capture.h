@@ -50,6 +50,9 @@ int capture_start(struct capture *capture, uint64_t origin, uint64_t *start_time
 /* Stacks go to the spool from a thread of their own, so RECORD_START must have been flushed. */
 int capture_start_details(struct capture *capture, int spool_fd);
 
+/* For a flight recorder, which moves them from file to file. */
+struct details *capture_details(struct capture *capture);
+
 /* Readable when a poll is due earlier than the regular one, every 100 ms. */
 int capture_fd(const struct capture *capture);
 

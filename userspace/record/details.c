@@ -68,6 +68,21 @@ int details_start(struct details *details, int spool_fd)
 		     : record_put(details->sink, &(struct record){ RECORD_META, .meta = rate });
 }
 
+int details_move(struct details *details, int spool_fd)
+{
+	int error = programs_clear_array(details->programs, "bystanders");
+
+	if (error || !details->worker)
+		return error;
+	error = programs_clear_array(details->programs, "seen");
+	return error ? error : stack_worker_move(details->worker, spool_fd);
+}
+
+uint64_t details_written_until(const struct details *details)
+{
+	return details->worker ? stack_worker_written_until(details->worker) : UINT64_MAX;
+}
+
 int details_error(const struct details *details)
 {
 	return details->worker ? stack_worker_error(details->worker) : 0;

@@ -26,6 +26,12 @@ int details_open(struct details *details, size_t ring_size);
 
 int details_start(struct details *details, int spool_fd);
 
+/* Sends stacks to another file from now on, and has all that is named only once named again. */
+int details_move(struct details *details, int spool_fd);
+
+/* Every stack up to this time is in the spool. */
+uint64_t details_written_until(const struct details *details);
+
 /* The error that has ended the unwinding, if any. */
 int details_error(const struct details *details);
 

@@ -206,6 +206,31 @@ size_t programs_map_entries(const struct programs *programs, const char *name)
 	return bpf_map__max_entries(find_map(programs, name));
 }
 
+int programs_clear_array(const struct programs *programs, const char *name)
+{
+	const struct bpf_map *const map = find_map(programs, name);
+	const int copies =
+		bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ? libbpf_num_possible_cpus() : 1;
+	__u32 count = bpf_map__max_entries(map);
+
+	assert(bpf_map__value_size(map) == sizeof(__u64));
+	if (copies < 0)
+		return copies;
+
+	__u32 *const keys = calloc(count, sizeof(*keys));
+	__u64 *const zeros = calloc((size_t)count * (size_t)copies, sizeof(*zeros));
+	int error = -ENOMEM;
+
+	if (keys && zeros) {
+		for (__u32 key = 0; key < count; key++)
+			keys[key] = key;
+		error = bpf_map_update_batch(bpf_map__fd(map), keys, zeros, &count, NULL);
+	}
+	free(zeros);
+	free(keys);
+	return error;
+}
+
 int programs_iterate(const struct programs *programs, enum iterator iterator, size_t batch,
 		     int (*drain)(void *context), void *context)
 {

@@ -38,6 +38,9 @@ int programs_fd(const struct programs *programs, const char *name);
 int programs_map_fd(const struct programs *programs, const char *name);
 size_t programs_map_entries(const struct programs *programs, const char *name);
 
+/* Zeroes an array of 64-bit values, which may be per CPU. Prints nothing. */
+int programs_clear_array(const struct programs *programs, const char *name);
+
 /* Runs an iterator, and calls `drain` after every `batch` tasks that it worked on. Prints nothing.
  */
 int programs_iterate(const struct programs *programs, enum iterator iterator, size_t batch,

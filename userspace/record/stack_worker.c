@@ -32,6 +32,7 @@ struct stack_worker {
 	struct rings *notices;
 	int stop_fd;
 	int spool_fd;
+	atomic_int next_spool_fd; /* -1 unless the thread is to move */
 	struct spool_writer *spool;
 	struct record_sink sink;
 	struct unwinder *unwinder;
@@ -40,6 +41,7 @@ struct stack_worker {
 	bool running;
 	atomic_int error;
 	atomic_uint_fast64_t stacks_done;
+	atomic_uint_fast64_t written_until;
 };
 
 static int on_notice(void *context, const void *notice)
@@ -60,8 +62,26 @@ static int flush_if_due(struct stack_worker *worker, uint64_t now)
 {
 	if (now - worker->flushed_at < FLUSH_NS)
 		return 0;
+
+	const int error = spool_writer_flush(worker->spool);
+
 	worker->flushed_at = now;
-	return spool_writer_flush(worker->spool);
+	worker->written_until = rings_drained_until(worker->stacks);
+	return error;
+}
+
+static int move_if_asked(struct stack_worker *worker)
+{
+	if (worker->next_spool_fd < 0)
+		return 0;
+
+	const int fd = atomic_exchange(&worker->next_spool_fd, -1);
+	const int error = spool_writer_move(worker->spool, fd);
+
+	(void)close(worker->spool_fd);
+	worker->spool_fd = fd;
+	unwinder_forget_stacks(worker->unwinder);
+	return error;
 }
 
 static int on_stack(void *context, const void *raw)
@@ -70,7 +90,7 @@ static int on_stack(void *context, const void *raw)
 	const struct stack_event *const event = raw;
 	const uint64_t now = clock_now();
 	const uint64_t needed = MAX(event->time, now - NOTICE_INTERVAL_NS);
-	int error = 0;
+	int error = move_if_asked(worker);
 
 	/* A notice still being written holds up those behind it, as a rule for microseconds. */
 	for (int try = 0;
@@ -88,8 +108,10 @@ static int on_stack(void *context, const void *raw)
 static int drain(void *context)
 {
 	struct stack_worker *const worker = context;
-	const int error = take_notices(worker);
+	int error = move_if_asked(worker);
 
+	if (!error)
+		error = take_notices(worker);
 	return error ? error : rings_drain(worker->stacks, on_stack, worker);
 }
 
@@ -157,6 +179,7 @@ int stack_worker_open(const struct programs *programs, size_t ring_size,
 		return -ENOMEM;
 	opened->programs = programs;
 	opened->spool_fd = -1;
+	opened->next_spool_fd = -1;
 	opened->stop_fd = eventfd(0, EFD_CLOEXEC);
 
 	int error = opened->stop_fd < 0 ? -errno : open_rings(opened, ring_size);
@@ -188,6 +211,25 @@ int stack_worker_start(struct stack_worker *worker, int spool_fd)
 	if (worker->running)
 		(void)pthread_setname_np(worker->thread, "gtrace-stacks");
 	return error;
+}
+
+int stack_worker_move(struct stack_worker *worker, int spool_fd)
+{
+	const int fd = fcntl(spool_fd, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return -errno;
+
+	const int never_used = atomic_exchange(&worker->next_spool_fd, fd);
+
+	if (never_used >= 0)
+		(void)close(never_used);
+	return 0;
+}
+
+uint64_t stack_worker_written_until(const struct stack_worker *worker)
+{
+	return worker->written_until;
 }
 
 int stack_worker_error(const struct stack_worker *worker)
@@ -226,6 +268,8 @@ void stack_worker_close(struct stack_worker *worker)
 	rings_close(worker->notices);
 	if (worker->spool_fd >= 0)
 		(void)close(worker->spool_fd);
+	if (worker->next_spool_fd >= 0)
+		(void)close(worker->next_spool_fd);
 	if (worker->stop_fd >= 0)
 		(void)close(worker->stop_fd);
 	free(worker);

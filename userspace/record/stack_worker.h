@@ -9,6 +9,8 @@
 #ifndef USERSPACE_RECORD_STACK_WORKER_H
 #define USERSPACE_RECORD_STACK_WORKER_H
 
+#include <stdint.h>
+
 #include "userspace/record/programs.h"
 
 struct stack_worker;
@@ -16,6 +18,12 @@ struct stack_worker;
 int stack_worker_open(const struct programs *programs, size_t ring_size,
 		      struct stack_worker **worker);
 int stack_worker_start(struct stack_worker *worker, int spool_fd);
+
+/* From its next stack on, the thread writes to this file, and defines each stack afresh. */
+int stack_worker_move(struct stack_worker *worker, int spool_fd);
+
+/* Every stack up to this time is in the spool. */
+uint64_t stack_worker_written_until(const struct stack_worker *worker);
 
 /* The error that has stopped the thread, if any. */
 int stack_worker_error(const struct stack_worker *worker);

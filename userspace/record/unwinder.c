@@ -248,6 +248,11 @@ int unwinder_put_stack(struct unwinder *unwinder, const void *raw,
 	return error ? error : put_use(unwinder->sink, event, stack, function);
 }
 
+void unwinder_forget_stacks(struct unwinder *unwinder)
+{
+	memset(&unwinder->table, 0, sizeof(unwinder->table));
+}
+
 int unwinder_settle(struct unwinder *unwinder, uint64_t time)
 {
 	char message[FILE_NAME_SIZE + 128];

@@ -21,6 +21,9 @@ int unwinder_put_notice(struct unwinder *unwinder, const void *notice);
 int unwinder_put_stack(struct unwinder *unwinder, const void *raw,
 		       int (*take_notices)(void *context), void *context);
 
+/* Stacks and frames that the sink has been sent will be defined again when they next occur. */
+void unwinder_forget_stacks(struct unwinder *unwinder);
+
 /* No stack from before `time` will come. Also reports the files that could not be read. */
 int unwinder_settle(struct unwinder *unwinder, uint64_t time);
 
