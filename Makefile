@@ -16,7 +16,7 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_$(ARCH) -I. \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null) -Wall -Wextra -Werror \
 	-Wno-unused-parameter
 
-GTRACE_SOURCES := $(wildcard correlate/*.c userspace/*.c userspace/*/*.c)
+GTRACE_SOURCES := $(wildcard correlate/*.c correlate/*/*.c userspace/*.c userspace/*/*.c)
 GTRACE_OBJECTS := $(GTRACE_SOURCES:%.c=$(BUILD)/obj/%.o)
 INJECTION_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard injection/*.c))
 GENERATED := $(addprefix $(BUILD)/generated/, \

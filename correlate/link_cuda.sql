@@ -20,6 +20,8 @@ SELECT x.id, (
 	x.start_ns, x.end_ns - x.start_ns, x.name_id, x.api, x.correlation, x.ret, NULL
 FROM client_call x;
 
+CREATE INDEX cuda_call_by_thread ON cuda_call (thread_id, api, start_ns);
+
 UPDATE cuda_call SET stack_id = (
 	SELECT s.stack_id FROM cuda_stack s
 	WHERE s.thread_id = cuda_call.thread_id AND s.correlation = cuda_call.correlation_id
@@ -51,7 +53,7 @@ SELECT c.process_id, d.gpu_id, x.context, x.stream, x.kind, x.name_id, x.symbol_
 		WHERE l.client = x.client AND l.correlation = x.correlation
 			AND l.start_ns <= x.start_ns + 60000000000
 		ORDER BY l.start_ns DESC LIMIT 1),
-	x.source_memory, x.destination_memory, x.graph_id, x.graph_node_id, x.shape_id
+	x.source_memory, x.destination_memory, x.graph_id, x.graph_node_id, x.shape_id, x.rowid
 FROM client_op x CROSS JOIN client c ON c.id = x.client
 CROSS JOIN client_device d ON d.client = x.client AND d.device = x.device;
 

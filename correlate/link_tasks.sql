@@ -2,6 +2,8 @@
 
 CREATE INDEX thread_by_process ON thread (process_id, own_tid);
 CREATE INDEX thread_event_by_thread ON thread_event (thread_id, time_ns);
+CREATE INDEX sample_by_thread ON sample (thread_id, time_ns);
+CREATE INDEX major_fault_by_thread ON major_fault (thread_id, end_ns);
 
 UPDATE thread SET comm = coalesce((
 	SELECT e.comm FROM thread_event e WHERE e.thread_id = thread.id AND e.comm IS NOT NULL

@@ -92,11 +92,20 @@ CREATE TABLE cuda_call (
 	name_id INTEGER, api INTEGER, correlation_id INTEGER, ret INTEGER, stack_id INTEGER
 );
 
+-- Kept in the order in which the search for idle time reads it.
 CREATE TABLE gpu_op (
 	process_id INTEGER, gpu_id INTEGER, context INTEGER, stream INTEGER, kind INTEGER,
 	name_id INTEGER, symbol_id INTEGER, start_ns INTEGER, duration_ns INTEGER, bytes INTEGER,
 	call_id INTEGER, source_memory INTEGER, destination_memory INTEGER, graph_id INTEGER,
-	graph_node_id INTEGER, shape_id INTEGER
+	graph_node_id INTEGER, shape_id INTEGER, tie INTEGER,
+	PRIMARY KEY (gpu_id, start_ns, tie)
+) WITHOUT ROWID;
+
+-- `cause` and `root_cause` are strings' ids, so that the analysis alone numbers them.
+CREATE TABLE gpu_stall (
+	gpu_id INTEGER, start_ns INTEGER, duration_ns INTEGER, idle_ns INTEGER, count INTEGER,
+	cause_id INTEGER, root_cause_id INTEGER, thread_id INTEGER, name_id INTEGER, file_id INTEGER,
+	stack_id INTEGER, waiter_id INTEGER
 );
 
 -- How a kernel was launched. Millions of launches share a few of these.
@@ -242,6 +251,37 @@ FROM gpu_op x LEFT JOIN string n ON n.id = x.name_id LEFT JOIN string s ON s.id 
 LEFT JOIN memory_kind a ON a.id = x.source_memory
 LEFT JOIN memory_kind b ON b.id = x.destination_memory
 LEFT JOIN shape h ON h.id = x.shape_id LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW gpu_stalls AS
+SELECT x.gpu_id, x.start_ns, x.start_ns + x.duration_ns AS end_ns, x.idle_ns, x.count,
+	c.text AS cause, r.text AS root_cause, x.thread_id, t.process_id, p.pid, t.tid,
+	n.text AS call, h.path, x.stack_id, x.waiter_id AS waiter_thread_id
+FROM gpu_stall x LEFT JOIN string c ON c.id = x.cause_id LEFT JOIN string r ON r.id = x.root_cause_id
+LEFT JOIN string n ON n.id = x.name_id LEFT JOIN file h ON h.id = x.file_id
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+-- A process that has shown no GPU may have lost work on any.
+CREATE VIEW gpu_losses AS
+WITH meaning (code, reach) AS (VALUES
+	-- Work may be missing from their start to their end.
+	('gpu-head-missing', 'stretch'), ('gpu-tail-missing', 'stretch'), ('gpu-unfinished', 'stretch'),
+	-- From their start, for as long as the process lives.
+	('cupti-stopped', 'life'), ('cupti-displaced', 'life'), ('injection-corrupt', 'life'),
+	-- Anywhere: their times, if any, are when the loss was noticed, not when the work ran.
+	('cuda-lost', NULL), ('cupti-lost', NULL), ('cupti-torn', NULL), ('cupti-partial', NULL),
+	('gpu-zero-time', NULL), ('gpu-reversed-time', NULL), ('gpu-wild-time', NULL),
+	('spool-damaged', NULL)
+), used AS MATERIALIZED (SELECT DISTINCT process_id, gpu_id FROM gpu_op)
+SELECT ifnull(used.gpu_id, g.id) AS gpu_id, x.process_id, p.pid, code,
+	iif(reach IS NULL, NULL, max(x.start_ns, 0)) AS start_ns,
+	iif(reach IS NULL OR x.start_ns IS NULL, NULL, coalesce(iif(reach = 'life', p.end_ns, x.end_ns),
+		(SELECT value FROM property WHERE key = 'duration_ns'))) AS end_ns
+FROM diagnostic x CROSS JOIN meaning USING (code) LEFT JOIN process p ON p.id = x.process_id
+LEFT JOIN used ON used.process_id = x.process_id LEFT JOIN gpu g ON used.gpu_id IS NULL
+WHERE ifnull(used.gpu_id, g.id) NOT NULL
+	-- That one says from when the work with no times is missing.
+	AND (code = 'gpu-zero-time' AND x.process_id IN
+		(SELECT process_id FROM diagnostic WHERE code = 'gpu-unfinished')) IS NOT TRUE;
 
 CREATE VIEW gpu_streams AS
 SELECT x.process_id, p.pid, x.gpu_id, x.context, x.stream, x.priority, x.kind

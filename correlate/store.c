@@ -12,11 +12,13 @@ void store_fail(struct store *store, int error)
 		store->error = error;
 }
 
-static void fail_in_sqlite(struct store *store, int result)
+void store_check(struct store *store, int result)
 {
 	const int system_error = sqlite3_system_errno(store->db);
 
 	switch (result & 0xff) {
+	case SQLITE_OK:
+		break;
 	case SQLITE_NOMEM:
 		store_fail(store, -ENOMEM);
 		break;
@@ -46,7 +48,7 @@ static sqlite3_stmt *prepare(struct store *store, const char *sql)
 		sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL);
 
 	if (result != SQLITE_OK) {
-		fail_in_sqlite(store, result);
+		store_check(store, result);
 		return NULL;
 	}
 	if (key_map_put(&store->statements, (uintptr_t)sql, statement)) {
@@ -74,24 +76,44 @@ static int bind(sqlite3_stmt *statement, int index, const struct cell *cell)
 	return repaired ? sqlite3_bind_text(statement, index, repaired, -1, free) : SQLITE_NOMEM;
 }
 
-int64_t store_query(struct store *store, const char *sql, const struct cell *cells, size_t count)
+sqlite3_stmt *store_select(struct store *store, const char *sql, const struct cell *cells,
+			   size_t count)
 {
 	sqlite3_stmt *const statement = store->error ? NULL : prepare(store, sql);
 	int result = SQLITE_OK;
-	int64_t value = 0;
 
 	if (!statement)
-		return 0;
+		return NULL;
+	/* This only repeats the last step's result. */
+	(void)sqlite3_reset(statement);
 	for (size_t i = 0; i < count && result == SQLITE_OK; i++)
 		result = bind(statement, (int)i + 1, &cells[i]);
 	if (result == SQLITE_OK)
-		result = sqlite3_step(statement);
-	if (result == SQLITE_ROW)
-		value = sqlite3_column_int64(statement, 0);
-	else if (result != SQLITE_DONE)
-		fail_in_sqlite(store, result);
-	/* This only repeats the step's result. */
-	(void)sqlite3_reset(statement);
+		return statement;
+	store_check(store, result);
+	return NULL;
+}
+
+bool store_next(struct store *store, sqlite3_stmt *rows)
+{
+	const int result = store->error ? SQLITE_DONE : sqlite3_step(rows);
+
+	if (result != SQLITE_ROW && result != SQLITE_DONE)
+		store_check(store, result);
+	return result == SQLITE_ROW;
+}
+
+int64_t store_query(struct store *store, const char *sql, const struct cell *cells, size_t count)
+{
+	sqlite3_stmt *const rows = store_select(store, sql, cells, count);
+
+	if (!store_next(store, rows))
+		return 0;
+
+	const int64_t value = sqlite3_column_int64(rows, 0);
+
+	/* An unfinished query would hold its tables. The step has given the result. */
+	(void)sqlite3_reset(rows);
 	return value;
 }
 
@@ -109,11 +131,8 @@ int64_t store_insert(struct store *store, const char *sql, const struct cell *ce
 
 void store_script(struct store *store, const char *sql)
 {
-	const int result =
-		store->error ? SQLITE_OK : sqlite3_exec(store->db, sql, NULL, NULL, NULL);
-
-	if (result != SQLITE_OK)
-		fail_in_sqlite(store, result);
+	if (!store->error)
+		store_check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL));
 }
 
 void store_diagnostic(struct store *store, enum severity severity, const char *code, uint64_t count,

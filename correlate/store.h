@@ -67,10 +67,20 @@ int64_t store_insert(struct store *store, const char *sql, const struct cell *ce
 /* The first value that a query returns, or 0. */
 int64_t store_query(struct store *store, const char *sql, const struct cell *cells, size_t count);
 
+/* Starts a query of many rows, or returns NULL. Starting the same `sql` again ends this one. */
+sqlite3_stmt *store_select(struct store *store, const char *sql, const struct cell *cells,
+			   size_t count);
+
+/* Moves to the next row. False at the end or after any failure, and `rows` may be NULL. */
+bool store_next(struct store *store, sqlite3_stmt *rows);
+
 /* Several statements with no parameters. */
 void store_script(struct store *store, const char *sql);
 
 void store_fail(struct store *store, int error);
+
+/* The same for an SQLite result code, unless it is SQLITE_OK. */
+void store_check(struct store *store, int result);
 
 /* A finding of the correlator's own about the whole recording. A count of 0 is no count. */
 void store_diagnostic(struct store *store, enum severity severity, const char *code, uint64_t count,

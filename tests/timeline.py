@@ -3,6 +3,7 @@
 GPU figures in them are made up. All times are in ns.
 """
 
+import itertools
 import json
 import sqlite3
 from collections import Counter, namedtuple
@@ -59,6 +60,7 @@ class Timeline:
             + (ROOT / "correlate" / "schema.sql").read_text()
         )
         self.strings = {None: None}
+        self.ties = itertools.count()
         self.meta(duration_ns=10**9, complete=1, scope="command", command="./job", host="node",
                   sample_hz=1000)
 
@@ -166,7 +168,7 @@ class Timeline:
                **columns):
         self.insert("gpu_op", process_id=thread.process_id, gpu_id=gpu, stream=7, call_id=call_id,
                     kind=GPU_OP_KINDS.index(kind), name_id=self.string(name), start_ns=start,
-                    duration_ns=duration, bytes=size, **columns)
+                    duration_ns=duration, bytes=size, tie=next(self.ties), **columns)
 
     def nvtx(self, thread, name, start, duration, domain=None, unfinished=0, ended_by=None):
         """A push/pop range, or with `ended_by` a start/end one."""

@@ -151,18 +151,18 @@ def damaged(results, name, sql):
     return Recording(path, json.loads(claims))
 
 
-KERNEL = "(SELECT max(rowid) FROM gpu_op WHERE kind = 0)"
+KERNEL = "(SELECT max(tie) FROM gpu_op WHERE kind = 0)"
 
 
 @pytest.mark.parametrize(
     "name, sql, complaint",
     [
-        ("streams", f"DELETE FROM gpu_op WHERE rowid = {KERNEL}", "kernels: 103, not 104"),
+        ("streams", f"DELETE FROM gpu_op WHERE tie = {KERNEL}", "kernels: 103, not 104"),
         ("streams", "UPDATE gpu_op SET duration_ns = duration_ns * 11 / 10", "durations agree"),
         ("streams", "UPDATE gpu_op SET bytes = 1 WHERE kind = 2", "memset sizes"),
         ("streams", "UPDATE gpu_op SET stream = 7", "streams: 1, not 4"),
         ("streams", "INSERT INTO diagnostic (severity, code) VALUES (1, 'cuda-lost')", "cuda-lost"),
-        ("graphs", f"UPDATE gpu_op SET call_id = NULL WHERE rowid = {KERNEL}", "no launch: 1"),
+        ("graphs", f"UPDATE gpu_op SET call_id = NULL WHERE tie = {KERNEL}", "no launch: 1"),
         ("graphs", "UPDATE gpu_op SET call_id = (SELECT max(call_id) FROM gpu_op)", "in a launch"),
     ],
 )

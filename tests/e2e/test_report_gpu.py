@@ -107,8 +107,8 @@ def test_ranges_that_all_overlap_do_not_take_quadratic_time(timeline, job):
             SELECT i FROM n;
         INSERT INTO cuda_call (id, thread_id, start_ns, duration_ns)
             SELECT i, {job.id}, {count} + i, 1 FROM n;
-        INSERT INTO gpu_op (process_id, call_id, start_ns, duration_ns)
-            SELECT {job.process_id}, i, {count} + i, 1 FROM n;
+        INSERT INTO gpu_op (gpu_id, tie, process_id, call_id, start_ns, duration_ns)
+            SELECT 1, 0, {job.process_id}, i, {count} + i, 1 FROM n;
         INSERT INTO nvtx_range (thread_id, start_ns, duration_ns)
             SELECT {job.id}, i, 2 * {count} FROM n
     """)

@@ -56,7 +56,7 @@ static const struct place *shown_frame(struct tree *tree, const struct listed_st
 	if (!listed->runs_inward)
 		return listed->stack->frames[first + level];
 	return places_coarsen(tree->places, listed->stack->frames[first - level],
-			      FACET_SYMBOL | FACET_MODULE);
+			      facets_place_parts(FACET_SYMBOL | FACET_MODULE));
 }
 
 static size_t path_length(const struct listed_stack *listed)

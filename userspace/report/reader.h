@@ -14,7 +14,7 @@
 
 #include <sqlite3.h>
 
-#include "userspace/report/callstacks.h"
+#include "correlate/callstacks.h"
 #include "userspace/report/filter.h"
 
 struct reader;

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "correlate/places.h"
+
 enum column_type {
 	COLUMN_ID,
 	COLUMN_COUNT,
@@ -47,6 +49,14 @@ enum facet {
 };
 
 #define FACETS_GROUPING (FACET_CHILDREN - 1)
+
+/* For places_coarsen(). */
+static inline int facets_place_parts(int facets)
+{
+	return (facets & FACET_MODULE ? PART_MODULE : 0) |
+	       (facets & FACET_SYMBOL ? PART_SYMBOL : 0) |
+	       (facets & FACET_SOURCE ? PART_SOURCE : 0);
+}
 
 struct column {
 	const char *key;     /* in the query, CSV and JSON; part of the interface */

@@ -4,8 +4,9 @@
 
 #include "correlate/key_map.h"
 #include "correlate/macros.h"
+#include "correlate/wait_kind.h"
+#include "userspace/report/report.h"
 #include "userspace/report/sql_function.h"
-#include "userspace/report/waits.h"
 
 static const char *text_of(sqlite3_value *value)
 {
@@ -78,7 +79,8 @@ static const struct place *frame_of(sqlite3_context *context, sqlite3_value *id,
 
 static const struct place *coarsen(sqlite3_context *context, const struct place *place, int facets)
 {
-	return places_coarsen(callstacks_places(sqlite3_user_data(context)), place, facets);
+	return places_coarsen(callstacks_places(sqlite3_user_data(context)), place,
+			      facets_place_parts(facets));
 }
 
 static void stack_place(sqlite3_context *context, int argc, sqlite3_value **argv)
@@ -166,7 +168,7 @@ static void wait_kind(sqlite3_context *context, int argc, sqlite3_value **argv)
 
 	(void)argc;
 	if (stack)
-		sqlite3_result_text(context, waits_kind(text_of(argv[0]), stack), -1,
+		sqlite3_result_text(context, wait_kind_of(text_of(argv[0]), stack), -1,
 				    SQLITE_STATIC);
 }
 

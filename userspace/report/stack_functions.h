@@ -9,14 +9,14 @@
  *   stack_places(stack_id, facets)         all frames so, each once: JSON, {"place": depth, ..}
  *   stack_python(stack_id)                 a place; see callstack_python()
  *   stack_has(stack_id, function)          whether it has a frame of that name
- *   wait_kind(function, stack_id)          see waits.h
+ *   wait_kind(function, stack_id)          see wait_kind.h
  *   place_name(place), place_module(place), place_file(place), place_line(place)
  *   file_name(path)                        what follows the last slash
  */
 #ifndef USERSPACE_REPORT_STACK_FUNCTIONS_H
 #define USERSPACE_REPORT_STACK_FUNCTIONS_H
 
-#include "userspace/report/callstacks.h"
+#include "correlate/callstacks.h"
 
 /* Borrows `callstacks`. Returns an SQLite result code. */
 int stack_functions_register(sqlite3 *db, struct callstacks *callstacks);

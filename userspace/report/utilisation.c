@@ -32,38 +32,15 @@ enum field {
 static const char table_sql[] =
 	"CREATE TEMP TABLE utilisation (gpu_id, count, start_ns, end_ns, busy_ns, unknown_ns)";
 
-/* Work may be missing from their start to their end. */
-#define SQL_STRETCH_CODES "'gpu-head-missing', 'gpu-tail-missing', 'gpu-unfinished'"
-/* From their start, for as long as the process lives. */
-#define SQL_ENDING_CODES "'cupti-stopped', 'cupti-displaced', 'injection-corrupt'"
-/* Anywhere: their times, if any, are when the loss was noticed, not when the work ran. */
-#define SQL_UNTIMED_CODES \
-	"'cuda-lost', 'cupti-lost', 'cupti-torn', 'cupti-partial', 'gpu-zero-time'," \
-	"'gpu-reversed-time', 'gpu-wild-time', 'spool-damaged'"
-
-/* A process that has shown no GPU may have lost work on any. A loss with no start is untimed. */
+/* A loss with no start may have been anywhere. */
 static const char intervals_sql[] =
-	"WITH loss AS ("
-	"  SELECT process_id,"
-	"    iif(code IN (" SQL_UNTIMED_CODES "), NULL, max(d.start_ns, 0)) AS start_ns,"
-	"    coalesce(iif(code IN (" SQL_ENDING_CODES "), p.end_ns, d.end_ns),"
-	"      (SELECT value FROM meta WHERE key = 'duration_ns')) AS end_ns"
-	"  FROM diagnostics AS d LEFT JOIN processes AS p USING (process_id)"
-	"  WHERE code IN (" SQL_STRETCH_CODES "," SQL_ENDING_CODES "," SQL_UNTIMED_CODES ")"
+	"WITH interval (gpu_id, start_ns, end_ns, is_loss) AS ("
+	"  SELECT gpu_id, start_ns, end_ns, 0 FROM gpu_ops AS op WHERE" SQL_OP_IS_CHOSEN
+	"  UNION ALL"
+	"  SELECT gpu_id, start_ns, end_ns, 1 FROM gpu_losses"
+	"  WHERE (start_ns IS NULL OR end_ns > start_ns AND in_window(start_ns, end_ns))"
 	"    AND (:all_threads OR process_id IS NULL OR process_id IN"
 	"      (SELECT process_id FROM threads WHERE thread_id IN chosen_threads))"
-	/* That one says from when the work with no times is missing. */
-	"    AND NOT (code = 'gpu-zero-time' AND process_id IN"
-	"      (SELECT process_id FROM diagnostics WHERE code = 'gpu-unfinished')) IS TRUE"
-	"), used AS MATERIALIZED (SELECT DISTINCT process_id, gpu_id FROM gpu_ops),"
-	"interval (gpu_id, start_ns, end_ns, is_loss) AS ("
-	"  SELECT gpu_id, start_ns, end_ns, 0 FROM gpu_ops AS op"
-	"  WHERE gpu_id NOT NULL AND start_ns NOT NULL AND" SQL_OP_IS_CHOSEN
-	"  UNION ALL"
-	"  SELECT ifnull(used.gpu_id, gpus.gpu_id), start_ns, end_ns, 1"
-	"  FROM loss LEFT JOIN used USING (process_id) LEFT JOIN gpus ON used.gpu_id IS NULL"
-	"  WHERE ifnull(used.gpu_id, gpus.gpu_id) NOT NULL"
-	"    AND (start_ns IS NULL OR end_ns > start_ns AND in_window(start_ns, end_ns))"
 	") SELECT * FROM (SELECT * FROM interval" SQL_UNMERGED ") ORDER BY gpu_id, start_ns";
 /* clang-format on */
 

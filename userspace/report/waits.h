@@ -2,14 +2,6 @@
 #ifndef USERSPACE_REPORT_WAITS_H
 #define USERSPACE_REPORT_WAITS_H
 
-#include "userspace/report/callstacks.h"
-
-/*
- * The kind of object behind a futex call that `function` made, which may be NULL: "mutex",
- * "rwlock", "gil", "python-lock", "libc", "condition", "semaphore", "barrier", "join" or "futex".
- */
-const char *waits_kind(const char *function, const struct callstack *stack);
-
 /* clang-format off */
 #define SQL_CONTENDED_KINDS "('mutex', 'rwlock', 'gil', 'python-lock', 'libc')"
 

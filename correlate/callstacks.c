@@ -1,4 +1,4 @@
-#include "userspace/report/callstacks.h"
+#include "correlate/callstacks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,9 @@
 
 struct callstacks {
 	sqlite3 *db;
-	sqlite3_stmt *query;
+	sqlite3_stmt *stack_query;
+	sqlite3_stmt *frame_query;
+	struct key_map by_frame_id; /* places, which stacks share */
 	struct places *places;
 	bool shows_interpreter;
 	struct key_map cache;
@@ -23,7 +25,6 @@ struct callstacks {
 };
 
 enum field {
-	FIELD_DEPTH,
 	FIELD_KIND,
 	FIELD_FUNCTION,
 	FIELD_MODULE,
@@ -33,10 +34,12 @@ enum field {
 	FIELD_INLINED,
 };
 
-/* Frames are put in their places by depth, which spares SQLite a sort for each stack. */
-static const char frames_sql[] =
-	"SELECT depth, kind, function, module, file, line, address, inlined FROM stack_frames "
-	"WHERE stack_id = ? AND +depth < ?";
+/* Not through `stack_frames`, which would look each frame up again in every stack that has it. */
+static const char stack_sql[] = "SELECT frames FROM stack WHERE id = ?";
+static const char frame_sql[] =
+	"SELECT kind, f.text, m.text, s.text, line, address, inlined FROM (SELECT ? AS wanted)"
+	" LEFT JOIN frame x ON x.id = wanted LEFT JOIN string f ON f.id = function_id"
+	" LEFT JOIN string m ON m.id = module_id LEFT JOIN string s ON s.id = file_id";
 
 struct callstacks *callstacks_new(sqlite3 *db)
 {
@@ -56,7 +59,9 @@ void callstacks_free(struct callstacks *callstacks)
 {
 	if (!callstacks)
 		return;
-	sqlite3_finalize(callstacks->query);
+	sqlite3_finalize(callstacks->stack_query);
+	sqlite3_finalize(callstacks->frame_query);
+	key_map_clear(&callstacks->by_frame_id, NULL);
 	key_map_clear(&callstacks->cache, free);
 	places_free(callstacks->places);
 	free(callstacks);
@@ -79,12 +84,11 @@ static const char *text_of(sqlite3_stmt *frame, enum field field)
 
 static enum place_kind kind_of(sqlite3_stmt *frame)
 {
-	const char *const name = text_of(frame, FIELD_KIND);
-	enum place_kind kind = PLACE_NATIVE;
+	const int64_t kind = sqlite3_column_int64(frame, FIELD_KIND);
+	const bool is_known = sqlite3_column_type(frame, FIELD_KIND) != SQLITE_NULL && kind >= 0 &&
+			      kind < PLACE_TRUNCATED;
 
-	while (kind < PLACE_TRUNCATED && (!name || strcmp(name, place_kind_name(kind)) != 0))
-		kind++;
-	return kind;
+	return is_known ? (enum place_kind)kind : PLACE_TRUNCATED;
 }
 
 static const struct place *place_of(struct places *places, sqlite3_stmt *frame)
@@ -110,39 +114,65 @@ static const struct place *place_of(struct places *places, sqlite3_stmt *frame)
 	return places_add(places, &place);
 }
 
-static int add_frame(struct callstacks *callstacks, size_t depth, const struct place *place)
+/* Leaves the query on the row of that id. Returns SQLITE_ROW, SQLITE_DONE or an error. */
+static int seek(sqlite3 *db, const char *sql, sqlite3_stmt **query, int64_t id)
 {
-	if (!place)
-		return SQLITE_NOMEM;
-	if (depth >= DEEPEST_STACK)
-		return SQLITE_OK;
-	while (callstacks->depth <= depth)
-		callstacks->frames[callstacks->depth++] = place;
-	callstacks->frames[depth] = place;
+	int code = *query ? sqlite3_reset(*query) : sqlite3_prepare_v2(db, sql, -1, query, NULL);
+
+	if (!code)
+		code = sqlite3_bind_int64(*query, 1, id);
+	return code ? code : sqlite3_step(*query);
+}
+
+static int add_frame(struct callstacks *callstacks, int64_t id)
+{
+	const struct place *place = key_map_get(&callstacks->by_frame_id, (uint64_t)id);
+
+	if (!place) {
+		const int code = seek(callstacks->db, frame_sql, &callstacks->frame_query, id);
+
+		if (code != SQLITE_ROW)
+			return code;
+		place = place_of(callstacks->places, callstacks->frame_query);
+		if (!place || key_map_put(&callstacks->by_frame_id, (uint64_t)id, (void *)place))
+			return SQLITE_NOMEM;
+	}
+	callstacks->frames[callstacks->depth++] = place;
 	return SQLITE_OK;
 }
 
-static int read_frames(struct callstacks *callstacks, int64_t id, int depth_limit)
+/* `ids` is a JSON array of numbers. */
+static int add_frames(struct callstacks *callstacks, const char *ids, size_t depth_limit)
+{
+	int code = SQLITE_OK;
+
+	while (!code && callstacks->depth < depth_limit && (ids = strpbrk(ids, "0123456789"))) {
+		char *end;
+
+		code = add_frame(callstacks, strtoll(ids, &end, 10));
+		ids = end;
+	}
+	return code;
+}
+
+static int read_frames(struct callstacks *callstacks, int64_t id, size_t depth_limit)
 {
 	static const struct place missing = { PLACE_TRUNCATED, "[no stack]", .is_nameless = true };
-	int code = callstacks->query ? sqlite3_reset(callstacks->query)
-				     : sqlite3_prepare_v2(callstacks->db, frames_sql, -1,
-							  &callstacks->query, NULL);
-	sqlite3_stmt *const query = callstacks->query;
+	int code = seek(callstacks->db, stack_sql, &callstacks->stack_query, id);
 
 	callstacks->depth = 0;
-	if (!code)
-		code = sqlite3_bind_int64(query, 1, id);
-	if (!code)
-		code = sqlite3_bind_int(query, 2, depth_limit);
-	while (!code && (code = sqlite3_step(query)) == SQLITE_ROW)
-		code = add_frame(callstacks, (size_t)sqlite3_column_int64(query, FIELD_DEPTH),
-				 place_of(callstacks->places, query));
-	if (code != SQLITE_DONE)
+	if (code == SQLITE_ROW && sqlite3_column_type(callstacks->stack_query, 0) != SQLITE_NULL) {
+		const char *const ids =
+			(const char *)sqlite3_column_text(callstacks->stack_query, 0);
+
+		code = ids ? add_frames(callstacks, ids, depth_limit) : SQLITE_NOMEM;
+	} else if (code == SQLITE_ROW || code == SQLITE_DONE) {
+		code = SQLITE_OK;
+	}
+	if (code || callstacks->depth)
 		return code;
-	return callstacks->depth
-		       ? SQLITE_OK
-		       : add_frame(callstacks, 0, places_add(callstacks->places, &missing));
+	callstacks->frames[callstacks->depth++] = places_add(callstacks->places, &missing);
+	return callstacks->frames[0] ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static void fold_interpreter(struct callstacks *callstacks)
@@ -267,6 +297,33 @@ const struct place *callstack_python(const struct callstack *stack)
 
 		if (frame->kind == PLACE_PYTHON && (!best || frame->owner > best->owner))
 			best = frame;
+	}
+	return best;
+}
+
+/* Nothing marks a library as somebody else's, but users rarely have a library's source lines. */
+static int nearness(const struct place *place)
+{
+	if (place->kind == PLACE_TRUNCATED || place->kind == PLACE_KERNEL)
+		return 0;
+	if (place->owner != OWNER_PROGRAM)
+		return (int)place->owner;
+	return OWNER_PROGRAM + (place->module && !strstr(place_file_name(place->module), ".so")) +
+	       (place->line ? 2 : 0);
+}
+
+const struct place *callstack_own_place(const struct callstack *stack)
+{
+	const struct place *best = callstack_python(stack);
+	int best_nearness = 0;
+
+	if (best)
+		return best;
+	for (size_t depth = 0; depth < stack->depth; depth++) {
+		if (nearness(stack->frames[depth]) > best_nearness) {
+			best = stack->frames[depth];
+			best_nearness = nearness(best);
+		}
 	}
 	return best;
 }

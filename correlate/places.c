@@ -1,4 +1,4 @@
-#include "userspace/report/places.h"
+#include "correlate/places.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -7,7 +7,6 @@
 #include "correlate/hash.h"
 #include "correlate/key_map.h"
 #include "correlate/macros.h"
-#include "userspace/report/report.h"
 
 struct places {
 	struct key_map by_hash; /* after a collision, the next free key is taken */
@@ -17,7 +16,7 @@ struct places {
 struct stored_place {
 	struct place place;
 	const struct place *coarse; /* what places_coarsen() last made of it */
-	int coarse_facets;
+	int coarse_parts;
 	char texts[];
 };
 
@@ -73,6 +72,8 @@ static enum place_owner find_owner(const struct place *place)
 
 	if (place->kind == PLACE_KERNEL)
 		return OWNER_KERNEL;
+	if (place->kind == PLACE_PYTHON && strcmp(place->name, PLACE_COLLECTOR) == 0)
+		return OWNER_PRIMITIVES;
 	if (place->kind == PLACE_PYTHON)
 		apply(by_path, ARRAY_SIZE(by_path), place->file, &owner);
 	else if (!apply(by_module_name, ARRAY_SIZE(by_module_name), place_file_name(place->module),
@@ -168,24 +169,24 @@ const struct place *places_add(struct places *places, const struct place *wanted
 	}
 }
 
-const struct place *places_coarsen(struct places *places, const struct place *place, int facets)
+const struct place *places_coarsen(struct places *places, const struct place *place, int parts)
 {
 	struct stored_place *const stored = key_map_get(&places->by_id, place->id);
 	struct place coarse = { 0 };
 
-	if (stored->coarse && stored->coarse_facets == facets)
+	if (stored->coarse && stored->coarse_parts == parts)
 		return stored->coarse;
-	if (facets & FACET_SYMBOL)
+	if (parts & PART_SYMBOL)
 		coarse.name = place->name;
 	/* An address means nothing without its module. */
-	if (facets & FACET_MODULE || (facets & FACET_SYMBOL && place->is_nameless))
+	if (parts & PART_MODULE || (parts & PART_SYMBOL && place->is_nameless))
 		coarse.module = place->kind == PLACE_PYTHON ? place->file : place->module;
-	if (facets & FACET_SOURCE) {
+	if (parts & PART_SOURCE) {
 		coarse.file = place->file;
 		coarse.line = place->line;
 	}
 	stored->coarse = places_add(places, &coarse);
-	stored->coarse_facets = facets;
+	stored->coarse_parts = parts;
 	return stored->coarse;
 }
 

@@ -1,10 +1,11 @@
 /* Places in code. Each is stored once, so two are the same if their pointers or ids are. */
-#ifndef USERSPACE_REPORT_PLACES_H
-#define USERSPACE_REPORT_PLACES_H
+#ifndef CORRELATE_PLACES_H
+#define CORRELATE_PLACES_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Numbered as frames are in the timeline. */
 enum place_kind {
 	PLACE_NATIVE,
 	PLACE_KERNEL,
@@ -38,6 +39,9 @@ struct place {
 	enum place_owner owner;
 };
 
+/* The Python frame that the recorder adds to the stack of a thread that is collecting. */
+#define PLACE_COLLECTOR "[garbage collector]"
+
 struct places;
 
 struct places *places_new(void);
@@ -46,11 +50,14 @@ void places_free(struct places *places);
 /* The stored place that equals `wanted`. It lives as long as `places`. NULL if memory ran out. */
 const struct place *places_add(struct places *places, const struct place *wanted);
 
-/*
- * Likewise, a stored place with only the parts that `facets`, of report.h, group by. A Python
- * function's source file serves as its module.
- */
-const struct place *places_coarsen(struct places *places, const struct place *place, int facets);
+enum place_part {
+	PART_MODULE = 1 << 0, /* of a Python function, its source file */
+	PART_SYMBOL = 1 << 1,
+	PART_SOURCE = 1 << 2,
+};
+
+/* Likewise, a stored place with only some of the parts of another. */
+const struct place *places_coarsen(struct places *places, const struct place *place, int parts);
 
 /* NULL if there is none of that id. */
 const struct place *places_find(const struct places *places, int64_t id);

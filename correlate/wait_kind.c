@@ -1,4 +1,4 @@
-#include "userspace/report/waits.h"
+#include "correlate/wait_kind.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -97,7 +97,7 @@ static const char *kind_of_bare_futex(const struct callstack *stack)
 	return "futex";
 }
 
-const char *waits_kind(const char *function, const struct callstack *stack)
+const char *wait_kind_of(const char *function, const struct callstack *stack)
 {
 	if (!function || strcmp(function, "syscall") == 0)
 		return kind_of_bare_futex(stack);

@@ -2,13 +2,13 @@
  * A trace's stacks as reports show them, read on demand through a cache of bounded size. Where a
  * stack has Python frames, those stand for the interpreter's own, which are left out.
  */
-#ifndef USERSPACE_REPORT_CALLSTACKS_H
-#define USERSPACE_REPORT_CALLSTACKS_H
+#ifndef CORRELATE_CALLSTACKS_H
+#define CORRELATE_CALLSTACKS_H
 
 #include <sqlite3.h>
 #include <stddef.h>
 
-#include "userspace/report/places.h"
+#include "correlate/places.h"
 
 /* Stands for a stack_id that is NULL. */
 #define CALLSTACK_MISSING INT64_MIN
@@ -44,6 +44,9 @@ size_t callstack_caller(const struct callstack *stack, const char *function);
 
 /* The same, but past the language's standard library if the program's own code called that. */
 size_t callstack_site(const struct callstack *stack, const char *function);
+
+/* The nearest that the stack has to a line of the user's own. NULL if it has only the kernel's. */
+const struct place *callstack_own_place(const struct callstack *stack);
 
 /* The innermost Python frame, of the user's own files if it has one. NULL if there is none. */
 const struct place *callstack_python(const struct callstack *stack);
