@@ -15,8 +15,8 @@
 #define HEAP_BYTES     (256L << 20)
 #define GROWTH_BYTES   (16 * PAGE)
 #define HEADROOM_BYTES (2L << 20)
-#define PRESSURE_NS    (200 * MS)
-#define PRESSURE_STEPS 6
+#define PRESSURE_NS    (1500 * MS)
+#define PRESSURE_STEPS 3
 
 static struct channel requests[WORKERS], results;
 static int worker_index;
@@ -127,7 +127,7 @@ void scene_memory_limit(int unused)
 	MUST(heap != MAP_FAILED && madvise(heap, HEAP_BYTES, MADV_NOHUGEPAGE) == 0);
 	/* CUDA's own memory first, and then all that is left. */
 	MUST(cuInit(0) == CUDA_SUCCESS);
-	while (grow_heap() < PRESSURE_NS / 2)
+	while (grow_heap() < PRESSURE_NS / 5)
 		continue;
 	heap_allowed = heap_used - HEADROOM_BYTES;
 	shrink_heap();

@@ -1,3 +1,5 @@
+#include <poll.h>
+
 #include <nvtx3/nvToolsExt.h>
 
 #include "tests/stalls/scenes.h"
@@ -6,6 +8,7 @@
 #define RANGE_STEPS  40
 #define SLOW_STEP    25
 #define SLOW_STEP_US 150000
+#define POLL_MS      3
 
 static struct channel requests;
 static struct channel batches;  /* the last stage's output */
@@ -42,6 +45,22 @@ void scene_sleeping_producer(int unused)
 	(void)unused;
 	start_loader("producer", produce);
 	train(STEPS, next_batch, KERNEL_NS);
+}
+
+static OWN_FRAME void poll_for_batch(void)
+{
+	struct pollfd ready = { .fd = batches.read, .events = POLLIN };
+
+	while (!ready.revents)
+		MUST(poll(&ready, 1, POLL_MS) >= 0);
+	await_token(batches.read);
+}
+
+void scene_polled_producer(int unused)
+{
+	(void)unused;
+	start_loader("producer", produce);
+	train(STEPS, poll_for_batch, KERNEL_NS);
 }
 
 static void relay(void)

@@ -6,6 +6,10 @@
 static pthread_mutex_t weights = PTHREAD_MUTEX_INITIALIZER;
 static struct channel requests, locked;
 
+static pthread_mutex_t queue = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t filled = PTHREAD_COND_INITIALIZER;
+static int queued;
+
 static void start_holder(void (*hold)(void))
 {
 	requests = open_pipe();
@@ -57,4 +61,31 @@ void scene_hang(int unused)
 	for (int step = 0; step < STEPS; step++)
 		launch(KERNEL_NS);
 	update_weights();
+}
+
+static OWN_FRAME void prefetch(void)
+{
+	for (int step = 0; step < STEPS; step++) {
+		PLANT("sleep", MUST(usleep(STALL_US) == 0));
+		MUST(pthread_mutex_lock(&queue) == 0);
+		queued++;
+		/* With the mutex held, so that the consumer may wait for that too, briefly. */
+		MUST(pthread_cond_signal(&filled) == 0 && pthread_mutex_unlock(&queue) == 0);
+	}
+}
+
+static OWN_FRAME void take_from_queue(void)
+{
+	MUST(pthread_mutex_lock(&queue) == 0);
+	while (!queued)
+		MUST(pthread_cond_wait(&filled, &queue) == 0);
+	queued--;
+	MUST(pthread_mutex_unlock(&queue) == 0);
+}
+
+void scene_prefetch_queue(int unused)
+{
+	(void)unused;
+	start_thread("prefetcher", prefetch);
+	train(STEPS, take_from_queue, KERNEL_NS);
 }

@@ -14,6 +14,7 @@ static const struct scene {
 	int priority; /* 0 is the ordinary one, which alone is subject to a quota */
 } scenes[] = {
 	{ "sleeping-producer", scene_sleeping_producer, 1 },
+	{ "polled-producer", scene_polled_producer, 1 },
 	{ "distant-producer", scene_distant_producer, 1 },
 	{ "busy-decoder", scene_busy_decoder, 1 },
 	{ "mixed", scene_mixed, 1 },
@@ -27,10 +28,11 @@ static const struct scene {
 	{ "backup", scene_backup, 2 },
 	{ "pinned-workers", scene_pinned_workers, 1 },
 	{ "quota", scene_quota, 0 },
-	{ "memory-limit", scene_memory_limit, 0 },
+	{ "memory-limit", scene_memory_limit, 1 },
 	{ "stopped", scene_stopped, 1 },
 	{ "held-mutex", scene_held_mutex, 1 },
 	{ "hang", scene_hang, 1 },
+	{ "prefetch-queue", scene_prefetch_queue, 1 },
 	{ "healthy", scene_healthy, 1 },
 	{ "sync-every-launch", scene_sync_every_launch, 1 },
 	{ "late-rank", scene_late_rank, 1 },

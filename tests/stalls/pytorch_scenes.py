@@ -116,12 +116,11 @@ def gil_hog():
 
 
 def spinning_pool():
-    """After each product, the idle thread of OpenMP's pool spins through the wait for a batch."""
+    """After each operator, the idle thread of OpenMP's pool spins through the wait for a batch."""
     batches = load(Sleeping(), 2)
     torch.set_num_threads(2)
-    matrix = torch.ones(256, 256)
     older = set(os.listdir("/proc/self/task"))
-    matrix.exp()
+    matrix = torch.ones(256, 256)
     (pool_thread,) = set(os.listdir("/proc/self/task")) - older
     ledger.take_role("pool", int(pool_thread))
     for _ in range(STEPS):

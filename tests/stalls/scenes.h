@@ -4,6 +4,7 @@
 
 /* loaders.c: the batch comes late through a pipe. */
 void scene_sleeping_producer(int unused);
+void scene_polled_producer(int unused);
 void scene_distant_producer(int unused);
 void scene_busy_decoder(int unused);
 void scene_mixed(int unused);
@@ -29,6 +30,7 @@ void scene_stopped(int unused);
 /* locks.c. The hang lasts until stdin is closed. */
 void scene_held_mutex(int unused);
 void scene_hang(int unused);
+void scene_prefetch_queue(int unused);
 
 /* gpus.c. The late rank's scene starts two ranks, each with a descriptor that they share. */
 void scene_healthy(int unused);

@@ -27,7 +27,6 @@ int main(int argc, char **argv)
 {
 	int rank;
 
-	raise_priority(1);
 	MUST(MPI_Init(&argc, &argv) == MPI_SUCCESS);
 	MUST(MPI_Comm_rank(MPI_COMM_WORLD, &rank) == MPI_SUCCESS);
 	ledger_open();
