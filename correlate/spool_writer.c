@@ -9,6 +9,7 @@
 #include "correlate/hash.h"
 #include "correlate/spool.h"
 #include "correlate/spool_format.h"
+#include "correlate/utf8.h"
 
 #define COMPRESSION_LEVEL 1
 #define VARINT_SIZE_MAX   10
@@ -38,6 +39,7 @@ struct spool_writer {
 	uint64_t last_gpu_time;
 	struct dictionary keys;
 	struct dictionary strings;
+	char cut_string[RECORD_STRING_MAX + 1];
 	size_t size;
 	unsigned char frame[FRAME_SIZE_MAX];
 	unsigned char compressed[ZSTD_COMPRESSBOUND(FRAME_SIZE_MAX)];
@@ -113,9 +115,16 @@ static void put_key(struct spool_writer *writer, uint64_t key)
 
 static void put_string(struct spool_writer *writer, const char *text)
 {
+	size_t length = text ? strnlen(text, RECORD_STRING_MAX) : 0;
+
+	/* One of exactly that length has most likely been cut already, by the injection. */
+	if (length == RECORD_STRING_MAX) {
+		text = memcpy(writer->cut_string, text, length);
+		length = utf8_mark_cut(writer->cut_string, length);
+	}
 	if (!text)
 		put_varint(writer, REFERENCE_NONE);
-	else if (put_reference(writer, &writer->strings, text, strnlen(text, RECORD_STRING_MAX)))
+	else if (put_reference(writer, &writer->strings, text, length))
 		put_bytes(writer, "", 1);
 }
 

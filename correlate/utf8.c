@@ -76,3 +76,15 @@ char *utf8_printable(const char *text)
 {
 	return escape(text, true);
 }
+
+size_t utf8_mark_cut(char *text, size_t length)
+{
+	static const char mark[] = "...";
+	size_t kept = length - strlen(mark);
+
+	/* No character is left half there. */
+	for (int back = 0; back < 3 && kept && (text[kept] & 0xc0) == 0x80; back++)
+		kept--;
+	memcpy(text + kept, mark, sizeof(mark));
+	return kept + strlen(mark);
+}

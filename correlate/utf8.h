@@ -18,4 +18,10 @@ char *utf8_repair(const char *text);
 /* The same, and also escapes what would act on a terminal. */
 char *utf8_printable(const char *text);
 
+/*
+ * Ends a text that was cut to `length` bytes with "..." and a NUL, in place of its last characters.
+ * `length` is at least 3. Returns the new one.
+ */
+size_t utf8_mark_cut(char *text, size_t length);
+
 #endif

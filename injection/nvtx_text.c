@@ -5,6 +5,7 @@
 
 #define BUCKETS               1024
 #define UTF8_MAX              4
+#define CUT_MARK_DOTS         3
 #define REPLACEMENT_CHARACTER 0xfffd
 
 struct entry {
@@ -34,8 +35,12 @@ struct text nvtx_text_narrow(const wchar_t *wide, char *buffer, size_t size)
 {
 	size_t length = 0;
 
-	for (; wide && *wide && length + UTF8_MAX <= size; wide++)
+	for (; wide && *wide && length + UTF8_MAX + CUT_MARK_DOTS <= size; wide++)
 		length += encode_utf8((uint32_t)*wide, buffer + length);
+	if (wide && *wide) {
+		memset(buffer + length, '.', CUT_MARK_DOTS);
+		length += CUT_MARK_DOTS;
+	}
 	return (struct text){ buffer, length };
 }
 

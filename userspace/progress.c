@@ -38,7 +38,7 @@ static bool report(void *context, enum convert_stage stage, double fraction)
 	struct progress *const progress = context;
 	const uint64_t now = now_ms();
 
-	if (now >= progress->next_draw_ms) {
+	if (!progress->is_hidden && now >= progress->next_draw_ms) {
 		progress->next_draw_ms = now + REDRAW_MS;
 		/* In the background, the terminal belongs to someone else. */
 		if (tcgetpgrp(STDERR_FILENO) == getpgrp())

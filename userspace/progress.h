@@ -12,6 +12,7 @@ struct progress {
 	/* Optional, and called often. Returning false cancels the work. */
 	bool (*may_continue)(void *context);
 	void *context;
+	bool is_hidden; /* as for work beside a job, whose terminal it is */
 
 	uint64_t next_draw_ms;
 	unsigned int draws;

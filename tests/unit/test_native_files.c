@@ -198,6 +198,19 @@ static void descriptors_are_bounded_and_given_back(void **state)
 	assert_int_equal(count_descriptors(), before);
 }
 
+static void a_process_whose_exit_was_never_heard_of_is_forgotten(void **state)
+{
+	(void)state;
+	map(PATH, gone);
+	map(PATH, own_process());
+	for (uint64_t second = 1; second <= 70; second++) {
+		assert_true(second > 60 || native_knows(native, gone.key));
+		native_forget(native, second * SECOND);
+	}
+	assert_false(native_knows(native, gone.key));
+	assert_true(native_knows(native, own_process().key));
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -210,6 +223,7 @@ int main(void)
 		TEST(a_file_that_changed_before_it_was_opened_has_no_names),
 		TEST(a_fifo_in_its_place_is_not_opened),
 		TEST(descriptors_are_bounded_and_given_back),
+		TEST(a_process_whose_exit_was_never_heard_of_is_forgotten),
 	};
 
 	return cmocka_run_group_tests(tests, set_up_group, NULL);

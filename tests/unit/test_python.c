@@ -27,7 +27,7 @@ static const uint8_t table_3_11[] = { 0x80, 0, 0xd9, 4, 8, 0xf8, 0xe8, 0x48, 3, 
 
 static void assert_utf8(const void *characters, size_t size, unsigned int width, const char *utf8)
 {
-	const struct python_text text = { characters, size, width };
+	const struct python_text text = { characters, size, width, false };
 	char *const out = malloc(python_text_room(&text));
 
 	assert_int_equal(python_text_to_utf8(&text, out), strlen(utf8));
@@ -75,8 +75,8 @@ static void test_codes_unused_the_longest_make_room(void **state)
 		ROOM = 100,
 		ADDED = 1000
 	};
-	const struct python_code code = { { "f", 1, 1 },
-					  { "f.py", 4, 1 },
+	const struct python_code code = { { "f", 1, 1, false },
+					  { "f.py", 4, 1, false },
 					  { table_3_10, 2, 7, 10 } };
 	bool forgotten[ADDED] = { 0 };
 	struct python_codes *const codes =

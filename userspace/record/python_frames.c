@@ -57,9 +57,9 @@ void python_frames_take_code(struct python_frames *python, const struct python_c
 {
 	const struct python_code code = {
 		.name = { notice->name_bytes, MIN(notice->name.size, PYTHON_NAME_SIZE),
-			  notice->name.width },
+			  notice->name.width, notice->name.size >= PYTHON_NAME_SIZE },
 		.file = { notice->file_bytes, MIN(notice->file.size, PYTHON_FILE_SIZE),
-			  notice->file.width },
+			  notice->file.width, notice->file.size >= PYTHON_FILE_SIZE },
 		.lines = { notice->lines, notice->lines_size, notice->first_line, notice->minor },
 	};
 

@@ -14,11 +14,16 @@
 #define START_UP_NS  (20 * NS_PER_MS)
 #define MAX_REFUSALS 64
 
+struct known_python {
+	uint64_t process;
+	struct python_process python;
+};
+
 struct python_processes {
 	struct native *native;
 	int map_fd;
 	const struct record_sink *sink;
-	struct key_map known;   /* struct python_process by process key, as in the BPF map */
+	struct key_map known;   /* struct known_python by process key, as in the BPF map */
 	struct key_map refused; /* a set of the messages sent, by hash */
 	bool ever_any;
 };
@@ -121,14 +126,14 @@ static int refuse(struct python_processes *processes, const char *path, enum pyt
 static int enter(struct python_processes *processes, uint64_t process,
 		 const struct python_process *python)
 {
-	struct python_process *const entry =
+	struct known_python *const entry =
 		key_map_get(&processes->known, process)
 			?: key_map_put_new(&processes->known, process, sizeof(*entry));
 
 	processes->ever_any = true;
 	if (entry) {
-		*entry = *python;
-		if (!bpf_map_update_elem(processes->map_fd, &process, entry, BPF_ANY))
+		*entry = (struct known_python){ process, *python };
+		if (!bpf_map_update_elem(processes->map_fd, &process, &entry->python, BPF_ANY))
 			return 0;
 	}
 	return note(
@@ -210,10 +215,10 @@ int python_processes_found(struct python_processes *processes, uint64_t process)
 
 int python_processes_forked(struct python_processes *processes, uint64_t parent, uint64_t child)
 {
-	const struct python_process *const python = key_map_get(&processes->known, parent);
+	const struct known_python *const known = key_map_get(&processes->known, parent);
 
-	if (python)
-		return enter(processes, child, python);
+	if (known)
+		return enter(processes, child, &known->python);
 	python_processes_left(processes, child);
 	return 0;
 }
@@ -226,4 +231,22 @@ void python_processes_left(struct python_processes *processes, uint64_t process)
 	key_map_remove(&processes->known, process);
 	/* Usually there is nothing left to delete. */
 	(void)bpf_map_delete_elem(processes->map_fd, &process);
+}
+
+static bool keep_if_known(void *value, void *context)
+{
+	struct known_python *const known = value;
+	const struct python_processes *const processes = context;
+
+	if (native_knows(processes->native, known->process))
+		return true;
+	/* As at an exit. */
+	(void)bpf_map_delete_elem(processes->map_fd, &known->process);
+	free(known);
+	return false;
+}
+
+void python_processes_forget(struct python_processes *processes)
+{
+	key_map_filter(&processes->known, keep_if_known, processes);
 }

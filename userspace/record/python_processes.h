@@ -27,4 +27,7 @@ int python_processes_forked(struct python_processes *processes, uint64_t parent,
 /* At exec and at exit. */
 void python_processes_left(struct python_processes *processes, uint64_t process);
 
+/* Drops those that native.h has forgotten, whose exits must have gone unheard. */
+void python_processes_forget(struct python_processes *processes);
+
 #endif

@@ -266,5 +266,6 @@ int unwinder_settle(struct unwinder *unwinder, uint64_t time)
 		error = diagnose(unwinder->sink, SEVERITY_WARNING, "module-unreadable", message);
 	}
 	native_forget(unwinder->native, time);
+	python_processes_forget(unwinder->pythons);
 	return error;
 }

@@ -79,6 +79,11 @@ void native_exited(struct native *native, uint64_t process, uint64_t time)
 		process_exited(exited, time);
 }
 
+bool native_knows(const struct native *native, uint64_t process)
+{
+	return processes_find(native->processes, process);
+}
+
 void native_forget(struct native *native, uint64_t time)
 {
 	if (time - native->forgotten < FORGET_INTERVAL_NS)

@@ -66,6 +66,9 @@ void native_mapped(struct native *native, struct native_process process, uint64_
 		   const struct native_mapping *mapping);
 void native_exited(struct native *native, uint64_t process, uint64_t time);
 
+/* False once it has been forgotten. */
+bool native_knows(const struct native *native, uint64_t process);
+
 /* No stack from before `time` will come. It does its work once a second. */
 void native_forget(struct native *native, uint64_t time);
 

@@ -1,12 +1,16 @@
 #include "userspace/stacks/processes.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "userspace/stacks/perf_map.h"
 #include "userspace/stacks/proc_files.h"
 
 #define REREAD_INTERVAL_NS 1000000000
-#define ALIVE              UINT64_MAX
+/* Also how long a process is kept once found gone, since its stacks may still be on their way. */
+#define EXIT_CHECK_INTERVAL_NS 30000000000
+#define ALIVE                  UINT64_MAX
 
 struct process {
 	struct processes *owner;
@@ -15,6 +19,7 @@ struct process {
 	uint64_t executed;
 	uint64_t exited;
 	uint64_t next_reread;
+	uint64_t next_exit_check;
 	struct address_space space;
 	struct perf_map *perf_map;
 };
@@ -73,11 +78,22 @@ struct process *processes_get(struct processes *processes, struct native_process
 	return process;
 }
 
+/* The notice of an exit can be lost, and a stack can come after its process was forgotten. */
+static void look_for_exit(struct process *process, uint64_t time)
+{
+	if (process->exited != ALIVE || time < process->next_exit_check)
+		return;
+	if (process->next_exit_check && getpgid(process->pid) < 0 && errno == ESRCH)
+		process->exited = time + EXIT_CHECK_INTERVAL_NS;
+	process->next_exit_check = time + EXIT_CHECK_INTERVAL_NS;
+}
+
 static bool keep_if_needed(void *value, void *context)
 {
 	struct process *const process = value;
 	const uint64_t time = *(const uint64_t *)context;
 
+	look_for_exit(process, time);
 	if (process->exited < time) {
 		free_process(process);
 		return false;

@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "correlate/utf8.h"
+
 #define FIRST_SURROGATE    0xd800
 #define LAST_SURROGATE     0xdfff
 #define FIRST_ESCAPED_BYTE 0xdc80 /* PEP 383 */
@@ -70,5 +72,5 @@ size_t python_text_to_utf8(const struct python_text *text, char *utf8)
 		length += encode(character, (uint8_t *)utf8 + length);
 	}
 	utf8[length] = '\0';
-	return length;
+	return text->is_cut && length > 3 ? utf8_mark_cut(utf8, length) : length;
 }

@@ -2,12 +2,14 @@
 #ifndef USERSPACE_STACKS_PYTHON_TEXT_H
 #define USERSPACE_STACKS_PYTHON_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct python_text {
 	const void *characters;
 	size_t size;        /* in bytes */
 	unsigned int width; /* of a character; at any but 1, 2 or 4 the text counts as empty */
+	bool is_cut;
 };
 
 /* The most that python_text_to_utf8() writes, its NUL included. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "correlate/macros.h"
+#include "correlate/utf8.h"
 #include "userspace/stacks/elf_reader.h"
 #include "userspace/stacks/machine.h"
 #include "userspace/stacks/range_table.h"
@@ -161,6 +162,8 @@ static bool read_symbol(const struct symbols *symbols, const struct range *range
 
 	symbol->name[length] = '\0';
 	symbol->name[strcspn(symbol->name, "@")] = '\0';
+	if (strlen(symbol->name) == sizeof(symbol->name) - 1)
+		(void)utf8_mark_cut(symbol->name, sizeof(symbol->name) - 1);
 	symbol->address = range->start;
 	symbol->size = range->size;
 	symbol->global = range->value & GLOBAL_BIT;
