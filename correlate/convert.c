@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "correlate/import.h"
+#include "correlate/macros.h"
+#include "correlate/record_layout.h"
 #include "correlate/spool.h"
 #include "correlate/timeline_writer.h"
 
@@ -13,6 +16,8 @@
 struct conversion {
 	struct timeline_writer *writer;
 	const struct convert_progress *progress;
+	bool is_live;
+	uint64_t earliest; /* of the events, in a spool that has lost its start */
 };
 
 static int on_damage(void *context, uint64_t frames)
@@ -20,6 +25,22 @@ static int on_damage(void *context, uint64_t frames)
 	const struct conversion *const conversion = context;
 
 	return timeline_writer_damage(conversion->writer, frames);
+}
+
+/* A recorder may be in the middle of writing its frame. */
+static int on_cut_off(void *context)
+{
+	const struct conversion *const conversion = context;
+	const struct record_sink sink = timeline_writer_sink(conversion->writer);
+	const struct record_diagnostic diagnostic = {
+		SEVERITY_WARNING, "spool-cut",
+		"the spool ends inside a frame, whose events are missing; if it is a copy, copy it again",
+		.count = 1
+	};
+
+	if (conversion->is_live)
+		return 0;
+	return record_put(&sink, &(struct record){ RECORD_DIAGNOSTIC, .diagnostic = diagnostic });
 }
 
 static int on_reading(void *context, uint64_t bytes_done, uint64_t bytes_total)
@@ -37,14 +58,62 @@ static int on_linking(void *context)
 	return !progress->report(progress->context, CONVERT_LINKING, 0);
 }
 
-static int finish(struct conversion *conversion, sqlite3 *db, bool still_recording)
+static int finish(struct conversion *conversion, sqlite3 *db)
 {
 	sqlite3_progress_handler(db, SQLITE_STEPS_PER_REPORT, on_linking, conversion);
 
-	const int error = timeline_writer_finish(conversion->writer, still_recording);
+	const int error = timeline_writer_finish(conversion->writer, conversion->is_live);
 
 	sqlite3_progress_handler(db, 0, NULL, NULL);
 	return error;
+}
+
+static int ignore_damage(void *context, uint64_t frames)
+{
+	(void)context;
+	(void)frames;
+	return 0;
+}
+
+/* Ends the reading with -EALREADY at the start record. */
+static int note_time(void *context, const struct record *record)
+{
+	struct conversion *const conversion = context;
+	const struct field *const first = &record_layouts[record->kind][0];
+	/* A range may have been open for days when the recording began. */
+	const bool is_range = record->kind == RECORD_NVTX_PUSH || record->kind == RECORD_NVTX_START;
+	uint64_t time;
+
+	if (record->kind == RECORD_START)
+		return -EALREADY;
+	memcpy(&time, (const char *)record + first->offset, sizeof(time));
+	if (first->type == FIELD_TIME && time && !is_range)
+		conversion->earliest = MIN(conversion->earliest, time);
+	return 0;
+}
+
+/*
+ * A timeline cuts what lies before its zero, and events are in no strict order. So a spool whose
+ * first frame is damaged is read twice, first for its earliest time.
+ */
+static int replace_lost_start(struct conversion *conversion, int spool_fd)
+{
+	const struct record_sink sink = timeline_writer_sink(conversion->writer);
+	const struct spool_visitor visitor = {
+		.records = { note_time, conversion },
+		.damage = ignore_damage,
+		.progress = on_reading,
+		.context = conversion,
+	};
+
+	conversion->earliest = UINT64_MAX;
+
+	const int error = spool_read(spool_fd, &visitor);
+
+	if (error || conversion->earliest == UINT64_MAX)
+		return error == -EALREADY ? 0 : error;
+	return record_put(&sink,
+			  &(struct record){ RECORD_START, .start.time = conversion->earliest });
 }
 
 bool convert_spool_is_live(int spool_fd)
@@ -56,8 +125,8 @@ bool convert_spool_is_live(int spool_fd)
 
 int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *progress)
 {
-	struct conversion conversion = { .progress = progress };
-	const bool live = convert_spool_is_live(spool_fd);
+	struct conversion conversion = { .progress = progress,
+					 .is_live = convert_spool_is_live(spool_fd) };
 	int error = timeline_writer_open(db, &conversion.writer);
 
 	if (error)
@@ -68,11 +137,14 @@ int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *prog
 		.damage = on_damage,
 		.progress = on_reading,
 		.context = &conversion,
+		.cut_off = on_cut_off,
 	};
 
-	error = spool_read(spool_fd, &visitor);
+	error = replace_lost_start(&conversion, spool_fd);
 	if (!error)
-		error = finish(&conversion, db, live);
+		error = spool_read(spool_fd, &visitor);
+	if (!error)
+		error = finish(&conversion, db);
 	timeline_writer_close(conversion.writer);
 	return error;
 }
@@ -90,7 +162,7 @@ int convert_import(struct import_source *source, sqlite3 *db,
 
 	error = import_read(source, &sink, progress);
 	if (!error)
-		error = finish(&conversion, db, false);
+		error = finish(&conversion, db);
 	timeline_writer_close(conversion.writer);
 	return error;
 }

@@ -27,16 +27,22 @@ int spool_writer_move(struct spool_writer *writer, int fd);
 /* Does not flush. Accepts NULL. */
 void spool_writer_close(struct spool_writer *writer);
 
-/* The format version, which may be newer than ours, or -EILSEQ if the file is not a spool. */
+/* The format version, which may be newer than ours, or -EILSEQ if the file has no spool's header.
+ */
 int spool_version(int fd);
+
+/* The same from the first sound frame, for a header that is damaged. It may read the whole file. */
+int spool_version_of_frames(int fd);
 
 /* Any of these may stop the reading by returning an error. */
 struct spool_visitor {
 	struct record_sink records;
-	/* Frames are missing here. A last frame that is merely cut off does not count. */
+	/* Frames are missing before this point. A damaged header counts as one. */
 	int (*damage)(void *context, uint64_t frames);
 	int (*progress)(void *context, uint64_t bytes_done, uint64_t bytes_total);
 	void *context;
+	/* Optional. The file ends inside a frame, which does not count as damage. */
+	int (*cut_off)(void *context);
 };
 
 /* Reads what the file holds when the call begins, without moving its offset. */

@@ -12,6 +12,18 @@
 #define SPOOL_MAGIC      "\x50\x2a\x4d\x18\x0c\x00\x00\x00GTRSPOOL"
 #define SPOOL_MAGIC_SIZE 16
 
+/* How every other zstd frame starts. */
+#define FRAME_MAGIC      "\x28\xb5\x2f\xfd"
+#define FRAME_MAGIC_SIZE 4
+
+/* A header with a higher version, or with 0, is damaged. */
+#define SPOOL_VERSION_MAX 127
+
+/* A frame's content starts with its stream, plus this for each version after the first. */
+#define SPOOL_STREAMS 256
+/* Centuries of recording. It keeps sums of missing frames from overflowing. */
+#define FRAME_NUMBER_MAX (UINT64_C(1) << 40)
+
 /* Limits for one frame, before compression. */
 #define FRAME_SIZE_MAX       (1U << 20)
 #define FRAME_DICTIONARY_MAX 4096

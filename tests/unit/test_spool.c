@@ -3,14 +3,15 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "correlate/convert.h"
 #include "correlate/spool.h"
 #include "correlate/spool_format.h"
 #include "tests/unit/unit.h"
 
-#define FRAMES            8
-#define RECORDS_PER_FRAME 50
+#define FRAMES            5
+#define RECORDS_PER_FRAME 8
 
 struct sample {
 	struct record record;
@@ -96,21 +97,33 @@ static int write_samples(uint64_t first, size_t frames, uint64_t per_frame, off_
 }
 
 struct tally {
+	uint64_t lost; /* a bit for each frame that should not be seen */
+	uint64_t next;
 	uint64_t records;
 	uint64_t damaged;
+	uint64_t cut_off;
 };
 
 static int check_record(void *context, const struct record *record)
 {
 	struct tally *const tally = context;
 
-	assert_is_sample(record, tally->records++ + tally->damaged * RECORDS_PER_FRAME);
+	while (tally->lost && tally->lost >> tally->next / RECORDS_PER_FRAME & 1)
+		tally->next += RECORDS_PER_FRAME;
+	assert_is_sample(record, tally->next++);
+	tally->records++;
 	return 0;
 }
 
 static int count_damage(void *context, uint64_t frames)
 {
 	((struct tally *)context)->damaged += frames;
+	return 0;
+}
+
+static int count_cut(void *context)
+{
+	((struct tally *)context)->cut_off++;
 	return 0;
 }
 
@@ -121,11 +134,11 @@ static int check_progress(void *context, uint64_t done, uint64_t total)
 	return 0;
 }
 
-static struct tally read_samples(int fd)
+static struct tally read_samples(int fd, uint64_t lost)
 {
-	struct tally tally = { 0 };
+	struct tally tally = { .lost = lost };
 	const struct spool_visitor visitor = {
-		{ check_record, &tally }, count_damage, check_progress, &tally
+		{ check_record, &tally }, count_damage, check_progress, &tally, count_cut
 	};
 
 	assert_int_equal(spool_read(fd, &visitor), 0);
@@ -140,53 +153,108 @@ static void records_come_back_as_they_went_in(void **state)
 	const int fd = write_samples(0, 1, count, &end);
 
 	(void)state;
-	assert_int_equal(spool_version(fd), 1);
-	assert_int_equal(read_samples(fd).records, count);
+	assert_int_equal(spool_version(fd), SPOOL_VERSION);
+	assert_int_equal(read_samples(fd, 0).records, count);
 	close(fd);
 }
 
-static void a_cut_spool_gives_its_whole_frames(void **state)
+static void a_spool_cut_at_any_length_gives_its_whole_frames(void **state)
 {
 	off_t ends[FRAMES];
 	const int fd = write_samples(0, FRAMES, RECORDS_PER_FRAME, ends);
 	uint64_t whole = FRAMES;
 
 	(void)state;
-	for (off_t size = ends[FRAMES - 1]; size >= SPOOL_HEADER_SIZE; size -= 23) {
+	for (off_t size = ends[FRAMES - 1]; size >= 0; size--) {
 		assert_int_equal(ftruncate(fd, size), 0);
 		whole -= whole && size < ends[whole - 1];
 
-		const struct tally tally = read_samples(fd);
+		const struct tally tally = read_samples(fd, 0);
 
 		assert_int_equal(tally.records, whole * RECORDS_PER_FRAME);
 		assert_int_equal(tally.damaged, 0);
+		assert_int_equal(tally.cut_off,
+				 size > (whole ? ends[whole - 1] : SPOOL_HEADER_SIZE));
 	}
 	close(fd);
 }
 
-static void flip(int fd, off_t offset)
+static void flip(int fd, off_t offset, unsigned char bits)
 {
 	unsigned char byte = 0;
 
 	assert_int_equal(pread(fd, &byte, 1, offset), 1);
-	byte ^= 0xff;
+	byte ^= bits;
 	assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
 }
 
-static void damage_costs_one_frame(void **state)
+static void damage_to_any_byte_costs_its_frame_and_is_counted(void **state)
 {
 	off_t ends[FRAMES];
 	const int fd = write_samples(0, FRAMES, RECORDS_PER_FRAME, ends);
+	unsigned int frame = 0;
 
 	(void)state;
-	for (off_t offset = SPOOL_HEADER_SIZE; offset < ends[FRAMES - 2]; offset += 19) {
-		flip(fd, offset);
+	for (off_t offset = 0; offset < ends[FRAMES - 1]; offset++) {
+		const bool in_header = offset < SPOOL_HEADER_SIZE;
 
-		const struct tally tally = read_samples(fd);
+		frame += offset == ends[frame];
+		flip(fd, offset, 0xff);
 
-		assert_int_equal(tally.records, (FRAMES - 1) * RECORDS_PER_FRAME);
+		const struct tally tally = read_samples(fd, in_header ? 0 : 1U << frame);
+
+		assert_int_equal(tally.records, (FRAMES - !in_header) * RECORDS_PER_FRAME);
+		assert_int_equal(tally.damaged + tally.cut_off, 1);
+		assert_true(!tally.cut_off || frame == FRAMES - 1);
+		if (in_header) {
+			assert_int_equal(spool_version(fd), -EILSEQ);
+			assert_int_equal(spool_version_of_frames(fd), SPOOL_VERSION);
+		}
+		flip(fd, offset, 0xff);
+	}
+	close(fd);
+}
+
+static void any_set_of_damaged_frames_is_counted(void **state)
+{
+	off_t ends[FRAMES];
+	const int fd = write_samples(0, FRAMES, RECORDS_PER_FRAME, ends);
+	uint64_t lost = 0;
+
+	(void)state;
+	/* A Gray code, which reaches every set by changing one frame at a time. */
+	for (unsigned int step = 1; step < 1U << FRAMES; step++) {
+		const int frame = __builtin_ctz(step);
+
+		flip(fd, ends[frame] - 1, 1);
+		lost ^= 1U << frame;
+
+		const struct tally tally = read_samples(fd, lost);
+
+		assert_int_equal(tally.damaged, __builtin_popcountll(lost));
+		assert_int_equal(tally.records, (FRAMES - tally.damaged) * RECORDS_PER_FRAME);
+	}
+	close(fd);
+}
+
+static void a_frame_is_found_after_any_length_of_damage(void **state)
+{
+	const off_t window = 2 * ZSTD_COMPRESSBOUND(FRAME_SIZE_MAX);
+	unsigned char frame[4096];
+	off_t end;
+	const int fd = write_samples(0, 1, RECORDS_PER_FRAME, &end);
+	const ssize_t size = pread(fd, frame, sizeof(frame), SPOOL_HEADER_SIZE);
+
+	(void)state;
+	/* The magic number lies across the end of the reader's window. */
+	for (off_t length = window - 8; length < window + 8; length++) {
+		assert_int_equal(ftruncate(fd, SPOOL_HEADER_SIZE), 0);
+		assert_int_equal(pwrite(fd, frame, (size_t)size, SPOOL_HEADER_SIZE + length), size);
+
+		const struct tally tally = read_samples(fd, 0);
+
+		assert_int_equal(tally.records, RECORDS_PER_FRAME);
 		assert_int_equal(tally.damaged, 1);
-		flip(fd, offset);
 	}
 	close(fd);
 }
@@ -217,8 +285,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_come_back_as_they_went_in),
-		cmocka_unit_test(a_cut_spool_gives_its_whole_frames),
-		cmocka_unit_test(damage_costs_one_frame),
+		cmocka_unit_test(a_spool_cut_at_any_length_gives_its_whole_frames),
+		cmocka_unit_test(damage_to_any_byte_costs_its_frame_and_is_counted),
+		cmocka_unit_test(any_set_of_damaged_frames_is_counted),
+		cmocka_unit_test(a_frame_is_found_after_any_length_of_damage),
 		cmocka_unit_test(nonsense_with_good_checksums_converts),
 	};
 
