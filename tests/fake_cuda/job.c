@@ -189,6 +189,7 @@ static const struct {
 	{ "every-point", job_every_point },
 	{ "start", job_start },
 	{ "end", job_end },
+	{ "named", job_named },
 	{ "subscribe", job_subscribe },
 	{ "take-cupti-over", job_take_cupti_over },
 	{ "scribble", job_scribble },

@@ -49,6 +49,9 @@ void job_every_point(long unused);
 void job_start(long number);
 void job_end(long unused);
 
+/* Gives $JOB_NAME to its thread, a range, a mark, a kernel and, with "-" for "/", a file. */
+void job_named(long unused);
+
 /* Prints what cuptiSubscribe() returns. */
 void job_subscribe(long unused);
 /* Takes CUPTI's buffers as torch.profiler does, and its clock too unless `clock_rate` is 0. */
