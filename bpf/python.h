@@ -6,6 +6,7 @@
 #define BPF_PYTHON_H
 
 #include "bpf/python_code.h"
+#include "bpf/python_collector.h"
 
 /* Beyond the frames that fit, the walk goes on in search of their place on the C stack. */
 #define MAX_FRAME_STEPS 1100
@@ -112,6 +113,9 @@ static __always_inline bool walk_python(struct task_struct *task, struct thread 
 	stack->count = 0;
 	stack->truncated = false;
 	stack->is_main_thread = task->pid == task->tgid;
+	stack->is_collecting =
+		remote ? remote_is_collecting(task, reader.python, search.state, &stack->scratch)
+		       : own_is_collecting(reader.python, search.state, &stack->scratch);
 	if (bpf_loop(MAX_FRAME_STEPS, remote ? remote_walk_frame : own_walk_frame, &walk, 0) ==
 	    MAX_FRAME_STEPS)
 		stack->truncated = true;

@@ -18,6 +18,12 @@
 #define PYTHON_GIL_SIZE      208
 #define PYTHON_OWNED_BY_C    3 /* an entry frame's owner is this or higher */
 
+#define PYTHON_GENERATIONS        3
+#define PYTHON_GENERATIONS_OFFSET 24 /* of the collector's state: each starts with a list head */
+#define PYTHON_GENERATION_SIZE    24
+#define PYTHON_GC_PREVIOUS_OFFSET 8 /* of a list's head or member: a link, and flags */
+#define PYTHON_GC_FLAGGED         0x2
+
 #define PYTHON_WIDTH_SHIFT 2
 #define PYTHON_WIDTH_MASK  0x7
 #define PYTHON_COMPACT     0x20
@@ -35,7 +41,10 @@ struct python_layout {
 	__u16 interpreter_next;
 	__u16 interpreter_threads;
 	__u16 interpreter_gil; /* from 3.12, a pointer */
+	__u16 interpreter_gc;
+	__u16 gc_collecting;
 	__u16 thread_next;
+	__u16 thread_interpreter;
 	__u16 thread_id;
 	__u16 thread_frame;    /* except in 3.11 and 3.12 */
 	__u16 thread_cframe;   /* up to 3.12 */
@@ -59,6 +68,9 @@ struct python_layout {
 /* The recorder puts one of these in the `pythons` map for each process that runs Python. */
 struct python_process {
 	__u64 runtime; /* the address of _PyRuntime */
+	/* The BPF programs keep these two, as of the last stack. */
+	__u64 gil_turn;  /* changes when the GIL changes hands */
+	__u64 collector; /* a thread state, and in its top bits which collection it runs; or 0 */
 	struct python_layout layout;
 };
 
@@ -68,17 +80,38 @@ struct python_frame {
 	__u32 c_stack;     /* in the outermost frame of an evaluation: the low half of an address */
 };
 
+/* The start of a GIL. */
+struct python_gil {
+	__u64 interval;
+	__u64 last_holder; /* a thread state */
+	__u32 locked;
+	__u64 switches;
+};
+
+/* The part of the collector's state that ends with its flag. */
+struct python_gc_progress {
+	struct {
+		__u64 collections;
+		__u64 collected;
+		__u64 uncollectable;
+	} generations[PYTHON_GENERATIONS];
+	__u32 collecting;
+};
+
 /* A copy of the start of an object. Any offset of one byte lies inside it. */
 union python_object {
 	__u8 bytes[256];
 	__u32 halves[64];
 	__u64 words[32];
+	struct python_gil gil;
+	struct python_gc_progress gc;
 };
 
 struct python_stack {
 	__u32 count;
 	__u8 truncated;
 	__u8 is_main_thread;
+	__u8 is_collecting;
 	struct python_frame frames[PYTHON_FRAMES]; /* innermost first */
 	union python_object scratch;               /* too large for a BPF program's stack */
 };

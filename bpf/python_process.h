@@ -45,7 +45,7 @@ static __always_inline void forget_python(const struct thread *thread)
 
 struct python_reader {
 	struct task_struct *task;
-	const struct python_process *python; /* NULL if the process runs none */
+	struct python_process *python; /* NULL if the process runs none */
 	bool remote;
 };
 

@@ -23,6 +23,15 @@ PROGRAM = """
 
 #define END(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
 #define FLAG(name) (*(unsigned int *)&(PyASCIIObject){ .state.name = 1 }.state)
+#define BEFORE_FLAG(type, field) (offsetof(type, collecting) - offsetof(type, field))
+#define PROGRESS(field) BEFORE_FLAG(struct python_gc_progress, field)
+#define GC(field) BEFORE_FLAG(struct _gc_runtime_state, field)
+#define OUR_GIL(field) offsetof(struct python_gil, field)
+#if PY_MINOR_VERSION >= 14 /* whose patch releases differ in what they call them */
+#define END_OF_GENERATIONS offsetof(struct _gc_runtime_state, permanent_generation)
+#else
+#define END_OF_GENERATIONS END(struct _gc_runtime_state, generations)
+#endif
 #define SHOW(name, ours, theirs) printf("%%s %%zu %%zu\\n", name, (size_t)(ours), (size_t)(theirs));
 
 int main(void)
@@ -45,6 +54,15 @@ CONSTANTS = {
     "PYTHON_STATE_OFFSET": "offsetof(PyASCIIObject, state)",
     "PYTHON_SIZE_OFFSET": "offsetof(PyTypeObject, tp_basicsize)",
     "PYTHON_GIL_SIZE": "sizeof(struct _gil_runtime_state)",
+    "OUR_GIL(last_holder)": "offsetof(struct _gil_runtime_state, last_holder)",
+    "OUR_GIL(switches)": "offsetof(struct _gil_runtime_state, switch_number)",
+    "PYTHON_GENERATION_SIZE": "sizeof(struct gc_generation)",
+    "PYTHON_GENERATIONS_OFFSET+3*PYTHON_GENERATION_SIZE": "END_OF_GENERATIONS",
+    "PYTHON_GC_PREVIOUS_OFFSET": "offsetof(struct gc_generation, head._gc_prev)",
+    "PYTHON_GC_FLAGGED": "_PyGC_PREV_MASK_COLLECTING",
+    "PYTHON_GENERATIONS": "NUM_GENERATIONS",
+    "PROGRESS(generations[0].collections)": "GC(generation_stats[0].collections)",
+    "PROGRESS(generations[2].collections)": "GC(generation_stats[2].collections)",
     "1<<PYTHON_WIDTH_SHIFT": "FLAG(kind)",
     "(PYTHON_WIDTH_MASK+1)<<PYTHON_WIDTH_SHIFT": "FLAG(compact)",
     "PYTHON_COMPACT": "FLAG(compact)",
@@ -62,7 +80,10 @@ FIELDS = {
         11: "PyInterpreterState, threads.head",
     },
     "interpreter_gil": {12: "PyInterpreterState, ceval.gil"},
+    "interpreter_gc": {10: "PyInterpreterState, gc"},
+    "gc_collecting": {10: "offsetof(struct _gc_runtime_state, collecting)"},
     "thread_next": {10: "PyThreadState, next"},
+    "thread_interpreter": {10: "PyThreadState, interp"},
     "thread_id": {10: "PyThreadState, thread_id"},
     "thread_frame": {10: "PyThreadState, frame", 11: "0", 13: "PyThreadState, current_frame"},
     "thread_cframe": {10: "PyThreadState, cframe", 13: "0"},

@@ -45,3 +45,26 @@ def test_python_frames(guest):
         "hang",
         "hog",
     ]
+
+
+COLLECTING_JOB = """\
+import _thread, gc, posix, time
+class Cycle:
+    def __del__(self): time.sleep(600)
+def collect():
+    cycle = Cycle(); cycle.me = cycle; del cycle
+    gc.collect()
+time.sleep(1)
+_thread.start_new_thread(collect, ())
+for _ in range(5): time.sleep(0.3)
+posix._exit(0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.in_guest(SCRIPT.replace(JOB, COLLECTING_JOB), files=FILES)
+def test_garbage_collector(guest):
+    trace = guest.trace()
+    sleeps = trace.column("SELECT stack_id FROM syscalls WHERE name LIKE '%sleep' ORDER BY end_ns")
+    innermost = [python_frames(trace, stack_id)[0][0] for stack_id in sleeps[1:]]
+    assert innermost == ["<module>"] * 5 + ["[garbage collector]"]

@@ -5,6 +5,7 @@
 
 #include "correlate/hash.h"
 #include "correlate/macros.h"
+#include "correlate/places.h"
 #include "userspace/stacks/python_codes.h"
 #include "userspace/stacks/python_stack.h"
 
@@ -104,6 +105,9 @@ int python_frames_add(struct python_frames *python, uint64_t thread,
 	size_t named_count = 0;
 	uint32_t c_stack = 0;
 
+	if (stack->is_collecting)
+		named[named_count++] =
+			(struct frame){ .kind = FRAME_PYTHON, .function = PLACE_COLLECTOR };
 	for (size_t i = 0; i < MIN(stack->count, PYTHON_FRAMES); i++) {
 		const struct python_frame *const walked = &stack->frames[i];
 		struct frame frame;

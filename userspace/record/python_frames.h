@@ -7,8 +7,8 @@
 #include "bpf/events.h"
 #include "userspace/stacks/frame.h"
 
-/* The most that python_frames_add() adds. */
-#define PYTHON_FRAMES_ROOM (PYTHON_FRAMES + 1)
+/* The most that python_frames_add() adds: the collector's, those walked, and a truncation. */
+#define PYTHON_FRAMES_ROOM (1 + PYTHON_FRAMES + 1)
 
 struct python_frames;
 

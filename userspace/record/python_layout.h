@@ -13,7 +13,7 @@
 struct python_build {
 	unsigned int minor;
 	uint64_t code_size;   /* PyCode_Type.tp_basicsize */
-	uint64_t runtime[32]; /* the start of _PyRuntime, which from 3.13 lists offsets */
+	uint64_t runtime[96]; /* the start of _PyRuntime, which from 3.13 lists offsets */
 };
 
 enum python_support {
