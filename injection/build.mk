@@ -2,8 +2,8 @@
 # moved into libc and taken new version tags there. Linking against stubs of the libraries that used
 # to hold them leaves the references untagged, and every glibc satisfies those.
 MOVED_FROM_libdl.so.2 := dlerror dlopen dlsym
-MOVED_FROM_libpthread.so.0 := pthread_create pthread_key_create pthread_once pthread_setspecific \
-	pthread_sigmask pthread_timedjoin_np
+MOVED_FROM_libpthread.so.0 := pthread_create pthread_key_create pthread_mutex_timedlock \
+	pthread_mutex_trylock pthread_once pthread_setspecific pthread_sigmask pthread_timedjoin_np
 INJECTION_STUBS := $(BUILD)/obj/stubs/libdl.so.2 $(BUILD)/obj/stubs/libpthread.so.0
 
 $(INJECTION_STUBS): $(BUILD)/obj/stubs/%: injection/build.mk

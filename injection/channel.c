@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "injection/locked_ring.h"
 #include "injection/process.h"
 #include "injection/rendezvous.h"
 
@@ -16,11 +17,6 @@
 /* Older headers lack these. The number is the same on x86-64 and arm64. */
 #define SYSCALL_CLOSE_RANGE 436
 #define CLOSE_IN_OWN_TABLE  2U
-
-struct locked_ring {
-	_Alignas(PROTOCOL_LINE) pthread_mutex_t lock;
-	struct ring_writer writer;
-};
 
 /* All zeroes is a channel that has yet to join, with its locks free. */
 struct channel {
@@ -64,15 +60,6 @@ __attribute__((constructor)) static void allocate_channel(void)
 	errno = saved_errno;
 }
 
-static void open_locked(struct locked_ring *ring, struct protocol_memory *memory,
-			unsigned int index)
-{
-	if (pthread_mutex_lock(&ring->lock) == 0) {
-		ring_open(&ring->writer, memory, index);
-		pthread_mutex_unlock(&ring->lock);
-	}
-}
-
 /*
  * Writers take no lock, so an earlier recording's memory can never be unmapped. The new memory
  * takes its place instead: a thread that was held up all that time can spoil the trace, but cannot
@@ -89,8 +76,8 @@ static void connect_memory(struct channel *channel, struct protocol_memory *memo
 		munmap(memory, size);
 		return;
 	}
-	open_locked(&channel->notices, channel->memory, PROTOCOL_RING_NOTICES);
-	open_locked(&channel->common, channel->memory, PROTOCOL_RING_COMMON);
+	locked_ring_open(&channel->notices, channel->memory, PROTOCOL_RING_NOTICES);
+	locked_ring_open(&channel->common, channel->memory, PROTOCOL_RING_COMMON);
 	channel->patience = 0;
 	atomic_store(&channel->generation, ++last_generation);
 	atomic_store(&channel->claimed_rings, 0);
@@ -233,22 +220,13 @@ void channel_release_ring(unsigned int generation, unsigned int index)
 				 ~(1ULL << (index - PROTOCOL_RING_FIRST_THREAD)));
 }
 
-static bool write_locked(struct locked_ring *ring, const struct message *message)
-{
-	bool written = false;
-
-	if (pthread_mutex_lock(&ring->lock) == 0) {
-		written = ring_write(&ring->writer, message);
-		pthread_mutex_unlock(&ring->lock);
-	}
-	if (!written)
-		ring_count_drop(&ring->writer);
-	return written;
-}
-
 bool channel_write_common(struct channel *channel, const struct message *message)
 {
-	return write_locked(&channel->common, message);
+	const int err = locked_ring_write(&channel->common, message);
+
+	if (err == -ETIMEDOUT)
+		channel_notify(channel, PROTOCOL_WRITER_STUCK, "%d s", LOCKED_RING_PATIENCE_S);
+	return !err;
 }
 
 void channel_count_drop(void)
@@ -265,7 +243,7 @@ void channel_notify_since(struct channel *channel, enum protocol_problem problem
 		PROTOCOL_NOTICE, &notice, sizeof(notice), { 0 }, ring_text(detail)
 	};
 
-	write_locked(&channel->notices, &message);
+	(void)locked_ring_write(&channel->notices, &message);
 }
 
 void channel_notify(struct channel *channel, enum protocol_problem problem, const char *format, ...)
@@ -285,7 +263,7 @@ void channel_announce(struct channel *channel, enum protocol_type type)
 	const struct protocol_point point = { .time = process_now() };
 	const struct message message = { type, &point, sizeof(point), { 0 }, { 0 } };
 
-	write_locked(&channel->notices, &message);
+	(void)locked_ring_write(&channel->notices, &message);
 }
 
 /*

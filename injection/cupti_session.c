@@ -119,8 +119,9 @@ static void on_exit_of_job(void)
 	    atomic_load(&session.serving) && clock_gettime(CLOCK_REALTIME, &deadline) == 0) {
 		protocol_give_order(&session.memory->orders, PROTOCOL_ORDER_FINISH);
 		deadline.tv_sec += EXIT_PATIENCE_S;
-		/* After a timeout, cupti_holds_records tells the recorder what is missing. */
-		(void)pthread_timedjoin_np(session.flusher, NULL, &deadline);
+		if (pthread_timedjoin_np(session.flusher, NULL, &deadline) == ETIMEDOUT)
+			channel_notify(session.channel, PROTOCOL_CUPTI_HUNG, "%d s",
+				       EXIT_PATIENCE_S);
 	}
 	errno = saved_errno;
 }

@@ -269,6 +269,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
 	if (usable_in != getpid())
 		abort();
+	if (flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
+		(void)sleep((unsigned int)fake_setting("FAKE_CUPTI_LAST_FLUSH_S"));
 	deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? EVERYTHING : FINISHED);
 	return CUPTI_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -121,8 +122,30 @@ static void load_injection(void)
 		dlclose(library);
 }
 
+static void *idle(void *unused)
+{
+	pause();
+	return unused;
+}
+
+/* The driver's first thread has a name of this form. */
+static void start_driver_thread(void)
+{
+	sigset_t all, previous;
+	pthread_t thread;
+
+	sigfillset(&all);
+	if (pthread_sigmask(SIG_SETMASK, &all, &previous) ||
+	    pthread_create(&thread, NULL, idle, NULL) ||
+	    pthread_sigmask(SIG_SETMASK, &previous, NULL))
+		abort();
+	/* This needs /proc, which not every job has. */
+	(void)pthread_setname_np(thread, "cuda00001400006");
+}
+
 static void start_devices(void)
 {
+	start_driver_thread();
 	for (uint32_t device = 0; device < FAKE_DEVICES; device++)
 		streams[device] =
 			(struct CUstream_st){ .device = device,

@@ -193,6 +193,7 @@ static const struct {
 	{ "subscribe", job_subscribe },
 	{ "take-cupti-over", job_take_cupti_over },
 	{ "scribble", job_scribble },
+	{ "stall-common-ring", job_stall_common_ring },
 };
 
 static struct action next_action(void)

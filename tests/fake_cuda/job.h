@@ -58,5 +58,10 @@ void job_subscribe(long unused);
 void job_take_cupti_over(long clock_rate);
 /* Damages the memory that the injection shares with the recorder. `number` is the seed. */
 void job_scribble(long number);
+/* Uses up the threads' rings, and leaves a thread for good in the middle of a write to the last. */
+void job_stall_common_ring(long unused);
+
+/* No step: what the injection shares with the recorder. */
+struct protocol_memory *job_shared_memory(void);
 
 #endif

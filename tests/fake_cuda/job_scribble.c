@@ -14,7 +14,7 @@ static size_t draw(size_t limit)
 	return (size_t)rand_r(&seed) % limit;
 }
 
-static struct protocol_memory *find_memory(void)
+struct protocol_memory *job_shared_memory(void)
 {
 	FILE *const maps = fopen("/proc/self/maps", "re");
 	void *address = NULL;
@@ -74,7 +74,7 @@ static void forge_messages(struct protocol_ring from, struct protocol_ring to, b
 
 void job_scribble(long number)
 {
-	struct protocol_memory *const memory = find_memory();
+	struct protocol_memory *const memory = job_shared_memory();
 	const struct protocol_ring spare = protocol_ring(memory, PROTOCOL_RINGS - 1);
 
 	seed = (unsigned int)number;

@@ -217,7 +217,8 @@ static void finish_gives_up_on_a_job_that_does_not_flush(void **state)
 	job->cursors[PROTOCOL_RING_COMMON].dropped = 10;
 	job->cursors[PROTOCOL_RINGS - 1].dropped = 20;
 	assert_int_equal(gpu_collector_finish(collector), 0);
-	assert_string_equal(transcript, "client(1) cuda-lost(1,3) nvtx-lost(1,30) cut ");
+	assert_string_equal(transcript,
+			    "client(1) cuda-lost(1,3) nvtx-lost(1,30) cupti-timeout(1,0) cut ");
 	assert_int_equal(job->orders, PROTOCOL_ORDER_FINISH | PROTOCOL_ORDER_QUIET);
 	job_exit(job);
 }

@@ -219,6 +219,13 @@ bool gpu_client_tail_missing(const struct gpu_client *client)
 	return client->tail_missing;
 }
 
+int gpu_client_report_late_flush(const struct gpu_client *client)
+{
+	const bool is_late = client->tail_missing && client->memory && !client->abandoned;
+
+	return is_late ? report(client, GPU_FLUSH_LATE, NULL) : 0;
+}
+
 void gpu_client_order(struct gpu_client *client, enum protocol_order order)
 {
 	if (client->memory)

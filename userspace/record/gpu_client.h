@@ -38,6 +38,9 @@ bool gpu_client_is_over(const struct gpu_client *client);
 /* Whether CUPTI still held records at the last poll. */
 bool gpu_client_tail_missing(const struct gpu_client *client);
 
+/* Sends a diagnostic if that is so and the process is still there. */
+int gpu_client_report_late_flush(const struct gpu_client *client);
+
 void gpu_client_order(struct gpu_client *client, enum protocol_order order);
 
 /* Sends the last records. A client that never began leaves only its diagnostics, in `orphans`. */

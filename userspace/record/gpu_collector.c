@@ -267,7 +267,7 @@ static int await_last_flushes(struct gpu_collector *collector, uint64_t deadline
 		const int err = read_clients(collector);
 
 		if (err || clock_now() >= deadline)
-			return err;
+			return err ? err : gpu_roster_report_late_flushes(&collector->roster);
 		if (collector->behind)
 			continue;
 		if (!gpu_roster_any_tail_missing(&collector->roster))

@@ -1,4 +1,4 @@
-/* Every reason that the GPU collector can give for missing data. docs/gpu.md lists them too. */
+/* Every reason that the GPU collector can give for missing data. */
 #ifndef USERSPACE_RECORD_GPU_DIAGNOSTICS_H
 #define USERSPACE_RECORD_GPU_DIAGNOSTICS_H
 
@@ -22,6 +22,9 @@ enum gpu_problem {
 	GPU_CUPTI_DISPLACED,
 	GPU_CUPTI_WSL,
 	GPU_CUPTI_WOKEN,
+	GPU_CUPTI_HUNG,
+	GPU_FLUSH_LATE,
+	GPU_WRITER_STUCK,
 	GPU_CUPTI_TORN,
 	GPU_CUPTI_LOST,
 	GPU_CUDA_LOST,

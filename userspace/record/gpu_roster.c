@@ -68,6 +68,15 @@ bool gpu_roster_any_tail_missing(const struct gpu_roster *roster)
 	return false;
 }
 
+int gpu_roster_report_late_flushes(const struct gpu_roster *roster)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < roster->count; i++)
+		err = gpu_client_report_late_flush(roster->clients[i]);
+	return err;
+}
+
 void gpu_roster_free(struct gpu_roster *roster)
 {
 	for (size_t i = 0; i < roster->count; i++)

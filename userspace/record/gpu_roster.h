@@ -27,6 +27,7 @@ int gpu_roster_end_all(struct gpu_roster *roster, const struct record_sink *orph
 void gpu_roster_order(const struct gpu_roster *roster, enum protocol_order order);
 
 bool gpu_roster_any_tail_missing(const struct gpu_roster *roster);
+int gpu_roster_report_late_flushes(const struct gpu_roster *roster);
 
 /* Lets the jobs go, and sends nothing. */
 void gpu_roster_free(struct gpu_roster *roster);

@@ -14,6 +14,8 @@ static const enum gpu_problem problems[PROTOCOL_PROBLEM_LIMIT] = {
 	[PROTOCOL_CUPTI_DISPLACED] = GPU_CUPTI_DISPLACED,
 	[PROTOCOL_CUPTI_WSL] = GPU_CUPTI_WSL,
 	[PROTOCOL_CUPTI_WOKEN] = GPU_CUPTI_WOKEN,
+	[PROTOCOL_CUPTI_HUNG] = GPU_CUPTI_HUNG,
+	[PROTOCOL_WRITER_STUCK] = GPU_WRITER_STUCK,
 };
 
 bool gpu_translate_is_plausible(const struct gpu_message *message, uint64_t now)
