@@ -82,10 +82,13 @@ static __always_inline int saved_syscall_number(const struct pt_regs *regs)
 	return BPF_CORE_READ(regs, syscallno);
 }
 
-/* Nothing in the registers tells. */
+/*
+ * The result has not yet replaced the first argument. One that equals it misleads only until the
+ * next interrupt, which clears the saved number.
+ */
 static __always_inline bool saved_syscall_is_running(const struct pt_regs *regs)
 {
-	return false;
+	return regs->regs[0] == regs->orig_x0;
 }
 
 /* The result overwrites the first argument's register. */

@@ -11,6 +11,7 @@
 #define MACHINE_CALL_SLOT      R_X86_64_JUMP_SLOT
 #define MACHINE_DATA_SLOT      R_X86_64_GLOB_DAT
 #define MACHINE_CODE_ALIGNMENT 1
+#define MACHINE_BRANCH_SIZE    6    /* bytes of code that a decoder may look at */
 #define MACHINE_CALL_PUSHES    true /* the return address, which is otherwise in a register */
 enum {
 	REGISTER_FP = 6,
@@ -23,6 +24,7 @@ enum {
 #define MACHINE_CALL_SLOT      R_AARCH64_JUMP_SLOT
 #define MACHINE_DATA_SLOT      R_AARCH64_GLOB_DAT
 #define MACHINE_CODE_ALIGNMENT 4
+#define MACHINE_BRANCH_SIZE    64
 #define MACHINE_CALL_PUSHES    false
 enum {
 	REGISTER_FP = 29,
@@ -34,9 +36,7 @@ enum {
 #error "gtrace unwinds x86-64 and arm64 only"
 #endif
 
-/* Bytes of code that the decoders below may look at. */
-#define MACHINE_BRANCH_SIZE 6
-#define MACHINE_STUB_SIZE   16
+#define MACHINE_STUB_SIZE 16
 
 struct registers {
 	uint64_t pc;
