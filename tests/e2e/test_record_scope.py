@@ -125,12 +125,12 @@ def test_pids_are_those_that_the_recorder_sees():
 
 def test_reused_pids_are_different_processes():
     # clone3() can ask for a pid, which leaves the namespace's settings alone.
-    in_pid_namespace(f"{GTRACE} record -- {workload('same_pid')} 77 200; true")
+    in_pid_namespace(f"{GTRACE} record -- {workload('same_pid')} 77 2000; true")
     trace = Trace("gtrace.sqlite")
     assert trace.rows(
         """SELECT exit_status, sum(count) FROM processes p JOIN syscall_totals USING (process_id)
            WHERE p.pid = 77 AND name = 'getppid' GROUP BY process_id ORDER BY p.start_ns"""
-    ) == [(number, number + 1) for number in range(200)]
+    ) == [(number % 256, number + 1) for number in range(2000)]
 
 
 def test_duration_ends_the_capture_but_not_the_job():

@@ -47,7 +47,12 @@ def test_spinners_on_one_cpu_wait_for_each_other():
             """SELECT t.tid FROM thread_states s
                JOIN threads t ON t.thread_id = s.preempted_by_thread_id WHERE s.tid = ?""", tid
         )
-        assert rival in rivals
+        assert rival in rivals and 0 not in rivals
+        assert total(trace, "running_ns", tid) == pytest.approx(
+            total(trace, "running_ns", rival), rel=0.5
+        )
+    trace.check_states()
+    assert trace.rows("SELECT * FROM threads WHERE comm GLOB 'swapper*'") == []
     assert not trace.rows(
         """SELECT * FROM (SELECT start_ns, lag(end_ns) OVER (PARTITION BY cpu ORDER BY start_ns)
                AS previous FROM thread_states WHERE state = 'running') WHERE start_ns < previous"""
