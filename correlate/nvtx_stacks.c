@@ -74,6 +74,8 @@ void nvtx_stacks_push(struct nvtx_stacks *stacks, const struct record_nvtx_push 
 					      .domain_id = domain_id,
 					      .own_tid = push->own_tid,
 					      .depth = push->depth };
+	else if (held <= HELD_RANGES_MAX)
+		store_fail(stacks->store, -ENOMEM);
 	else
 		stacks->unpaired++;
 	return_stack(stacks, key, range ? range : outer);
