@@ -1,4 +1,4 @@
-"""Every way to read a trace, taken from gtrace's help so that a new verb or format is tested too."""
+"""Every way to read a trace, from gtrace's help, so that a new verb or format is tested too."""
 
 import functools
 import re

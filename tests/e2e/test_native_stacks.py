@@ -385,6 +385,21 @@ def test_generated_code_is_named_by_its_perf_map(contained):
     assert is_complete(frames)
 
 
+def test_a_spool_has_its_names_on_a_machine_with_other_binaries_and_no_perf_map():
+    Path("jit.c").write_text(JIT_PROGRAM)
+    compile_c("jit", "jit.c")
+    build_nap("nap", "-DNAP=old")
+    job = f"ln gtrace.sqlite.spool moved.spool; ./nap {NAP_MS}; ./jit"
+    os.unlink(record("sh", "-ec", job).run.stdout.split()[-1])
+    os.unlink("jit")
+    build_nap("nap", "-DNAP=new")
+    run("strace", "-o", "calls", "-e", "trace=%file", GTRACE, "import", "moved.spool")
+    assert not re.search(r"nap|jit|perf-|libc\b|kallsyms", Path("calls").read_text().split(
+        "moved.spool.spool")[1]), "converting looks at no binary"
+    functions = set(Trace("moved").column("SELECT function FROM stack_frames"))
+    assert {"old", "LazyCompile:*rest app.js:3", "usleep"} <= functions and "new" not in functions
+
+
 def test_generated_code_where_a_library_was_is_not_named_after_it():
     Path("gone.c").write_text("int gone(void) { return 1; }")
     compile_c("gone.so", "gone.c", "-shared")
