@@ -66,13 +66,19 @@ static bool apply(const struct rule *rules, size_t count, const char *text, enum
 	return false;
 }
 
+bool place_is_collector(const struct place *place)
+{
+	return place->kind == PLACE_PYTHON && place->name &&
+	       strcmp(place->name, "[garbage collector]") == 0;
+}
+
 static enum place_owner find_owner(const struct place *place)
 {
 	enum place_owner owner = OWNER_PROGRAM;
 
 	if (place->kind == PLACE_KERNEL)
 		return OWNER_KERNEL;
-	if (place->kind == PLACE_PYTHON && strcmp(place->name, PLACE_COLLECTOR) == 0)
+	if (place_is_collector(place))
 		return OWNER_PRIMITIVES;
 	if (place->kind == PLACE_PYTHON)
 		apply(by_path, ARRAY_SIZE(by_path), place->file, &owner);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "userspace/message.h"
 #include "userspace/report/heaviest.h"
@@ -34,10 +35,8 @@ static const char setup_sql[] =
 	"BEGIN;";
 /* clang-format on */
 
-static int complain(const struct reader *reader, int code)
+static int complain_of(const struct reader *reader, int code, const char *cause)
 {
-	const char *const cause = sqlite3_errmsg(reader->db);
-
 	switch (code & 0xff) {
 	case SQLITE_NOMEM:
 		message_error("out of memory; narrow the query with --pid or --time");
@@ -58,6 +57,21 @@ static int complain(const struct reader *reader, int code)
 			      reader->path, cause);
 		return -EBADMSG;
 	}
+}
+
+static int complain(const struct reader *reader, int code)
+{
+	return complain_of(reader, code, sqlite3_errmsg(reader->db));
+}
+
+int reader_check(const struct reader *reader, int error)
+{
+	if (error == -EBADMSG)
+		return complain_of(reader, SQLITE_CORRUPT, "its tables are not a timeline's");
+	if (error)
+		return complain_of(reader, error == -ENOMEM ? SQLITE_NOMEM : SQLITE_IOERR,
+				   strerror(-error));
+	return 0;
 }
 
 struct reader *reader_open(const char *path, const struct filter *filter)
@@ -106,9 +120,19 @@ void reader_close(struct reader *reader)
 	free(reader);
 }
 
+sqlite3 *reader_database(const struct reader *reader)
+{
+	return reader->db;
+}
+
 const struct filter *reader_filter(const struct reader *reader)
 {
 	return reader->filter;
+}
+
+struct callstacks *reader_callstacks(const struct reader *reader)
+{
+	return reader->callstacks;
 }
 
 struct places *reader_places(const struct reader *reader)

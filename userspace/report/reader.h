@@ -23,7 +23,9 @@ struct reader;
 struct reader *reader_open(const char *path, const struct filter *filter);
 void reader_close(struct reader *reader);
 
+sqlite3 *reader_database(const struct reader *reader);
 const struct filter *reader_filter(const struct reader *reader);
+struct callstacks *reader_callstacks(const struct reader *reader);
 struct places *reader_places(const struct reader *reader);
 
 /* See callstacks_show_interpreter(). */
@@ -47,6 +49,9 @@ int reader_run(struct reader *reader, sqlite3_stmt *statement);
 /* Runs a statement that yields no rows with these values for its `?`, and readies it for more. */
 int reader_insert(struct reader *reader, sqlite3_stmt *statement, const int64_t *values,
 		  size_t count);
+
+/* Prints one line about a negative errno from correlate/, and returns it. Passes 0 through. */
+int reader_check(const struct reader *reader, int error);
 
 /* A column of the current row, or "" for NULL. */
 const char *reader_text(sqlite3_stmt *statement, int column);

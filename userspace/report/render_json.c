@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "correlate/utf8.h"
+#include "userspace/report/json.h"
 #include "userspace/report/stack_list.h"
 
 void render_exact(struct output *output, const struct table *table, const struct column *column)
@@ -24,51 +24,6 @@ void render_exact(struct output *output, const struct table *table, const struct
 	}
 }
 
-/* Escapes more than JSON asks, so that the output is harmless in a terminal and in a web page. */
-static void print_string(struct output *output, const char *text)
-{
-	output_printf(output, "\"");
-	for (uint32_t previous = 0; *text;) {
-		uint32_t code_point = 0;
-		const size_t length = utf8_decode(text, &code_point);
-
-		if (!length)
-			output_printf(output, "\\\\x%02x", (unsigned char)*text);
-		else if (utf8_acts_on_terminal(code_point))
-			output_printf(output, "\\u%04" PRIx32, code_point);
-		else if (*text == '"' || *text == '\\' || (*text == '/' && previous == '<'))
-			output_printf(output, "\\%c", *text);
-		else
-			output_printf(output, "%.*s", (int)length, text);
-		previous = code_point;
-		text += length ? length : 1;
-	}
-	output_printf(output, "\"");
-}
-
-static void print_member(struct output *output, const char *key, const char *text)
-{
-	output_printf(output, ", \"%s\": %s", key, text ? "" : "null");
-	if (text)
-		print_string(output, text);
-}
-
-static void print_frame(struct output *output, const struct place *frame)
-{
-	const bool has_address = frame->is_nameless && frame->name[0] != '[';
-
-	output_printf(output, "{\"kind\": \"%s\"", place_kind_name(frame->kind));
-	print_member(output, "function", frame->is_nameless ? NULL : frame->name);
-	print_member(output, "address", has_address ? frame->name : NULL);
-	print_member(output, "module", frame->module);
-	print_member(output, "file", frame->file);
-	output_printf(output, ", \"inlined\": %s", frame->is_inlined ? "true" : "false");
-	if (frame->line)
-		output_printf(output, ", \"line\": %" PRId64 "}", frame->line);
-	else
-		output_printf(output, ", \"line\": null}");
-}
-
 struct list {
 	struct output *output;
 	size_t length;
@@ -79,13 +34,10 @@ static int print_stack(const struct listed_stack *listed, void *context)
 	struct list *const list = context;
 
 	output_printf(list->output,
-		      "%s\n      {\"count\": %" PRId64 ", \"total_ns\": %" PRId64 ", \"stack\": [",
+		      "%s\n      {\"count\": %" PRId64 ", \"total_ns\": %" PRId64 ", \"stack\": ",
 		      list->length++ ? "," : "", listed->count, listed->ns);
-	for (size_t depth = 0; !listed->is_missing && depth < listed->stack->depth; depth++) {
-		output_printf(list->output, "%s", depth ? ", " : "");
-		print_frame(list->output, listed->stack->frames[depth]);
-	}
-	output_printf(list->output, "]}");
+	json_stack(list->output, listed->is_missing ? NULL : listed->stack);
+	output_printf(list->output, "}");
 	return 0;
 }
 
@@ -116,7 +68,7 @@ static int print_row(struct output *output, const struct table *table)
 		else if (table_is_null(table, column->key))
 			output_printf(output, "null");
 		else if (column_is_text(column))
-			print_string(output, table_text(table, column->key));
+			json_string(output, table_text(table, column->key));
 		else
 			render_exact(output, table, column);
 		separator = ", ";

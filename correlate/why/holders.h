@@ -1,0 +1,14 @@
+/* Finding who a thread waited for when no wake-up says so. Each returns a thread, or 0. */
+#ifndef CORRELATE_WHY_HOLDERS_H
+#define CORRELATE_WHY_HOLDERS_H
+
+#include "correlate/why/piece.h"
+
+/* A wait for the GIL times out every few ms. `waker` ended this one, or is 0. */
+int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct span *wait,
+		       int64_t waker);
+
+/* The rank that had not yet reached the MPI call in which the piece's thread spun. */
+int64_t holders_late_rank(struct evidence *evidence, const struct piece *piece);
+
+#endif

@@ -1,0 +1,140 @@
+#include "correlate/why/series.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* A jump reads few rows, and a walk through consecutive ones reads ever more at once. */
+#define FIRST_BLOCK   8
+#define LARGEST_BLOCK 1024
+
+#define SQL_NULL "-0x100000000"
+
+/* clang-format off */
+#define SERIES(columns, table, time, condition) { \
+	"SELECT " time ", " columns " FROM " table " WHERE thread_id = ?1 AND " time " < ?2" \
+	condition " ORDER BY " time " DESC", \
+	"SELECT 1 FROM " table }
+
+/* Each query gives the start, the duration and then the columns of struct span. */
+static const struct {
+	const char *rows;
+	const char *exists;
+} queries[SERIES_KINDS] = {
+	[SERIES_STATE] = SERIES(
+		"duration_ns, state, waker_id, wake_source, ifnull(behind_id, preempted_by_id),"
+		" throttled_ns, ifnull(cpu, " SQL_NULL ")", "thread_state", "start_ns", ""),
+	[SERIES_SYSCALL] = SERIES(
+		"duration_ns, name_id, ifnull(ret, " SQL_NULL "), file_id", "syscall", "start_ns", ""),
+	[SERIES_WAIT_STACK] = SERIES(
+		"duration_ns, stack_id, function_id", "wait_stack", "start_ns", ""),
+	[SERIES_SAMPLE] = SERIES("0, stack_id", "sample", "time_ns", ""),
+	[SERIES_FAULT] = SERIES("0, file_id", "major_fault", "end_ns", ""),
+	[SERIES_MEMORY_STALL] = SERIES("duration_ns, kind", "memory_stall", "start_ns", ""),
+	[SERIES_AFFINITY] = SERIES("0, cpu_count", "thread_affinity", "time_ns", ""),
+	[SERIES_RUNTIME_CALL] = SERIES(
+		"duration_ns, name_id, stack_id", "cuda_call", "start_ns", " AND api = 0"),
+	[SERIES_DRIVER_CALL] = SERIES(
+		"duration_ns, name_id, stack_id", "cuda_call", "start_ns", " AND api = 1"),
+	[SERIES_OVERHEAD] = SERIES("duration_ns, name_id", "why_overhead", "start_ns", ""),
+	[SERIES_OPERATOR] = SERIES(
+		"duration_ns, name_id, is_operator", "why_operator", "start_ns", ""),
+};
+/* clang-format on */
+
+bool series_exists(struct store *store, enum series_kind kind)
+{
+	return store_query(store, queries[kind].exists, NULL, 0);
+}
+
+static void read_span(sqlite3_stmt *row, int column_count, struct span *span)
+{
+	span->start = store_column_time(row, 0);
+	span->end = span->start + MAX(store_column_time(row, 1), 0);
+	for (int i = 2; i < column_count; i++)
+		span->columns[i - 2] = sqlite3_column_int64(row, i);
+}
+
+static bool reserve(struct series_block *block, size_t capacity, size_t *bytes)
+{
+	if (capacity <= block->capacity)
+		return true;
+
+	struct span *const spans = reallocarray(block->spans, capacity, sizeof(*spans));
+
+	if (!spans)
+		return false;
+	*bytes += (capacity - block->capacity) * sizeof(*spans);
+	block->spans = spans;
+	block->capacity = capacity;
+	return true;
+}
+
+static void fill(struct series_block *block, struct store *store, sqlite3_stmt *rows, size_t wanted)
+{
+	const int column_count = sqlite3_column_count(rows);
+
+	while (block->count < wanted && store_next(store, rows))
+		read_span(rows, column_count, &block->spans[block->count++]);
+	block->after = block->count < wanted ? INT64_MIN : block->spans[block->count - 1].start;
+	/* An unfinished query would hold its tables. The step has given the result. */
+	(void)sqlite3_reset(rows);
+}
+
+static bool answers(const struct series_block *block, int64_t time)
+{
+	return time > block->after && time <= block->until;
+}
+
+static size_t rows_wanted(const struct series_block *last, int64_t time)
+{
+	const bool goes_on = last->count && time <= last->after &&
+			     last->after - time <= last->until - last->after;
+
+	return goes_on ? MIN(2 * last->count, LARGEST_BLOCK) : FIRST_BLOCK;
+}
+
+static const struct span *find(struct series_block *block, int64_t time)
+{
+	size_t at = block->cursor;
+
+	while (at < block->count && block->spans[at].start >= time)
+		at++;
+	while (at && block->spans[at - 1].start < time)
+		at--;
+	block->cursor = at;
+	return at < block->count ? &block->spans[at] : NULL;
+}
+
+const struct span *series_before(struct series *series, struct store *store, enum series_kind kind,
+				 int64_t thread, int64_t time, size_t *bytes)
+{
+	struct series_block *const block = &series->blocks[0];
+
+	if (answers(block, time))
+		return find(block, time);
+
+	const struct series_block last = *block;
+
+	*block = series->blocks[1];
+	series->blocks[1] = last;
+	if (answers(block, time))
+		return find(block, time);
+
+	const size_t wanted = rows_wanted(&last, time);
+	sqlite3_stmt *const rows =
+		store_select(store, queries[kind].rows, CELLS(INTEGER(thread), INTEGER(time)));
+
+	block->count = block->cursor = 0;
+	block->after = block->until = time;
+	if (!reserve(block, wanted, bytes))
+		store_fail(store, -ENOMEM);
+	else if (rows)
+		fill(block, store, rows, wanted);
+	return find(block, time);
+}
+
+void series_release(struct series *series)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(series->blocks); i++)
+		free(series->blocks[i].spans);
+}

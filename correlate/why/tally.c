@@ -1,0 +1,92 @@
+#include "correlate/why/tally.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* About 32 MB. Beyond it new blames lose their details, and at twice that their thread too. */
+#define DETAILED_ENTRIES_MAX (1 << 16)
+
+_Static_assert(CAUSES <= 32, "a cause is a bit of causes_in_episode");
+
+static struct tally_entry *find(const struct tally *tally, const struct blame *blame, uint64_t *key)
+{
+	struct tally_entry *entry;
+
+	for (*key = blame_hash(blame); (entry = key_map_get(&tally->by_hash, *key)); ++*key) {
+		if (blame_equals(&entry->blame, blame))
+			break;
+	}
+	return entry;
+}
+
+static struct tally_entry *find_or_add(struct tally *tally, struct blame blame)
+{
+	uint64_t key;
+	struct tally_entry *entry = find(tally, &blame, &key);
+
+	if (!entry && tally->by_hash.count >= DETAILED_ENTRIES_MAX) {
+		const bool keeps_thread = tally->by_hash.count < 2 * DETAILED_ENTRIES_MAX;
+
+		blame = (struct blame){ blame.cause, blame.reason, keeps_thread ? blame.thread : 0,
+					.name = blame.name };
+		entry = find(tally, &blame, &key);
+	}
+	if (entry)
+		return entry;
+	entry = key_map_put_new(&tally->by_hash, key, sizeof(*entry));
+	if (entry) {
+		entry->blame = blame;
+		entry->next = tally->entries;
+		tally->entries = entry;
+	}
+	return entry;
+}
+
+void tally_add(struct tally *tally, struct store *store, const struct blame *blame,
+	       const struct chain *chain, int64_t start, int64_t end)
+{
+	struct tally_entry *const entry = find_or_add(tally, *blame);
+	struct stretch *const current = &tally->causes[blame->cause].current;
+	const int64_t ns = end - start;
+
+	/* Only the instances of a range, in a damaged trace, can add up to this much. */
+	if (!entry || tally->ns > STORE_TIME_MAX) {
+		store_fail(store, entry ? -EBADMSG : -ENOMEM);
+		return;
+	}
+	tally->ns += ns;
+	entry->ns += ns;
+	entry->count += !entry->count || entry->last_episode != tally->episode;
+	entry->last_episode = tally->episode;
+	if (ns > entry->longest_ns) {
+		entry->longest_ns = ns;
+		entry->chain = *chain;
+	}
+	if (current->ns)
+		*current = (struct stretch){ MIN(current->start, start), MAX(current->end, end),
+					     current->ns + ns };
+	else
+		*current = (struct stretch){ start, end, ns };
+	tally->causes_in_episode |= 1U << blame->cause;
+}
+
+void tally_end_episode(struct tally *tally)
+{
+	for (uint32_t left = tally->causes_in_episode; left; left &= left - 1) {
+		struct cause_total *const total = &tally->causes[__builtin_ctz(left)];
+
+		total->ns += total->current.ns;
+		total->count++;
+		if (total->current.ns >= total->worst.ns)
+			total->worst = total->current;
+		total->current.ns = 0;
+	}
+	tally->causes_in_episode = 0;
+	tally->episode++;
+}
+
+void tally_clear(struct tally *tally)
+{
+	key_map_clear(&tally->by_hash, free);
+	*tally = (struct tally){ 0 };
+}

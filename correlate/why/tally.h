@@ -1,0 +1,54 @@
+/*
+ * Time added up by blame. It comes in episodes, such as the gaps of a GPU: a cause's count is of
+ * the episodes that it had a part in, and its worst is the one in which it had the largest.
+ */
+#ifndef CORRELATE_WHY_TALLY_H
+#define CORRELATE_WHY_TALLY_H
+
+#include "correlate/store.h"
+#include "correlate/why/blame.h"
+
+struct tally_entry {
+	struct blame blame;
+	int64_t ns;
+	int64_t count;
+	struct chain chain; /* of its longest stretch */
+	int64_t longest_ns;
+	int64_t last_episode;
+	struct tally_entry *next;
+};
+
+struct stretch {
+	int64_t start;
+	int64_t end;
+	int64_t ns; /* the part of it that counts */
+};
+
+struct cause_total {
+	int64_t ns;
+	int64_t count;
+	struct stretch worst;
+	struct stretch current;
+};
+
+/* All zeros is an empty tally. */
+struct tally {
+	struct tally_entry *entries;
+	struct cause_total causes[CAUSES];
+	int64_t ns;
+
+	struct key_map by_hash;
+	int64_t episode;
+	uint32_t causes_in_episode;
+};
+
+/* A lack of memory is the store's failure. */
+void tally_add(struct tally *tally, struct store *store, const struct blame *blame,
+	       const struct chain *chain, int64_t start, int64_t end);
+
+void tally_end_episode(struct tally *tally);
+
+/* Leaves it empty. */
+void tally_clear(struct tally *tally);
+
+#endif

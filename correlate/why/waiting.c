@@ -1,0 +1,280 @@
+#include "correlate/why/waiting.h"
+
+#include <errno.h>
+
+#include "correlate/hash.h"
+#include "correlate/why/holders.h"
+
+/* A fault is recorded as it ends, at most this long after its last wait. */
+#define FAULT_TAIL_NS MILLISECOND
+
+struct wait {
+	const struct span *state;
+	struct span call; /* all zeros outside a syscall */
+	enum call_class class;
+	enum file_class file;
+	int64_t function;
+	unsigned int stack_traits;
+	struct thread_facts waker;
+};
+
+struct span waiting_stack(struct evidence *evidence, int64_t thread, const struct span *state)
+{
+	struct span stack;
+
+	if (history_before(&evidence->history, thread, SERIES_WAIT_STACK, state->start + 1, &stack) &&
+	    stack.end >= state->start)
+		return stack;
+	return (struct span){ 0 };
+}
+
+int64_t waiting_faulted_file(struct evidence *evidence, int64_t thread, int64_t time)
+{
+	struct span fault;
+
+	return history_before(&evidence->history, thread, SERIES_FAULT, time + FAULT_TAIL_NS,
+			      &fault) &&
+			       fault.start >= time - FAULT_TAIL_NS
+		       ? fault.fault.file
+		       : 0;
+}
+
+/* REASONS if the call is not known to be on a stored file. */
+static enum reason reason_of_file_call(enum call_class class, enum file_class file, bool has_file)
+{
+	if (has_file && file != FILE_STORED)
+		return REASONS;
+	switch (class) {
+	case CALL_READ:
+		return has_file ? REASON_FILE_READ : REASONS;
+	case CALL_WRITE:
+		return has_file ? REASON_FILE_WRITE : REASONS;
+	case CALL_FILE_READ:
+		return REASON_FILE_READ;
+	case CALL_FILE_WRITE:
+		return REASON_FILE_WRITE;
+	case CALL_FILE_SYNC:
+		return REASON_FILE_SYNC;
+	case CALL_FILE_OTHER:
+		return REASON_FILE_OTHER;
+	default:
+		return REASONS;
+	}
+}
+
+static void describe_call(struct evidence *evidence, struct wait *wait)
+{
+	wait->class = traits_of_call(&evidence->traits, wait->call.syscall.name);
+	wait->file = traits_of_file(&evidence->traits, wait->call.syscall.file);
+}
+
+static void settle_in_call(struct piece *piece, const struct wait *wait, enum reason reason)
+{
+	piece_settle(piece, reason);
+	piece->blame.file = wait->call.syscall.file;
+}
+
+static bool find_call(struct evidence *evidence, struct piece *piece, struct wait *wait)
+{
+	if (!history_during(&evidence->history, piece->link.thread, SERIES_SYSCALL, &piece->start,
+			    piece->end, &wait->call))
+		return false;
+	describe_call(evidence, wait);
+	return true;
+}
+
+static void settle_by_call(struct evidence *evidence, struct piece *piece, const struct wait *wait,
+			   enum reason reason)
+{
+	piece->link.name = wait->call.syscall.name;
+	piece->link.stack = waiting_stack(evidence, piece->link.thread, &wait->call).stack.id;
+	settle_in_call(piece, wait, reason);
+}
+
+bool waiting_judge_file_call(struct evidence *evidence, struct piece *piece)
+{
+	struct wait wait = { 0 };
+
+	if (!find_call(evidence, piece, &wait))
+		return false;
+
+	const enum reason reason = reason_of_file_call(wait.class, wait.file, wait.call.syscall.file);
+
+	if (reason != REASONS)
+		settle_by_call(evidence, piece, &wait, reason);
+	return reason != REASONS;
+}
+
+bool waiting_judge_call(struct evidence *evidence, struct piece *piece)
+{
+	struct wait wait = { 0 };
+
+	if (!find_call(evidence, piece, &wait))
+		return false;
+
+	enum reason reason = reason_of_file_call(wait.class, wait.file, wait.call.syscall.file);
+
+	if (wait.class == CALL_SLEEP)
+		reason = REASON_SLEEP;
+	else if (wait.class == CALL_LOCK && evidence->history.is_imported)
+		reason = REASON_LOCK;
+	settle_by_call(evidence, piece, &wait, reason == REASONS ? piece->blame.reason : reason);
+	return true;
+}
+
+static bool has_timed_out(const struct wait *wait)
+{
+	const int64_t result = wait->call.syscall.result;
+
+	/* A call that was woken for nothing, and slept again, timed out only the last time. */
+	if (wait->state->state.waker && wait->state->state.wake_source == WAKE_TASK)
+		return false;
+	if (wait->class == CALL_POLL)
+		return result == 0;
+	/* A timer's interrupt is the only one that ends a futex wait. */
+	if (wait->class == CALL_FUTEX)
+		return result == -ETIMEDOUT || wait->state->state.wake_source == WAKE_HARDIRQ;
+	return wait->class != CALL_OTHER && result == -EAGAIN;
+}
+
+static bool was_woken_by_program(const struct wait *wait)
+{
+	return wait->state->state.waker && !wait->waker.is_kernel;
+}
+
+/* REASONS if the wait was for no lock. */
+static enum reason reason_of_lock(struct evidence *evidence, const struct piece *piece,
+				  const struct wait *wait)
+{
+	if (wait->class == CALL_LOCK ||
+	    (wait->state->state.state == STATE_BLOCKED && was_woken_by_program(wait) &&
+	     wait->stack_traits & STACK_ON_KERNEL_LOCK))
+		return REASON_LOCK;
+	if (wait->class != CALL_FUTEX)
+		return REASONS;
+	switch (traits_of_futex(&evidence->traits, wait->function, piece->link.stack)) {
+	case FUTEX_GIL:
+		return REASON_GIL;
+	case FUTEX_LOCK:
+		return REASON_LOCK;
+	case FUTEX_PYTHON_LOCK:
+		return wait->waker.process ==
+				       history_facts(&evidence->history, piece->link.thread).process
+			       ? REASON_LOCK
+			       : REASONS;
+	default:
+		return REASONS;
+	}
+}
+
+static void judge_lock(struct evidence *evidence, struct piece *piece, const struct wait *wait,
+		       enum reason reason)
+{
+	int64_t holder = was_woken_by_program(wait) ? wait->state->state.waker : 0;
+
+	if (reason == REASON_GIL)
+		holder = holders_of_gil(evidence, piece->link.thread, wait->state, holder);
+	settle_in_call(piece, wait, reason);
+	if (!holder)
+		return;
+	piece->blame.thread = holder;
+	piece->blame.stack = piece->blame.name = 0;
+	piece->other = holder;
+	if (history_facts(&evidence->history, holder).is_traced)
+		piece->verdict = VERDICT_LOCKED;
+}
+
+/* What the waiter's own call and kernel stack say, whoever woke it. REASONS if nothing. */
+static enum reason reason_of_own(const struct wait *wait)
+{
+	const enum reason of_file =
+		reason_of_file_call(wait->class, wait->file, wait->call.syscall.file);
+
+	if (wait->stack_traits & STACK_IN_RECLAIM)
+		return REASON_RECLAIM;
+	if (wait->class == CALL_SLEEP || wait->file == FILE_TIMER)
+		return REASON_SLEEP;
+	if (of_file != REASONS)
+		return of_file;
+	if (wait->stack_traits & STACK_IN_FAULT)
+		return REASON_MAJOR_FAULT;
+	return wait->stack_traits & STACK_IN_STORAGE ? REASON_FILE_OTHER : REASONS;
+}
+
+/* The same where the waker, if any, cannot be followed. */
+static enum reason reason_of_dead_end(struct evidence *evidence, const struct piece *piece,
+				      const struct wait *wait)
+{
+	const struct span *const state = wait->state;
+
+	if (piece->timed_out)
+		return REASON_TIME_OUT;
+	if (wait->file == FILE_NETWORK || wait->stack_traits & STACK_IN_NETWORK ||
+	    (wait->class == CALL_POLL && state->state.wake_source == WAKE_SOFTIRQ))
+		return REASON_NETWORK;
+	if (state->state.state == STATE_BLOCKED && wait->file == FILE_STORED)
+		return REASON_FILE_OTHER;
+	if (state->state.state == STATE_BLOCKED && !wait->call.syscall.name &&
+	    waiting_faulted_file(evidence, piece->link.thread, state->end))
+		return REASON_MAJOR_FAULT;
+	if (was_woken_by_program(wait))
+		return wait->waker.is_tracer ? REASON_TRACER : REASON_UNTRACED_WAKER;
+
+	const struct thread_facts own = history_facts(&evidence->history, piece->link.thread);
+
+	return own.outlives_trace && state->end >= own.end ? REASON_STILL_WAITING : REASON_NO_WAKER;
+}
+
+static struct wait gather(struct evidence *evidence, struct piece *piece, const struct span *state)
+{
+	const int64_t thread = piece->link.thread;
+	const struct span stack = waiting_stack(evidence, thread, state);
+	const struct stack_traits traits = traits_of_stack(&evidence->traits, stack.stack.id);
+	struct wait wait = { state, .function = stack.stack.function, .stack_traits = traits.flags };
+
+	if (!history_before(&evidence->history, thread, SERIES_SYSCALL, state->start + 1,
+			    &wait.call) ||
+	    wait.call.end <= state->start)
+		wait.call = (struct span){ 0 };
+	describe_call(evidence, &wait);
+	if (state->state.waker)
+		wait.waker = history_facts(&evidence->history, state->state.waker);
+
+	/* A futex call says little, and the library function around it says what it was for. */
+	piece->link.name = wait.class == CALL_FUTEX && wait.function ? wait.function
+								      : wait.call.syscall.name;
+	piece->link.stack = stack.stack.id;
+	piece->began = state->start;
+	piece->ended = state->end;
+	piece->site = traits.site ?: hash_number((uint64_t)wait.call.syscall.name) | 1;
+	piece->timed_out = has_timed_out(&wait);
+	piece->in_collective = traits.flags & STACK_IN_COLLECTIVE;
+	return wait;
+}
+
+void waiting_judge(struct evidence *evidence, struct piece *piece, const struct span *state)
+{
+	const struct wait wait = gather(evidence, piece, state);
+	enum reason reason = reason_of_lock(evidence, piece, &wait);
+
+	if (reason != REASONS) {
+		judge_lock(evidence, piece, &wait, reason);
+		return;
+	}
+	reason = reason_of_own(&wait);
+	if (reason == REASONS && was_woken_by_program(&wait) && wait.waker.is_traced &&
+	    !wait.waker.is_tracer) {
+		piece->verdict = VERDICT_WOKEN;
+		piece->other = state->state.waker;
+		reason = REASON_NO_WAKER;
+	} else if (reason == REASONS) {
+		reason = reason_of_dead_end(evidence, piece, &wait);
+	}
+	settle_in_call(piece, &wait, reason);
+	if (reason == REASON_MAJOR_FAULT)
+		piece->blame.file = waiting_faulted_file(evidence, piece->link.thread, state->end);
+	if (reason == REASON_UNTRACED_WAKER || reason == REASON_TRACER) {
+		piece->blame.thread = state->state.waker;
+		piece->blame.stack = piece->blame.name = 0;
+	}
+}

@@ -1,0 +1,249 @@
+#include "correlate/why/walk.h"
+
+#include "correlate/why/holders.h"
+
+/* Each move at one instant is a wake-up, so only a damaged trace has many, or a loop. */
+#define MOVES_AT_ONCE_MAX 64
+/* A path that is further than this from an earlier wait is begun afresh there. */
+#define CATCH_UP_PIECES_MAX 100000
+/* A thread that waits again this soon after a time-out has only polled. */
+#define POLL_AGAIN_NS (2 * MILLISECOND)
+/* Holders and late ranks are explained within a piece, and can have their own. */
+#define NESTING_MAX 4
+
+/* What holds for all that is found on behalf of one waiter. */
+struct brief {
+	const struct chain *chain;
+	enum cause cause; /* CAUSES, or what every reason counts as */
+	int64_t process;  /* the explained thread's */
+	bool stays;       /* the thread is the culprit, whatever it was doing */
+	unsigned int depth;
+};
+
+static void explain(struct walk *walk, const struct brief *brief, int64_t thread, int64_t start,
+		    int64_t end);
+
+static bool has_failed(const struct walk *walk)
+{
+	return walk->evidence->store->error;
+}
+
+static struct chain extended(const struct chain *chain, struct link link)
+{
+	struct chain longer;
+
+	/* Chains are mostly far shorter than their room. */
+	longer.length = chain->length;
+	for (size_t i = 0; i < chain->length; i++)
+		longer.links[i] = chain->links[i];
+	chain_extend(&longer, link);
+	return longer;
+}
+
+static void charge(struct walk *walk, const struct brief *brief, const struct piece *piece)
+{
+	const struct chain chain = extended(brief->chain, piece->link);
+	struct blame blame = piece->blame;
+
+	if (brief->stays && brief->cause != CAUSES && blame.thread != piece->link.thread)
+		blame = (struct blame){ .reason = blame.victim ? REASON_NO_CPU : blame.reason,
+					.thread = piece->link.thread,
+					.stack = piece->link.stack,
+					.name = piece->link.name };
+	if (brief->cause != CAUSES)
+		blame.cause = brief->cause;
+	else if (piece->in_collective)
+		blame.cause = CAUSE_COLLECTIVE;
+	walk->sink.charge(walk->sink.context, &blame, &chain, piece->start, piece->end);
+}
+
+static void explain_other(struct walk *walk, const struct brief *brief, const struct piece *piece,
+			  int64_t other, enum cause cause)
+{
+	const struct chain chain = extended(brief->chain, piece->link);
+	const struct brief nested = {
+		.chain = &chain,
+		.cause = brief->cause == CAUSES ? cause : brief->cause,
+		.process = brief->process,
+		.stays = piece->verdict == VERDICT_LOCKED,
+		.depth = brief->depth + 1,
+	};
+
+	explain(walk, &nested, other, piece->start, piece->end);
+}
+
+/*
+ * A lock's holder is looked at only for as long as the wait lasts: what it did before is no concern
+ * of the waiter's. In another process the GIL is no cause at all. Its holder is doing the work that
+ * is being waited for.
+ */
+static void account(struct walk *walk, const struct brief *brief, const struct piece *piece)
+{
+	const bool goes_on = !brief->stays && brief->depth < NESTING_MAX;
+	const int64_t late = goes_on && piece->verdict == VERDICT_LATE_RANK
+				     ? holders_late_rank(walk->evidence, piece)
+				     : 0;
+
+	if (late) {
+		explain_other(walk, brief, piece, late, CAUSE_COLLECTIVE);
+	} else if (goes_on && piece->verdict == VERDICT_LOCKED) {
+		const bool is_cause =
+			piece->blame.reason != REASON_GIL ||
+			history_facts(&walk->evidence->history, piece->other).process == brief->process;
+
+		explain_other(walk, brief, piece, piece->other, is_cause ? piece->blame.cause : CAUSES);
+	} else {
+		charge(walk, brief, piece);
+	}
+}
+
+static void move(struct path *path, const struct piece *wait)
+{
+	chain_extend(&path->chain, wait->link);
+	path->thread = wait->other == path->origin ? 0 : wait->other;
+	path->in_collective |= wait->in_collective;
+}
+
+/* Takes the path back to `start`, or until it ends. With no brief, nothing is charged. */
+static void follow(struct walk *walk, const struct brief *brief, struct path *path, int64_t start)
+{
+	unsigned int moves = 0;
+
+	for (size_t pieces = 0; path->thread && path->time > start && !has_failed(walk); pieces++) {
+		const struct piece piece =
+			piece_before(walk->evidence, path->thread, start, path->time);
+
+		if (piece.verdict == VERDICT_WOKEN && moves++ < MOVES_AT_ONCE_MAX) {
+			move(path, &piece);
+			continue;
+		}
+		if (brief) {
+			struct brief here = *brief;
+
+			here.chain = &path->chain;
+			if (path->in_collective && here.cause == CAUSES)
+				here.cause = CAUSE_COLLECTIVE;
+			account(walk, &here, &piece);
+		} else if (pieces > CATCH_UP_PIECES_MAX) {
+			path->thread = 0;
+		}
+		moves = 0;
+		path->time = piece.start;
+	}
+}
+
+static struct path *find_path(struct walk *walk, const struct piece *wait)
+{
+	for (struct path *path = walk->paths; path < walk->paths + WALK_PATHS; path++) {
+		if (path->origin == wait->link.thread && path->site == wait->site)
+			return path;
+	}
+	return NULL;
+}
+
+static struct path *spare_path(struct walk *walk)
+{
+	struct path *oldest = walk->paths;
+
+	for (struct path *path = walk->paths; path < walk->paths + WALK_PATHS; path++)
+		oldest = path->last_used < oldest->last_used ? path : oldest;
+	return oldest;
+}
+
+/*
+ * If the path of a later wait from the same place has not led back to the waiter, ending this one
+ * sooner would only have made that one longer. So this one has the same culprit, whoever woke it.
+ */
+static bool resume(struct walk *walk, struct path *path, const struct piece *wait)
+{
+	if (!path->thread || path->time < wait->end || !wait->site)
+		return false;
+	if (wait->verdict != VERDICT_WOKEN && path->wait_began - wait->ended > POLL_AGAIN_NS)
+		return false;
+	follow(walk, NULL, path, wait->end);
+	return path->thread;
+}
+
+static void begin(struct walk *walk, const struct brief *brief, struct path *path,
+		  const struct piece *wait)
+{
+	path->origin = wait->link.thread;
+	path->site = wait->site;
+	path->time = wait->ended;
+	path->in_collective = false;
+	path->chain.length = brief->chain->length;
+	for (size_t i = 0; i < brief->chain->length; i++)
+		path->chain.links[i] = brief->chain->links[i];
+	move(path, wait);
+	follow(walk, NULL, path, wait->end);
+}
+
+static void explain_wait(struct walk *walk, const struct brief *brief, struct piece wait)
+{
+	struct path *slot = find_path(walk, &wait);
+	const bool is_resumed = slot && resume(walk, slot, &wait);
+
+	if (!is_resumed && wait.verdict != VERDICT_WOKEN) {
+		charge(walk, brief, &wait);
+		return;
+	}
+	slot = slot ?: spare_path(walk);
+	if (!is_resumed)
+		begin(walk, brief, slot, &wait);
+	slot->wait_began = wait.began;
+	slot->last_used = ++walk->uses;
+
+	/* A late rank on the way has paths of its own, which may take this one's slot. */
+	struct path path = *slot;
+
+	follow(walk, brief, &path, wait.start);
+	*slot = path;
+	/* Lost events can lead a path back to a waiter that is still asleep. */
+	wait.end = MIN(wait.end, path.time);
+	if (wait.end > wait.start)
+		charge(walk, brief, &wait);
+}
+
+static void explain(struct walk *walk, const struct brief *brief, int64_t thread, int64_t start,
+		    int64_t end)
+{
+	while (end > start && !has_failed(walk)) {
+		const struct piece piece = piece_before(walk->evidence, thread, start, end);
+		const bool may_lead_on = piece.verdict == VERDICT_WOKEN ||
+					 (piece.verdict == VERDICT_FINAL && piece.timed_out);
+
+		if (may_lead_on && !brief->stays)
+			explain_wait(walk, brief, piece);
+		else
+			account(walk, brief, &piece);
+		if (!brief->depth && walk->sink.piece_done)
+			walk->sink.piece_done(walk->sink.context);
+		end = piece.start;
+	}
+}
+
+void walk_thread(struct walk *walk, int64_t thread, int64_t start, int64_t end)
+{
+	static const struct chain nobody;
+	const struct brief brief = {
+		.chain = &nobody,
+		.cause = CAUSES,
+		.process = history_facts(&walk->evidence->history, thread).process,
+	};
+
+	explain(walk, &brief, thread, start, end);
+}
+
+void walk_late_rank(struct walk *walk, struct link waiter, int64_t thread, int64_t start,
+		    int64_t end)
+{
+	const struct chain chain = { 1, { waiter } };
+	const struct brief brief = {
+		.chain = &chain,
+		.cause = CAUSE_COLLECTIVE,
+		.process = history_facts(&walk->evidence->history, thread).process,
+		.depth = 1,
+	};
+
+	explain(walk, &brief, thread, start, end);
+}

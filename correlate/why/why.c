@@ -1,0 +1,196 @@
+#include "correlate/why/why.h"
+
+#include "correlate/why/presence.h"
+#include "correlate/why/walk.h"
+
+/* The walk starts this long after the window, so that a wait that polls has its end in view. */
+#define LOOK_AHEAD_NS (2000 * MILLISECOND)
+/* An instance stands out if it is in the slowest tenth, and a fifth longer than the median. */
+#define SLOW_PERCENTILE 90
+#define SLOW_MARGIN     5
+
+/* Stretches of threads' wall time, added up. Each of their waits and runs is an episode. */
+struct account {
+	struct walk walk;
+	struct window window;
+	struct window span;
+	struct tally all;
+	struct tally *group; /* NULL, or one that also counts the current stretch */
+};
+
+/* clang-format off */
+/* A range inside another of the same name would count twice. */
+static const char instances_sql[] =
+	"DROP TABLE IF EXISTS temp.why_instance;"
+	"CREATE TEMP TABLE why_instance (thread_id, start_ns, duration_ns)";
+static const char find_instances_sql[] =
+	"INSERT INTO why_instance SELECT thread_id, start_ns, duration_ns FROM ("
+	"  SELECT *, max(start_ns + duration_ns) OVER ("
+	"    PARTITION BY thread_id ORDER BY start_ns, duration_ns DESC"
+	"    ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS covered_until"
+	"  FROM nvtx_range WHERE name_id IN (SELECT id FROM string WHERE text = ?1)"
+	"    AND thread_id IN chosen_threads AND start_ns < ?3 AND start_ns + duration_ns > ?2"
+	") WHERE (depth NOT NULL AND start_ns < covered_until) IS NOT TRUE";
+static const char percentile_sql[] =
+	"SELECT duration_ns FROM why_instance ORDER BY duration_ns LIMIT 1 OFFSET ?";
+/* clang-format on */
+
+static void charge(void *context, const struct blame *blame, const struct chain *chain,
+		   int64_t start, int64_t end)
+{
+	struct account *const account = context;
+	struct store *const store = account->walk.evidence->store;
+	struct blame final = *blame;
+
+	/* To a thread, a launch is a call like any other. */
+	if (final.cause == CAUSE_LAUNCH_LATENCY)
+		final.cause = CAUSE_CUDA_API;
+	if (final.reason == REASON_LAUNCH_CALL)
+		final.reason = REASON_CUDA_CALL;
+	start = MAX(start, account->window.start);
+	end = MIN(end, account->window.end);
+	if (end <= start)
+		return;
+	account->span = account->all.entries ? (struct window){ MIN(start, account->span.start),
+								MAX(end, account->span.end) }
+					     : (struct window){ start, end };
+	tally_add(&account->all, store, &final, chain, start, end);
+	if (account->group)
+		tally_add(account->group, store, &final, chain, start, end);
+}
+
+static void end_episode(void *context)
+{
+	struct account *const account = context;
+
+	tally_end_episode(&account->all);
+	if (account->group)
+		tally_end_episode(account->group);
+}
+
+static void open_account(struct account *account, struct evidence *evidence, struct window window)
+{
+	*account = (struct account){ .walk = { evidence, { charge, end_episode, account } },
+				     .window = window };
+}
+
+static void add_stretch(void *context, int64_t thread, struct window stretch)
+{
+	struct account *const account = context;
+
+	walk_thread(&account->walk, thread, MAX(stretch.start, account->window.start),
+		    MIN(stretch.end, account->window.end + LOOK_AHEAD_NS));
+}
+
+static void close_account(struct account *account, struct answer *answer)
+{
+	answer->span = account->span;
+	findings_from(&answer->findings, &account->all, &account->walk.evidence->traits);
+	tally_clear(&account->all);
+}
+
+static struct tally *same_tally(void *context, struct window gap)
+{
+	(void)gap;
+	return context;
+}
+
+void why_gpu(struct evidence *evidence, int64_t gpu, struct window window, struct answer *answer)
+{
+	struct tally tally = { 0 };
+	const struct idle_survey survey = idle_explain(evidence, gpu, window, same_tally, &tally);
+
+	answer->span = survey.span;
+	for (enum note note = 0; note < NOTES; note++)
+		answer->notes[note] = survey.notes[note];
+	findings_from(&answer->findings, &tally, &evidence->traits);
+	tally_clear(&tally);
+}
+
+void why_thread(struct evidence *evidence, int64_t thread, struct window window,
+		struct answer *answer)
+{
+	const struct thread_facts facts = history_facts(&evidence->history, thread);
+	struct account account;
+
+	open_account(&account, evidence, window);
+	add_stretch(&account, thread, (struct window){ facts.start, facts.end });
+	close_account(&account, answer);
+}
+
+void why_function(struct evidence *evidence, const char *name, struct window window,
+		  struct answer *answer)
+{
+	struct account account;
+
+	open_account(&account, evidence, window);
+	presence_visit(evidence, name, add_stretch, &account);
+	close_account(&account, answer);
+}
+
+static int64_t percentile(struct store *store, int64_t count, int64_t percent)
+{
+	const int64_t ns = store_query(store, percentile_sql, CELLS(INTEGER(count * percent / 100)));
+
+	return MIN(MAX(ns, 0), STORE_TIME_MAX);
+}
+
+static void add_instances(struct account *account, struct instances *instances, struct tally *slow,
+			  struct tally *usual)
+{
+	struct store *const store = account->walk.evidence->store;
+	const int64_t count = instances->count;
+	const int64_t median = instances->median_ns = percentile(store, count - 1, 50);
+	const int64_t slow_from =
+		MAX(percentile(store, count, SLOW_PERCENTILE), median + median / SLOW_MARGIN + 1);
+	const int64_t usual_from = percentile(store, count - 1, 25);
+	const int64_t usual_to = percentile(store, count - 1, 75);
+	sqlite3_stmt *const rows =
+		store_select(store, "SELECT * FROM why_instance ORDER BY rowid DESC", NULL, 0);
+
+	while (store_next(store, rows)) {
+		const int64_t start = store_column_time(rows, 1);
+		const int64_t ns = store_column_time(rows, 2);
+		const bool is_whole = start >= account->window.start && start + ns <= account->window.end;
+
+		account->group = NULL;
+		if (is_whole && ns >= slow_from) {
+			account->group = slow;
+			instances->slow_count++;
+		} else if (is_whole && ns >= usual_from && ns <= usual_to) {
+			account->group = usual;
+			instances->usual_count++;
+		}
+		if (ns >= instances->longest_ns) {
+			instances->longest_ns = ns;
+			instances->longest_start = start;
+		}
+		add_stretch(account, sqlite3_column_int64(rows, 0),
+			    (struct window){ start, start + ns });
+	}
+}
+
+void why_range(struct evidence *evidence, const char *name, struct window window,
+	       struct answer *answer)
+{
+	struct store *const store = evidence->store;
+	struct instances *const instances = &answer->instances;
+	struct tally slow = { 0 };
+	struct tally usual = { 0 };
+	struct account account;
+
+	store_script(store, instances_sql);
+	store_run(store, find_instances_sql,
+		  CELLS(TEXT(name), INTEGER(window.start), INTEGER(window.end)));
+	instances->count = store_query(store, "SELECT count(*) FROM why_instance", NULL, 0);
+	open_account(&account, evidence, window);
+	add_instances(&account, instances, &slow, &usual);
+	close_account(&account, answer);
+	findings_from(&instances->slow, &slow, &evidence->traits);
+	for (enum cause cause = 0; cause < CAUSES; cause++)
+		instances->usual_ns[cause] = usual.causes[cause].ns;
+	if (!instances->usual_count)
+		instances->slow_count = 0;
+	tally_clear(&slow);
+	tally_clear(&usual);
+}

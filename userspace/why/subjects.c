@@ -1,0 +1,195 @@
+#include "userspace/why/subjects.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "userspace/message.h"
+#include "userspace/why/wording.h"
+
+/* clang-format off */
+#define SQL_USED_GPUS \
+	" gpus AS g WHERE EXISTS (SELECT 1 FROM gpu_ops AS op WHERE op.gpu_id = g.gpu_id) "
+
+static const char gpus_sql[] =
+	"SELECT gpu_id FROM" SQL_USED_GPUS "AND (?1 IS NULL OR gpu_id = ?1) ORDER BY 1";
+
+static const char gpu_list_sql[] = "SELECT group_concat(gpu_id, ', ') FROM" SQL_USED_GPUS;
+
+/* Of a process, only its main thread. */
+static const char chosen_sql[] =
+	"SELECT thread_id FROM threads WHERE traced AND thread_id IN chosen_threads"
+	" AND (?1 OR tid = pid) ORDER BY start_ns";
+
+/*
+ * Of processes with no traced parent, a launched one is the job, and so are all that -p named.
+ * Nothing says which is meant under -a, or in an import, so there it is the busiest.
+ */
+static const char job_sql[] =
+	"WITH main AS (SELECT * FROM threads WHERE traced AND tid = pid),"
+	"root AS ("
+	"  SELECT main.* FROM main JOIN processes AS p USING (process_id)"
+	"  WHERE (p.ppid IN (SELECT pid FROM main WHERE main.start_ns <= p.start_ns)) IS NOT TRUE"
+	"), scope AS (SELECT value AS scope FROM meta WHERE key = 'scope'"
+	"    AND NOT EXISTS (SELECT 1 FROM meta WHERE key = 'source')),"
+	"job AS ("
+	"  SELECT thread_id FROM root, scope WHERE scope = 'pids'"
+	"  UNION ALL SELECT * FROM (SELECT thread_id FROM root, scope WHERE scope = 'command'"
+	"    OR scope = 'all' AND NOT unfinished & 2 AND (SELECT 1 FROM meta WHERE key = 'command')"
+	"    ORDER BY start_ns, thread_id LIMIT 1)"
+	")"
+	"SELECT thread_id, 0 FROM job UNION ALL SELECT * FROM ("
+	"  SELECT main.thread_id, (SELECT count(*) FROM main) > 1 FROM main"
+	"  LEFT JOIN thread_totals AS t USING (process_id) WHERE NOT EXISTS (SELECT 1 FROM job)"
+	"  GROUP BY main.thread_id ORDER BY sum(running_ns) DESC LIMIT 1)";
+
+static const char range_list_sql[] =
+	"SELECT group_concat(quote(name), ', ') FROM ("
+	"  SELECT name FROM nvtx_ranges GROUP BY name ORDER BY total(end_ns - start_ns) DESC LIMIT 8)";
+/* clang-format on */
+
+static struct window window_of(const struct inquiry *inquiry)
+{
+	const struct filter *const filter = reader_filter(inquiry->reader);
+	const struct window whole = WHOLE_TIMELINE;
+
+	return (struct window){ filter->has_from ? MIN(filter->from_ns, whole.end) : whole.start,
+				filter->has_to ? MIN(filter->to_ns, whole.end) : whole.end };
+}
+
+static void add_gpus(struct inquiry *inquiry, const struct question *question)
+{
+	sqlite3_stmt *const rows = store_select(
+		&inquiry->store, gpus_sql, CELLS(question->has_gpu ? INTEGER(question->gpu) : NO_VALUE));
+
+	while (store_next(&inquiry->store, rows)) {
+		const int64_t id = sqlite3_column_int64(rows, 0);
+		struct subject *const subject = inquiry_add(
+			inquiry, SUBJECT_GPU, inquiry_printf(inquiry, "GPU %" PRId64, id), id);
+
+		if (subject)
+			why_gpu(&inquiry->evidence, id, window_of(inquiry), &subject->answer);
+	}
+}
+
+static void add_thread(struct inquiry *inquiry, int64_t id)
+{
+	struct subject *const subject =
+		inquiry_add(inquiry, SUBJECT_THREAD, wording_thread(inquiry, id), id);
+
+	if (subject)
+		why_thread(&inquiry->evidence, id, window_of(inquiry), &subject->answer);
+}
+
+static void add_chosen_threads(struct inquiry *inquiry)
+{
+	const struct filter *const filter = reader_filter(inquiry->reader);
+	sqlite3_stmt *const rows = store_select(&inquiry->store, chosen_sql,
+						CELLS(INTEGER(filter->tid_count || filter->comms)));
+
+	while (store_next(&inquiry->store, rows))
+		add_thread(inquiry, sqlite3_column_int64(rows, 0));
+}
+
+static void add_job(struct inquiry *inquiry)
+{
+	sqlite3_stmt *const rows = store_select(&inquiry->store, job_sql, NULL, 0);
+
+	while (store_next(&inquiry->store, rows)) {
+		if (sqlite3_column_int(rows, 1))
+			message_info("explaining the busiest process; choose another with --pid");
+		add_thread(inquiry, sqlite3_column_int64(rows, 0));
+	}
+}
+
+static int refuse_gpu(struct inquiry *inquiry, int64_t gpu)
+{
+	char *const others = store_query_text(&inquiry->store, gpu_list_sql, NULL, 0);
+
+	if (others)
+		message_error("GPU %" PRId64 " has no work in the trace; give one of %s", gpu, others);
+	else
+		message_error("the trace has no GPU work; 'gtrace report gpus' says why");
+	free(others);
+	return -ENOENT;
+}
+
+static const char *under_filter(struct inquiry *inquiry)
+{
+	const struct filter *const filter = reader_filter(inquiry->reader);
+
+	return filter_has_all_threads(filter) && filter_has_all_time(filter)
+		       ? ""
+		       : inquiry_printf(inquiry, " within %s", filter_flags_given(filter));
+}
+
+static int refuse_range(struct inquiry *inquiry, const char *name)
+{
+	char *const others = store_query_text(&inquiry->store, range_list_sql, NULL, 0);
+
+	if (others)
+		message_error("no range is named '%s'%s; the longest are %s", name,
+			      under_filter(inquiry), others);
+	else
+		message_error("the trace has no NVTX ranges; use --function, or push some in the job");
+	free(others);
+	return -ENOENT;
+}
+
+static int refuse(struct inquiry *inquiry, const struct question *question)
+{
+	if (question->has_gpu)
+		return refuse_gpu(inquiry, question->gpu);
+	if (question->range)
+		return refuse_range(inquiry, question->range);
+	if (question->function)
+		message_error("no stack has a function named '%s'%s; 'gtrace report cpu --children' and 'offcpu' list those that were seen",
+			      question->function, under_filter(inquiry));
+	else
+		message_error("the trace has no recorded thread%s; 'gtrace report sched' lists them",
+			      under_filter(inquiry));
+	return -ENOENT;
+}
+
+static bool add_range(struct inquiry *inquiry, const char *name)
+{
+	struct subject *const subject = inquiry_add(inquiry, SUBJECT_RANGE, name, 0);
+
+	if (subject)
+		why_range(&inquiry->evidence, name, window_of(inquiry), &subject->answer);
+	return subject && subject->answer.instances.count;
+}
+
+static bool add_function(struct inquiry *inquiry, const char *name)
+{
+	struct subject *const subject = inquiry_add(inquiry, SUBJECT_FUNCTION, name, 0);
+
+	if (subject)
+		why_function(&inquiry->evidence, name, window_of(inquiry), &subject->answer);
+	return subject && subject->answer.findings.ns;
+}
+
+static bool add_subjects(struct inquiry *inquiry, const struct question *question)
+{
+	if (question->range)
+		return add_range(inquiry, question->range);
+	if (question->function)
+		return add_function(inquiry, question->function);
+	if (!filter_has_all_threads(reader_filter(inquiry->reader))) {
+		add_chosen_threads(inquiry);
+		return inquiry->subjects;
+	}
+	add_gpus(inquiry, question);
+	if (!inquiry->subjects && !question->has_gpu)
+		add_job(inquiry);
+	return inquiry->subjects;
+}
+
+int subjects_answer(struct inquiry *inquiry, const struct question *question)
+{
+	const bool found = add_subjects(inquiry, question);
+
+	if (inquiry->store.error)
+		return reader_check(inquiry->reader, inquiry->store.error);
+	return found ? 0 : refuse(inquiry, question);
+}
