@@ -69,7 +69,7 @@ static bool apply(const struct rule *rules, size_t count, const char *text, enum
 bool place_is_collector(const struct place *place)
 {
 	return place->kind == PLACE_PYTHON && place->name &&
-	       strcmp(place->name, "[garbage collector]") == 0;
+	       strcmp(place->name, PLACE_COLLECTOR) == 0;
 }
 
 static enum place_owner find_owner(const struct place *place)

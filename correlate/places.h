@@ -39,6 +39,9 @@ struct place {
 	enum place_owner owner;
 };
 
+/* The Python frame that the recorder adds to the stack of a thread that is collecting. */
+#define PLACE_COLLECTOR "[garbage collector]"
+
 struct places;
 
 struct places *places_new(void);
@@ -59,7 +62,6 @@ const struct place *places_coarsen(struct places *places, const struct place *pl
 /* NULL if there is none of that id. */
 const struct place *places_find(const struct places *places, int64_t id);
 
-/* The recorder adds this Python frame to the stack of a thread that is collecting garbage. */
 bool place_is_collector(const struct place *place);
 
 /* As in `stack_frames`. */

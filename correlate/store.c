@@ -117,6 +117,23 @@ int64_t store_query(struct store *store, const char *sql, const struct cell *cel
 	return value;
 }
 
+char *store_query_text(struct store *store, const char *sql, const struct cell *cells, size_t count)
+{
+	sqlite3_stmt *const rows = store_select(store, sql, cells, count);
+	char *copy = NULL;
+
+	if (store_next(store, rows) && sqlite3_column_type(rows, 0) != SQLITE_NULL) {
+		const char *const text = (const char *)sqlite3_column_text(rows, 0);
+
+		copy = text ? strdup(text) : NULL;
+		if (!copy)
+			store_fail(store, -ENOMEM);
+	}
+	/* As above. */
+	(void)sqlite3_reset(rows);
+	return copy;
+}
+
 void store_run(struct store *store, const char *sql, const struct cell *cells, size_t count)
 {
 	(void)store_query(store, sql, cells, count);

@@ -67,6 +67,10 @@ int64_t store_insert(struct store *store, const char *sql, const struct cell *ce
 /* The first value that a query returns, or 0. */
 int64_t store_query(struct store *store, const char *sql, const struct cell *cells, size_t count);
 
+/* The same as text to free(), or NULL. */
+char *store_query_text(struct store *store, const char *sql, const struct cell *cells,
+		       size_t count);
+
 /* Starts a query of many rows, or returns NULL. Starting the same `sql` again ends this one. */
 sqlite3_stmt *store_select(struct store *store, const char *sql, const struct cell *cells,
 			   size_t count);
@@ -88,6 +92,14 @@ void store_diagnostic(struct store *store, enum severity severity, const char *c
 
 /* Frees the statements. The database stays open. */
 void store_release(struct store *store);
+
+/* A time or a duration from a timeline, which may be damaged. */
+static inline int64_t store_column_time(sqlite3_stmt *row, int column)
+{
+	const int64_t time = sqlite3_column_int64(row, column);
+
+	return MAX(MIN(time, STORE_TIME_MAX), -STORE_TIME_MAX);
+}
 
 /* From the monotonic clock to the timeline. */
 static inline int64_t store_time(const struct store *store, uint64_t time)

@@ -12,6 +12,7 @@
 #include "correlate/syscall_rows.h"
 #include "correlate/tasks.h"
 #include "correlate/thread_states.h"
+#include "correlate/why/stall_rows.h"
 
 #define QUOTE(text)    #text
 #define AS_TEXT(macro) QUOTE(macro)
@@ -293,6 +294,7 @@ int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 	store_script(store, (const char *)link_clients_sql);
 	store_script(store, (const char *)link_cuda_sql);
 	store_script(store, (const char *)link_nvtx_sql);
+	stall_rows_write(store, writer->ids);
 	store_script(store, closing_sql);
 	return store->error;
 }

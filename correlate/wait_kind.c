@@ -73,7 +73,8 @@ static const char *kind_of_semaphore(const struct callstack *stack)
 		/* SimpleQueue is written in C. */
 		if (matches("_queue.*", place_file_name(frame->module)))
 			return "condition";
-		if (frame->kind == PLACE_PYTHON && !matches("*__enter__", frame->name))
+		if (frame->kind == PLACE_PYTHON && !place_is_collector(frame) &&
+		    !matches("*__enter__", frame->name))
 			return kind_of_python_wait(frame);
 	}
 	return "semaphore";

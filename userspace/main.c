@@ -18,6 +18,7 @@ struct command {
 static const struct command commands[] = {
 	{ "record", command_record, "record a command, running processes or the whole system" },
 	{ "report", command_report, "summarise a trace" },
+	{ "why", command_why, "name the cause of each stall" },
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
 	{ "import", command_import,

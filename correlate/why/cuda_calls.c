@@ -42,16 +42,16 @@ static void settle_in_call(struct evidence *evidence, struct piece *piece, const
 {
 	const int64_t thread = piece->link.thread;
 
-	*piece = (struct piece){
-		piece->start, piece->end,
-		.link = { thread, call->call.name, stack_of_call(evidence, thread, call) }
-	};
+	*piece = (struct piece){ piece->start, piece->end,
+				 .link = { thread, call->call.name,
+					   stack_of_call(evidence, thread, call) } };
 	piece_settle(piece, reason_of_call(evidence, call));
 }
 
 bool cuda_calls_judge(struct evidence *evidence, struct piece *piece)
 {
-	/* CUPTI's overhead may be inside a call. A driver call may be too, but then it is a detail. */
+	/* CUPTI's overhead may be inside a call. A driver call may be too, but then it is a detail.
+	 */
 	static const enum series_kind by_precedence[] = { SERIES_OVERHEAD, SERIES_RUNTIME_CALL,
 							  SERIES_DRIVER_CALL };
 	struct span call;

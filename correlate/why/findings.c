@@ -67,7 +67,7 @@ static struct group group_at(struct group whole, const struct item *first, enum 
 	return group;
 }
 
-#define FOR_EACH_PART(part, whole, level)                                                   \
+#define FOR_EACH_PART(part, whole, level)                                                          \
 	for (struct group part = group_at(whole, (whole).first, level); (part).first < (part).end; \
 	     (part) = group_at(whole, (part).end, level))
 
@@ -75,8 +75,7 @@ static struct group heaviest(struct group whole, enum level level)
 {
 	struct group best = { 0 };
 
-	FOR_EACH_PART(part, whole, level)
-	{
+	FOR_EACH_PART (part, whole, level) {
 		/* The part with no line comes first, and any line tells more. */
 		if (!best.first || part.ns > best.ns ||
 		    (level == LEVEL_LINE && !best.first->keys[level]))
@@ -91,8 +90,8 @@ static struct culprit make_culprit(struct group deed)
 	const struct tally_entry *const entry = heaviest(line, LEVEL_ENTRY).first->entry;
 	struct culprit culprit = { entry->blame, entry->chain, .ns = deed.ns };
 
-	FOR_EACH_PART(thread, deed, LEVEL_THREAD)
-	culprit.thread_count++;
+	FOR_EACH_PART (thread, deed, LEVEL_THREAD)
+		culprit.thread_count++;
 	for (const struct item *item = deed.first; item < deed.end; item++)
 		culprit.has_other_files |= item->entry->blame.file != entry->blame.file;
 	return culprit;
@@ -139,15 +138,15 @@ void findings_from(struct findings *findings, const struct tally *tally, struct 
 
 	const struct group all = { items, items + count, tally->ns };
 
-	FOR_EACH_PART(of_cause, all, LEVEL_CAUSE)
-	{
+	FOR_EACH_PART (of_cause, all, LEVEL_CAUSE) {
 		const enum cause cause = of_cause.first->entry->blame.cause;
 		const struct cause_total *const total = &tally->causes[cause];
 		struct finding *const finding = &findings->causes[findings->count++];
 
-		*finding = (struct finding){ cause, total->ns, total->count, .worst = total->worst };
-		FOR_EACH_PART(deed, of_cause, LEVEL_DEED)
-		consider(finding, deed);
+		*finding =
+			(struct finding){ cause, total->ns, total->count, .worst = total->worst };
+		FOR_EACH_PART (deed, of_cause, LEVEL_DEED)
+			consider(finding, deed);
 	}
 	qsort(findings->causes, findings->count, sizeof(findings->causes[0]), compare_findings);
 	free(items);

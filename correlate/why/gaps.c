@@ -103,7 +103,8 @@ static struct launch read_launch(sqlite3_stmt *row, int first_field)
 
 static int64_t last_launcher(struct sweep *sweep, int64_t time)
 {
-	return store_query(sweep->store, last_launcher_sql, CELLS(INTEGER(sweep->gpu), INTEGER(time)));
+	return store_query(sweep->store, last_launcher_sql,
+			   CELLS(INTEGER(sweep->gpu), INTEGER(time)));
 }
 
 static void emit(struct sweep *sweep, struct gap gap, int64_t end)
@@ -210,9 +211,10 @@ static void take_mark(struct sweep *sweep, sqlite3_stmt *mark, int64_t start)
 
 static void skip_to_window(struct sweep *sweep)
 {
-	sqlite3_stmt *const row = store_select(
-		sweep->store, earlier_ops_sql,
-		CELLS(INTEGER(sweep->gpu), INTEGER(sweep->window.start), INTEGER(sweep->has_spins)));
+	sqlite3_stmt *const row =
+		store_select(sweep->store, earlier_ops_sql,
+			     CELLS(INTEGER(sweep->gpu), INTEGER(sweep->window.start),
+				   INTEGER(sweep->has_spins)));
 
 	while (store_next(sweep->store, row)) {
 		sweep->has_begun = true;
@@ -229,9 +231,10 @@ static int64_t next_start(struct store *store, sqlite3_stmt *rows)
 static void merge(struct sweep *sweep)
 {
 	struct store *const store = sweep->store;
-	sqlite3_stmt *const ops = store_select(
-		store, ops_sql,
-		CELLS(INTEGER(sweep->gpu), INTEGER(sweep->window.start), INTEGER(sweep->has_spins)));
+	sqlite3_stmt *const ops =
+		store_select(store, ops_sql,
+			     CELLS(INTEGER(sweep->gpu), INTEGER(sweep->window.start),
+				   INTEGER(sweep->has_spins)));
 	sqlite3_stmt *const marks = store_select(store, marks_sql, CELLS(INTEGER(sweep->gpu)));
 	int64_t op_start = next_start(store, ops);
 	int64_t mark_start = next_start(store, marks);

@@ -102,7 +102,8 @@ static struct thread_history *find_thread(struct history *history, int64_t id)
 		return history->last_used;
 	if (history->bytes > CACHED_BYTES_MAX)
 		history_close(history);
-	history->last_used = key_map_get(&history->threads, (uint64_t)id) ?: add_thread(history, id);
+	history->last_used =
+		key_map_get(&history->threads, (uint64_t)id) ?: add_thread(history, id);
 	return history->last_used;
 }
 

@@ -25,7 +25,8 @@ static const char leader_stacks_sql[] =
 	" UNION SELECT * FROM (SELECT stack_id FROM sample WHERE thread_id = ?1 LIMIT 5000)";
 /* clang-format on */
 
-/* How sure it is that a thread held the GIL: it wanted a CPU, and was in Python. 0 is not at all. */
+/* How sure it is that a thread held the GIL: it wanted a CPU, and was in Python. 0 is not at all.
+ */
 static int claim_to_gil(struct evidence *evidence, int64_t thread, const struct span *wait)
 {
 	const int64_t middle = wait->start + (wait->end - wait->start) / 2;
@@ -36,7 +37,8 @@ static int claim_to_gil(struct evidence *evidence, int64_t thread, const struct 
 		return 0;
 
 	const int64_t stack =
-		running_nearby_stack(evidence, &(struct piece){ .end = middle, .link.thread = thread })
+		running_nearby_stack(evidence,
+				     &(struct piece){ .end = middle, .link.thread = thread })
 			?: waiting_stack(evidence, thread, &state).stack.id;
 	const unsigned int traits = traits_of_stack(&evidence->traits, stack).flags;
 
@@ -50,8 +52,9 @@ static int64_t search_for_gil(struct evidence *evidence, int64_t thread, const s
 {
 	struct store *const store = evidence->store;
 	const int64_t process = history_facts(&evidence->history, thread).process;
-	sqlite3_stmt *const siblings = store_select(
-		store, siblings_sql, CELLS(INTEGER(process), INTEGER(thread), INTEGER(wait->start)));
+	sqlite3_stmt *const siblings =
+		store_select(store, siblings_sql,
+			     CELLS(INTEGER(process), INTEGER(thread), INTEGER(wait->start)));
 	int64_t holder = 0;
 	int best = 0;
 
@@ -78,7 +81,8 @@ int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct s
 
 	const struct thread_memory later = *memory;
 
-	/* The wait after this one was looked at first. Time spent runnable does not part the two. */
+	/* The wait after this one was looked at first. Time spent runnable does not part the two.
+	 */
 	if (!holder && later.gil_wait_start >= wait->start &&
 	    history_before(&evidence->history, thread, SERIES_STATE, wait->end + 1, &between) &&
 	    later.gil_wait_start - between.end < GIL_RETRY_NS &&
@@ -131,8 +135,8 @@ static bool is_outside_mpi(struct evidence *evidence, int64_t thread, int64_t ti
 
 	const int64_t stack =
 		state.state.state == STATE_RUNNING
-			? running_nearby_stack(evidence,
-					       &(struct piece){ .end = time, .link.thread = thread })
+			? running_nearby_stack(
+				  evidence, &(struct piece){ .end = time, .link.thread = thread })
 			: waiting_stack(evidence, thread, &state).stack.id;
 
 	return stack && !(traits_of_stack(&evidence->traits, stack).flags & STACK_IN_MPI);

@@ -13,7 +13,7 @@
 /* Work that starts later than this after its launch, on an idle GPU, was held up by something. */
 #define LONGEST_LAUNCH_DELAY_NS MILLISECOND
 /* A gap up to this long is what any sync costs. Up to the second it is, if the sync took longer. */
-#define SYNC_GAP_NS        (100 * MICROSECOND)
+#define SYNC_GAP_NS         (100 * MICROSECOND)
 #define LONGEST_SYNC_GAP_NS MILLISECOND
 /* Launch-bound is this many gaps in a row, with the launch under way and little work between. */
 #define LAUNCH_BOUND_GAPS    16
@@ -91,16 +91,17 @@ static int64_t ns_in_window(const struct idle *idle, const struct gap *gap)
 	return MIN(gap->end, idle->window.end) - MAX(gap->start, idle->window.start);
 }
 
-/* With no sync, the little that the thread did between two launches would have cost the GPU nothing. */
+/* With no sync, the little that the thread did between two launches would have cost the GPU
+ * nothing. */
 static void look_for_sync(struct idle *idle, const struct gap *gap)
 {
 	const int64_t ns = gap->end - gap->start;
 	const struct window before_launch = { gap->start, gap->launch.start };
 
-	idle->is_due_to_sync =
-		ns <= LONGEST_SYNC_GAP_NS && gap->launch.start > gap->start &&
-		cuda_calls_find_sync(idle->evidence, gap->launch.thread, before_launch, &idle->sync) &&
-		ns <= MAX(SYNC_GAP_NS, idle->sync.end - idle->sync.start);
+	idle->is_due_to_sync = ns <= LONGEST_SYNC_GAP_NS && gap->launch.start > gap->start &&
+			       cuda_calls_find_sync(idle->evidence, gap->launch.thread,
+						    before_launch, &idle->sync) &&
+			       ns <= MAX(SYNC_GAP_NS, idle->sync.end - idle->sync.start);
 	if (idle->is_due_to_sync && idle->sync.blame.reason == REASON_SYNC &&
 	    !gap->follows_download) {
 		idle->survey.notes[NOTE_NEEDLESS_SYNC].count++;
@@ -113,7 +114,7 @@ static enum reason reason_of_delay(const struct gap *gap)
 	if (gap->follows_stream_wait)
 		return REASON_STREAM_WAIT;
 	return gap->end - launched_by(gap) <= LONGEST_LAUNCH_DELAY_NS ? REASON_LAUNCH_DELAY
-								       : REASON_QUEUED;
+								      : REASON_QUEUED;
 }
 
 static void explain_gap(struct idle *idle, const struct gap *gap)
@@ -125,9 +126,10 @@ static void explain_gap(struct idle *idle, const struct gap *gap)
 	} else if (gap->kind == GAP_COLLECTIVE) {
 		const int64_t launched = thread ? launched_by(gap) : gap->start;
 
-		charge_plainly(idle, thread, thread ? REASON_LATE_GPU : REASON_COLLECTIVE, launched);
-		walk_late_rank(&idle->walk, (struct link){ .thread = gap->waiter }, thread, gap->start,
+		charge_plainly(idle, thread, thread ? REASON_LATE_GPU : REASON_COLLECTIVE,
 			       launched);
+		walk_late_rank(&idle->walk, (struct link){ .thread = gap->waiter }, thread,
+			       gap->start, launched);
 	} else if (gap->end - gap->start < idle->clock_error_ns) {
 		charge_plainly(idle, 0, REASON_CLOCK_ERROR, gap->start);
 	} else if (!thread) {
@@ -172,7 +174,8 @@ static void explain_batch(struct idle *idle)
 		const struct gap *const gap = &idle->batch[--idle->batch_size];
 
 		idle->gap = gap;
-		idle->tally = idle->tally_for(idle->context, (struct window){ gap->start, gap->end });
+		idle->tally =
+			idle->tally_for(idle->context, (struct window){ gap->start, gap->end });
 		idle->is_due_to_sync = false;
 		explain_gap(idle, gap);
 		tally_end_episode(idle->tally);

@@ -87,7 +87,8 @@ static bool is_end_of_wait(struct evidence *evidence, struct piece *piece, const
 
 	if (state->end - state->start > (state->state.rival ? USUAL_WAKING_NS : IDLE_WAKING_NS) ||
 	    !history_before(&evidence->history, thread, SERIES_STATE, state->start, &before) ||
-	    !(is_wait(&before) || before.state.state == STATE_STOPPED) || before.end != state->start)
+	    !(is_wait(&before) || before.state.state == STATE_STOPPED) ||
+	    before.end != state->start)
 		return false;
 
 	const struct piece wait = piece_before(evidence, thread, before.end - 1, before.end);
@@ -136,7 +137,8 @@ static void judge_by_range(struct evidence *evidence, struct piece *piece)
 
 static void judge_unknown(struct evidence *evidence, struct piece *piece)
 {
-	piece_settle(piece, evidence->history.is_imported ? REASON_NOT_RECORDED : REASON_STATES_LOST);
+	piece_settle(piece,
+		     evidence->history.is_imported ? REASON_NOT_RECORDED : REASON_STATES_LOST);
 	if (!cuda_calls_judge(evidence, piece) && !waiting_judge_call(evidence, piece))
 		judge_by_range(evidence, piece);
 }

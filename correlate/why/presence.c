@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* No sample need fall in this much time between two waits in the function for it to count. */
-#define BETWEEN_WAITS_NS MILLISECOND
+#define BETWEEN_WAITS_NS  MILLISECOND
 #define CACHED_STACKS_MAX (1 << 18)
 
 enum sighting {
@@ -83,7 +83,8 @@ static enum sighting look_at_stack(struct search *search, int64_t id)
 	const struct callstack *const stack = traits_read_stack(&search->evidence->traits, id);
 	enum sighting sighting = SIGHTING_OUTSIDE;
 
-	for (size_t depth = 0; stack && depth < stack->depth && sighting != SIGHTING_INSIDE; depth++) {
+	for (size_t depth = 0; stack && depth < stack->depth && sighting != SIGHTING_INSIDE;
+	     depth++) {
 		const enum sighting of_frame = look_at_frame(search, stack->frames[depth]);
 
 		/* Python frames can follow the place where the native ones are cut off. */
@@ -111,8 +112,8 @@ static struct window extent_of_wait(struct search *search, const struct span *wa
 	while (wait->end == wait->start) {
 		const int64_t end = state.end;
 
-		if (!history_before(&search->evidence->history, search->thread, SERIES_STATE, end + 1,
-				    &state) ||
+		if (!history_before(&search->evidence->history, search->thread, SERIES_STATE,
+				    end + 1, &state) ||
 		    state.end <= end || state.state.state == STATE_RUNNING ||
 		    state.state.state == STATE_UNKNOWN)
 			return (struct window){ wait->start, end };
@@ -144,7 +145,8 @@ static void take(struct search *search, const struct span *seen, bool is_sample)
 	if (search->stretch.start - extent.end > BETWEEN_WAITS_NS)
 		end_stretch(search, INT64_MIN);
 	if (!search->is_inside)
-		search->stretch = (struct window){ extent.start, MIN(extent.end, search->outside_from) };
+		search->stretch =
+			(struct window){ extent.start, MIN(extent.end, search->outside_from) };
 	search->stretch.start = MIN(search->stretch.start, extent.start);
 	search->is_inside = true;
 }
@@ -163,11 +165,12 @@ static void search_thread(struct search *search)
 	while ((has_wait || has_sample) && !search->evidence->store->error) {
 		if (has_wait && (!has_sample || wait.start >= sample.start)) {
 			take(search, &wait, false);
-			has_wait = history_before(history, thread, SERIES_WAIT_STACK, wait.start, &wait);
+			has_wait = history_before(history, thread, SERIES_WAIT_STACK, wait.start,
+						  &wait);
 		} else {
 			take(search, &sample, true);
-			has_sample =
-				history_before(history, thread, SERIES_SAMPLE, sample.start, &sample);
+			has_sample = history_before(history, thread, SERIES_SAMPLE, sample.start,
+						    &sample);
 		}
 	}
 	end_stretch(search, facts.start);

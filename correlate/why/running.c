@@ -27,17 +27,18 @@ int64_t running_nearby_stack(struct evidence *evidence, const struct piece *piec
 }
 
 /*
- * A sample stands for the time up to the next one in its run, and the first also for the time before
- * it. Most short runs have none. The few that do are a fair draw from them all, which the samples
- * of long runs are not.
+ * A sample stands for the time up to the next one in its run, and the first also for the time
+ * before it. Most short runs have none. The few that do are a fair draw from them all, which the
+ * samples of long runs are not.
  */
 static int64_t choose_stack(struct history *history, struct piece *piece)
 {
 	const int64_t thread = piece->link.thread;
 	struct span sample;
 	struct span earlier;
-	const bool is_sampled = history_before(history, thread, SERIES_SAMPLE, piece->end, &sample) &&
-				sample.start >= piece->start;
+	const bool is_sampled =
+		history_before(history, thread, SERIES_SAMPLE, piece->end, &sample) &&
+		sample.start >= piece->start;
 
 	if (is_sampled && history_before(history, thread, SERIES_SAMPLE, sample.start, &earlier) &&
 	    earlier.start >= piece->start) {

@@ -26,11 +26,12 @@ static void write_row(struct writer *writer, struct window extent, const struct 
 	const int64_t root = ids_string(writer->ids, cause_name(reason_cause(blame->reason)));
 	const int64_t waiter = entry->chain.length ? entry->chain.links[0].thread : 0;
 
-	store_run(writer->store, "INSERT INTO gpu_stall VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(writer->gpu), INTEGER(extent.start),
-			INTEGER(extent.end - extent.start), INTEGER(entry->ns), INTEGER(entry->count),
-			INTEGER(cause), INTEGER(root), NONZERO(blame->thread), NONZERO(blame->name),
-			NONZERO(blame->file), NONZERO(blame->stack), NONZERO(waiter)));
+	store_run(
+		writer->store, "INSERT INTO gpu_stall VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		CELLS(INTEGER(writer->gpu), INTEGER(extent.start),
+		      INTEGER(extent.end - extent.start), INTEGER(entry->ns), INTEGER(entry->count),
+		      INTEGER(cause), INTEGER(root), NONZERO(blame->thread), NONZERO(blame->name),
+		      NONZERO(blame->file), NONZERO(blame->stack), NONZERO(waiter)));
 }
 
 static void flush(struct writer *writer, struct rows *rows)
@@ -43,7 +44,8 @@ static void flush(struct writer *writer, struct rows *rows)
 static struct tally *tally_for(void *context, struct window gap)
 {
 	struct writer *const writer = context;
-	struct rows *const rows = gap.end - gap.start < OWN_ROWS_NS ? &writer->shared : &writer->own;
+	struct rows *const rows =
+		gap.end - gap.start < OWN_ROWS_NS ? &writer->shared : &writer->own;
 	const struct window both = { MIN(gap.start, rows->extent.start),
 				     MAX(gap.end, rows->extent.end) };
 
@@ -63,8 +65,8 @@ void stall_rows_write(struct store *store, struct ids *ids)
 	evidence_open(&evidence, store);
 
 	sqlite3_stmt *const gpus = store_select(
-		store, "SELECT id FROM gpu WHERE EXISTS (SELECT 1 FROM gpu_op WHERE gpu_id = id)", NULL,
-		0);
+		store, "SELECT id FROM gpu WHERE EXISTS (SELECT 1 FROM gpu_op WHERE gpu_id = id)",
+		NULL, 0);
 
 	while (store_next(store, gpus)) {
 		writer.gpu = sqlite3_column_int64(gpus, 0);

@@ -88,8 +88,8 @@ const struct callstack *traits_read_stack(struct traits *traits, int64_t stack)
 	const struct callstack *frames = NULL;
 
 	if (!traits->store->error)
-		store_check(traits->store,
-			    callstacks_get(traits->callstacks, stack ?: CALLSTACK_MISSING, &frames));
+		store_check(traits->store, callstacks_get(traits->callstacks,
+							  stack ?: CALLSTACK_MISSING, &frames));
 	return traits->store->error ? NULL : frames;
 }
 

@@ -22,7 +22,8 @@ struct span waiting_stack(struct evidence *evidence, int64_t thread, const struc
 {
 	struct span stack;
 
-	if (history_before(&evidence->history, thread, SERIES_WAIT_STACK, state->start + 1, &stack) &&
+	if (history_before(&evidence->history, thread, SERIES_WAIT_STACK, state->start + 1,
+			   &stack) &&
 	    stack.end >= state->start)
 		return stack;
 	return (struct span){ 0 };
@@ -98,7 +99,8 @@ bool waiting_judge_file_call(struct evidence *evidence, struct piece *piece)
 	if (!find_call(evidence, piece, &wait))
 		return false;
 
-	const enum reason reason = reason_of_file_call(wait.class, wait.file, wait.call.syscall.file);
+	const enum reason reason =
+		reason_of_file_call(wait.class, wait.file, wait.call.syscall.file);
 
 	if (reason != REASONS)
 		settle_by_call(evidence, piece, &wait, reason);
@@ -230,7 +232,8 @@ static struct wait gather(struct evidence *evidence, struct piece *piece, const 
 	const int64_t thread = piece->link.thread;
 	const struct span stack = waiting_stack(evidence, thread, state);
 	const struct stack_traits traits = traits_of_stack(&evidence->traits, stack.stack.id);
-	struct wait wait = { state, .function = stack.stack.function, .stack_traits = traits.flags };
+	struct wait wait = { state, .function = stack.stack.function,
+			     .stack_traits = traits.flags };
 
 	if (!history_before(&evidence->history, thread, SERIES_SYSCALL, state->start + 1,
 			    &wait.call) ||
@@ -241,8 +244,8 @@ static struct wait gather(struct evidence *evidence, struct piece *piece, const 
 		wait.waker = history_facts(&evidence->history, state->state.waker);
 
 	/* A futex call says little, and the library function around it says what it was for. */
-	piece->link.name = wait.class == CALL_FUTEX && wait.function ? wait.function
-								      : wait.call.syscall.name;
+	piece->link.name =
+		wait.class == CALL_FUTEX && wait.function ? wait.function : wait.call.syscall.name;
 	piece->link.stack = stack.stack.id;
 	piece->began = state->start;
 	piece->ended = state->end;

@@ -89,9 +89,11 @@ static void account(struct walk *walk, const struct brief *brief, const struct p
 	} else if (goes_on && piece->verdict == VERDICT_LOCKED) {
 		const bool is_cause =
 			piece->blame.reason != REASON_GIL ||
-			history_facts(&walk->evidence->history, piece->other).process == brief->process;
+			history_facts(&walk->evidence->history, piece->other).process ==
+				brief->process;
 
-		explain_other(walk, brief, piece, piece->other, is_cause ? piece->blame.cause : CAUSES);
+		explain_other(walk, brief, piece, piece->other,
+			      is_cause ? piece->blame.cause : CAUSES);
 	} else {
 		charge(walk, brief, piece);
 	}

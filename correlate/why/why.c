@@ -130,7 +130,8 @@ void why_function(struct evidence *evidence, const char *name, struct window win
 
 static int64_t percentile(struct store *store, int64_t count, int64_t percent)
 {
-	const int64_t ns = store_query(store, percentile_sql, CELLS(INTEGER(count * percent / 100)));
+	const int64_t ns =
+		store_query(store, percentile_sql, CELLS(INTEGER(count * percent / 100)));
 
 	return MIN(MAX(ns, 0), STORE_TIME_MAX);
 }
@@ -151,7 +152,8 @@ static void add_instances(struct account *account, struct instances *instances, 
 	while (store_next(store, rows)) {
 		const int64_t start = store_column_time(rows, 1);
 		const int64_t ns = store_column_time(rows, 2);
-		const bool is_whole = start >= account->window.start && start + ns <= account->window.end;
+		const bool is_whole =
+			start >= account->window.start && start + ns <= account->window.end;
 
 		account->group = NULL;
 		if (is_whole && ns >= slow_from) {

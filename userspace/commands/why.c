@@ -120,9 +120,11 @@ static int parse(int argc, char **argv, struct request *request)
 	if (optind < argc)
 		message_error("unexpected argument '%s'; give the trace as -i FILE", argv[optind]);
 	else if (question->has_gpu + !!question->range + !!question->function > 1)
-		message_error("--gpu, --range and --function each choose what to explain; give one");
+		message_error(
+			"--gpu, --range and --function each choose what to explain; give one");
 	else if (question->has_gpu && !filter_has_all_threads(&request->filter))
-		message_error("a GPU's idle time is of all its processes; leave out --pid and --tid");
+		message_error(
+			"a GPU's idle time is of all its processes; leave out --pid and --tid");
 	else
 		return 0;
 	return -EINVAL;

@@ -123,7 +123,7 @@ static int print_absences(struct reader *reader, struct output *output, struct t
 
 static int print_hint(struct output *output, struct table *const *tables)
 {
-	return output_paragraph(output, STYLE_FAINT, "Next: gtrace report %s, or --help",
+	return output_paragraph(output, STYLE_FAINT, "Next: gtrace why, or gtrace report %s",
 				has_cuda(tables) ? "nvtx | launches | memops | cpu -g | osrt -g"
 						 : "cpu -g | osrt -g | locks | files");
 }

@@ -12,6 +12,7 @@ extern const struct report report_gpus, report_memops, report_launches;
 extern const struct report report_kernels, report_kernels_top;
 extern const struct report report_cuda_api, report_cuda_api_top;
 extern const struct report report_nvtx, report_nvtx_top;
+extern const struct report report_stalls_top;
 
 const struct report *const reports[] = {
 	&report_cpu,     &report_offcpu, &report_osrt,     &report_syscalls,
@@ -21,9 +22,11 @@ const struct report *const reports[] = {
 };
 
 const struct report *const overview_reports[] = {
-	&report_cpu,          &report_osrt_top, &report_sched_top,
-	&report_syscalls_top, &report_gpus,     &report_kernels_top,
-	&report_cuda_api_top, &report_nvtx_top, NULL,
+	&report_cpu,         &report_osrt_top,
+	&report_sched_top,   &report_syscalls_top,
+	&report_gpus,        &report_stalls_top,
+	&report_kernels_top, &report_cuda_api_top,
+	&report_nvtx_top,    NULL,
 };
 
 _Static_assert(ARRAY_SIZE(reports) <= REPORTS_MAX && ARRAY_SIZE(overview_reports) <= REPORTS_MAX,

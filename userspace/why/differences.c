@@ -6,8 +6,9 @@ size_t differences_find(const struct instances *instances, struct difference dif
 
 	for (size_t i = 0; instances->slow_count && i < instances->slow.count; i++) {
 		const struct finding *const finding = &instances->slow.causes[i];
-		const int64_t extra_ns = finding->ns / instances->slow_count -
-					 instances->usual_ns[finding->cause] / instances->usual_count;
+		const int64_t extra_ns =
+			finding->ns / instances->slow_count -
+			instances->usual_ns[finding->cause] / instances->usual_count;
 		size_t place = count;
 
 		if (extra_ns <= 0)

@@ -92,7 +92,8 @@ static const char *keep_column(struct inquiry *inquiry, sqlite3_stmt *row, int c
 
 struct identity inquiry_identify(struct inquiry *inquiry, int64_t thread)
 {
-	sqlite3_stmt *const row = store_select(&inquiry->store, identity_sql, CELLS(INTEGER(thread)));
+	sqlite3_stmt *const row =
+		store_select(&inquiry->store, identity_sql, CELLS(INTEGER(thread)));
 	struct identity identity = { -1, -1, -1, -1, .rank = -1 };
 
 	while (store_next(&inquiry->store, row))

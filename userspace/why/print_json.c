@@ -120,7 +120,8 @@ static void print_notes(struct inquiry *inquiry, struct output *output, const st
 
 		if (!total->count)
 			continue;
-		output_printf(output, "%s\n      {\"code\": \"%s\"", separator, wording_note_code(note));
+		output_printf(output, "%s\n      {\"code\": \"%s\"", separator,
+			      wording_note_code(note));
 		json_number_member(output, "count", total->count);
 		json_number_member(output, "ns", total->ns);
 		json_text_member(output, "message", wording_note(inquiry, note, total));
@@ -167,7 +168,8 @@ static void print_subject(struct inquiry *inquiry, struct output *output,
 		print_identity(inquiry, output, subject->id);
 	json_number_member(output, "window_ns", subject_window_ns(subject));
 	json_number_member(output, "total_ns", answer->findings.ns);
-	output_printf(output, ", \"healthy\": %s,\n    \"causes\": [", is_healthy ? "true" : "false");
+	output_printf(output, ", \"healthy\": %s,\n    \"causes\": [",
+		      is_healthy ? "true" : "false");
 	for (size_t i = 0; i < answer->findings.count; i++) {
 		output_printf(output, "%s", i ? "," : "");
 		print_finding(inquiry, output, &answer->findings.causes[i], !is_healthy);

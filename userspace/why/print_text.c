@@ -18,9 +18,9 @@
 #define CULPRIT_FROM_SHARE 10
 #define DIFFERENCES_MAX    3
 
-#define HEAD_WIDTH    34
-#define INDENT_WIDTH  8
-#define WIDEST_LINE   160
+#define HEAD_WIDTH     34
+#define INDENT_WIDTH   8
+#define WIDEST_LINE    160
 #define NARROWEST_TEXT 30
 
 struct page {
@@ -104,8 +104,8 @@ static const char *describe_chain(struct page *page, const struct chain *chain)
 		const char *const call = inquiry_name(inquiry, chain->links[i].name);
 
 		text = inquiry_printf(inquiry, "%s%s%s%s%s", text, i ? " <- " : "",
-				      wording_thread(inquiry, chain->links[i].thread), call ? " " : "",
-				      call ?: "");
+				      wording_thread(inquiry, chain->links[i].thread),
+				      call ? " " : "", call ?: "");
 	}
 	return text;
 }
@@ -131,7 +131,8 @@ static void print_evidence(struct page *page, const struct finding *finding, int
 
 		if (share(other->ns, total) >= CULPRIT_FROM_SHARE)
 			print_field(page, "also",
-				    inquiry_printf(page->inquiry, "%s of it: %s", duration(page, other->ns),
+				    inquiry_printf(page->inquiry, "%s of it: %s",
+						   duration(page, other->ns),
 						   detail_with_site(page, other)));
 	}
 	print_field(page, "worst", describe_worst(page, finding));
@@ -149,7 +150,8 @@ static void print_findings(struct page *page, const struct findings *findings)
 
 		if (percent < LISTED_FROM_SHARE)
 			break;
-		print_head(page, figures_of(page, finding->ns, findings->ns), cause_name(finding->cause),
+		print_head(page, figures_of(page, finding->ns, findings->ns),
+			   cause_name(finding->cause),
 			   detail_with_site(page, &finding->culprits[0]));
 		if (i < page->full_causes_max && percent >= FULL_FROM_SHARE)
 			print_evidence(page, finding, findings->ns);
@@ -167,7 +169,8 @@ static void print_differences(struct page *page, const struct instances *instanc
 
 	if (!count) {
 		if (instances->count > 1)
-			output_printf(page->output, "\nNo instance is much slower than the median.\n");
+			output_printf(page->output,
+				      "\nNo instance is much slower than the median.\n");
 		return;
 	}
 
@@ -175,7 +178,8 @@ static void print_differences(struct page *page, const struct instances *instanc
 
 	output_printf(page->output, "\n");
 	print_wrapped(page, 0, STYLE_TITLE,
-		      inquiry_printf(page->inquiry, "The slowest %s took %s%s; the longest began at %.6fs",
+		      inquiry_printf(page->inquiry,
+				     "The slowest %s took %s%s; the longest began at %.6fs",
 				     units_count(instances->slow_count).text, duration(page, mean),
 				     instances->slow_count > 1 ? " each" : "",
 				     (double)instances->longest_start / 1e9));
@@ -188,7 +192,8 @@ static void print_differences(struct page *page, const struct instances *instanc
 			   inquiry_printf(page->inquiry, "%13s",
 					  inquiry_printf(page->inquiry, "+%s",
 							 duration(page, differences[i].extra_ns))),
-			   cause_name(finding->cause), detail_with_site(page, &finding->culprits[0]));
+			   cause_name(finding->cause),
+			   detail_with_site(page, &finding->culprits[0]));
 	}
 }
 
@@ -203,12 +208,14 @@ static const char *title_of(struct page *page, const struct subject *subject)
 		return inquiry_printf(inquiry, "%s has no time in that stretch", subject->name);
 	switch (subject->kind) {
 	case SUBJECT_GPU:
-		return inquiry_printf(inquiry, "%s was idle for %s of %s (%.0f%%)%s", subject->name, total,
-				      duration(page, window), share(answer->findings.ns, window),
+		return inquiry_printf(inquiry, "%s was idle for %s of %s (%.0f%%)%s", subject->name,
+				      total, duration(page, window),
+				      share(answer->findings.ns, window),
 				      subject_is_healthy(subject) ? ": nothing held it up" : "");
 	case SUBJECT_RANGE:
 		return inquiry_printf(inquiry, "%s took %s in %s instance%s, with a median of %s",
-				      subject->name, total, units_count(answer->instances.count).text,
+				      subject->name, total,
+				      units_count(answer->instances.count).text,
 				      answer->instances.count == 1 ? "" : "s",
 				      duration(page, answer->instances.median_ns));
 	case SUBJECT_FUNCTION:

@@ -59,8 +59,9 @@ static struct window window_of(const struct inquiry *inquiry)
 
 static void add_gpus(struct inquiry *inquiry, const struct question *question)
 {
-	sqlite3_stmt *const rows = store_select(
-		&inquiry->store, gpus_sql, CELLS(question->has_gpu ? INTEGER(question->gpu) : NO_VALUE));
+	sqlite3_stmt *const rows =
+		store_select(&inquiry->store, gpus_sql,
+			     CELLS(question->has_gpu ? INTEGER(question->gpu) : NO_VALUE));
 
 	while (store_next(&inquiry->store, rows)) {
 		const int64_t id = sqlite3_column_int64(rows, 0);
@@ -107,7 +108,8 @@ static int refuse_gpu(struct inquiry *inquiry, int64_t gpu)
 	char *const others = store_query_text(&inquiry->store, gpu_list_sql, NULL, 0);
 
 	if (others)
-		message_error("GPU %" PRId64 " has no work in the trace; give one of %s", gpu, others);
+		message_error("GPU %" PRId64 " has no work in the trace; give one of %s", gpu,
+			      others);
 	else
 		message_error("the trace has no GPU work; 'gtrace report gpus' says why");
 	free(others);
@@ -131,7 +133,8 @@ static int refuse_range(struct inquiry *inquiry, const char *name)
 		message_error("no range is named '%s'%s; the longest are %s", name,
 			      under_filter(inquiry), others);
 	else
-		message_error("the trace has no NVTX ranges; use --function, or push some in the job");
+		message_error(
+			"the trace has no NVTX ranges; use --function, or push some in the job");
 	free(others);
 	return -ENOENT;
 }
@@ -143,11 +146,13 @@ static int refuse(struct inquiry *inquiry, const struct question *question)
 	if (question->range)
 		return refuse_range(inquiry, question->range);
 	if (question->function)
-		message_error("no stack has a function named '%s'%s; 'gtrace report cpu --children' and 'offcpu' list those that were seen",
-			      question->function, under_filter(inquiry));
+		message_error(
+			"no stack has a function named '%s'%s; 'gtrace report cpu --children' and 'offcpu' list those that were seen",
+			question->function, under_filter(inquiry));
 	else
-		message_error("the trace has no recorded thread%s; 'gtrace report sched' lists them",
-			      under_filter(inquiry));
+		message_error(
+			"the trace has no recorded thread%s; 'gtrace report sched' lists them",
+			under_filter(inquiry));
 	return -ENOENT;
 }
 

@@ -45,8 +45,9 @@ static const char *fill_in(struct inquiry *inquiry, const struct culprit *culpri
 	case 'c':
 		return inquiry_name(inquiry, blame->name);
 	case 'f':
-		return path && culprit->has_other_files ? inquiry_printf(inquiry, "%s and others", path)
-							: path;
+		return path && culprit->has_other_files
+			       ? inquiry_printf(inquiry, "%s and others", path)
+			       : path;
 	case 'v':
 		return blame->victim ? wording_thread(inquiry, blame->victim) : NULL;
 	default:
@@ -69,8 +70,9 @@ static const char *fill_blanks(struct inquiry *inquiry, const struct culprit *cu
 	const char *const value = fill_in(inquiry, culprit, blank[1]);
 	const char *const rest = fill_blanks(inquiry, culprit, blank + 2, length - before - 2);
 
-	return value && rest ? inquiry_printf(inquiry, "%.*s%s%s", (int)before, pattern, value, rest)
-			     : NULL;
+	return value && rest
+		       ? inquiry_printf(inquiry, "%.*s%s%s", (int)before, pattern, value, rest)
+		       : NULL;
 }
 
 static const char *describe_deed(struct inquiry *inquiry, const struct culprit *culprit)
@@ -103,7 +105,8 @@ static int64_t late_process(struct inquiry *inquiry, const struct culprit *culpr
 		if (culprit->chain.links[i].thread == culprit->blame.victim)
 			*late = inquiry_identify(inquiry, culprit->blame.victim);
 	}
-	return late->process_id == inquiry_identify(inquiry, culprit->chain.links[0].thread).process_id
+	return late->process_id ==
+			       inquiry_identify(inquiry, culprit->chain.links[0].thread).process_id
 		       ? -1
 		       : late->process_id;
 }
