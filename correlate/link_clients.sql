@@ -29,6 +29,19 @@ JOIN client c ON c.id = used.client
 WHERE NOT EXISTS (
 	SELECT 1 FROM thread t WHERE t.process_id = c.process_id AND t.own_tid = used.own_tid);
 
+-- Without the kernel, what was too brief to be seen in /proc is known only from its client. Its
+-- threads' ids are the recorder's too, unless its main thread shows another PID namespace.
+CREATE TEMP VIEW unhooked AS SELECT process_id FROM client
+WHERE EXISTS (SELECT 1 FROM client_diagnostic WHERE code = 'kernel-unavailable');
+
+UPDATE process SET traced = 1 WHERE id IN unhooked;
+
+UPDATE thread SET traced = 1,
+	tid = iif(EXISTS (SELECT 1 FROM thread t WHERE t.process_id = p.id AND t.own_tid = p.pid),
+		own_tid, NULL),
+	comm = iif(own_tid = p.pid, p.comm, NULL)
+FROM process p WHERE p.id = thread.process_id AND p.id IN unhooked AND NOT thread.traced;
+
 CREATE TEMP TABLE client_thread (
 	client INTEGER, own_tid INTEGER, since_ns INTEGER, thread_id INTEGER,
 	PRIMARY KEY (client, own_tid, since_ns)

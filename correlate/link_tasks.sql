@@ -12,6 +12,14 @@ UPDATE thread SET comm = coalesce((
 UPDATE thread_event SET comm = (SELECT t.comm FROM thread t WHERE t.id = thread_id)
 WHERE comm IS NULL;
 
+-- Threads that were only seen, and have no states to end them.
+UPDATE thread SET end_ns = e.time_ns, unfinished = unfinished & ~1
+FROM thread_event e
+WHERE e.thread_id = thread.id AND e.event = 'exit' AND unfinished & 1 AND end_ns IS NULL;
+
+UPDATE thread SET end_ns = (SELECT value FROM property WHERE key = 'duration_ns')
+WHERE unfinished & 1 AND end_ns IS NULL;
+
 -- After an exec by another thread there are two leaders, and the survivor names the process.
 UPDATE process SET
 	comm = coalesce((

@@ -24,6 +24,7 @@ enum thread_origin {
 	ORIGIN_LAUNCHED = 2,   /* the job, running its first instruction on `cpu` */
 	ORIGIN_EXISTING = 3,   /* older than the recording; its first record tells its state */
 	ORIGIN_FOUND_LATE = 4, /* in an unknown state from this time to its first record */
+	ORIGIN_SEEN = 5, /* created at about this time, and it will have no scheduler records */
 };
 
 /* Introduces a thread. It may follow the thread's first records, and may be repeated. */

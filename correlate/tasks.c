@@ -8,6 +8,16 @@ static void put_event(struct store *store, int64_t thread_id, uint64_t time, con
 			TEXT(comm)));
 }
 
+/* With no states to bound it, it lasts until link_tasks.sql finds its exit. */
+static void begin_lifetime(struct store *store, int64_t thread_id, uint64_t time)
+{
+	const int64_t start = store_time(store, time);
+
+	store_run(store, "UPDATE thread SET start_ns = max(?, 0), unfinished = ? WHERE id = ?",
+		  CELLS(INTEGER(start), INTEGER(OPEN_AT_END | (start < 0 ? OPEN_AT_START : 0)),
+			INTEGER(thread_id)));
+}
+
 /* A traced thread may also be introduced as a bystander. That never replaces what is known. */
 static void put_thread(struct store *store, struct ids *ids, const struct record_thread *thread)
 {
@@ -29,6 +39,8 @@ static void put_thread(struct store *store, struct ids *ids, const struct record
 			NONZERO(thread->own_tid), TEXT(thread->comm), INTEGER(traced)));
 	if (thread->origin == ORIGIN_FORKED && sqlite3_changes(store->db))
 		put_event(store, thread_id, thread->time, "fork", thread->comm);
+	if (thread->origin == ORIGIN_SEEN)
+		begin_lifetime(store, thread_id, thread->time);
 }
 
 static void put_exec(struct store *store, struct ids *ids, const struct record_exec *exec)

@@ -336,7 +336,8 @@ void thread_states_put(struct thread_states *states, const struct record *record
 					     .state = (uint8_t)record->state.state });
 		break;
 	case RECORD_THREAD:
-		if (record->thread.origin != ORIGIN_BYSTANDER)
+		if (record->thread.origin != ORIGIN_BYSTANDER &&
+		    record->thread.origin != ORIGIN_SEEN)
 			enqueue(states, TRANSITION_BEGIN, record->thread.time,
 				(struct transition){ .thread = record->thread.thread,
 						     .cpu = (uint32_t)record->thread.cpu,

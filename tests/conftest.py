@@ -7,6 +7,7 @@ import pytest
 
 import harness
 from timeline import Timeline
+from users import user  # noqa: F401 (a fixture)
 
 
 @pytest.fixture(autouse=True)

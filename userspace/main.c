@@ -8,6 +8,7 @@
 #include "correlate/macros.h"
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
+#include "userspace/record/caller.h"
 
 struct command {
 	const char *name;
@@ -46,6 +47,14 @@ static int occupy_closed_stdio(void)
 	return 0;
 }
 
+/* Under sudo, a verb that has no use for root runs as the caller, and so do its files and pager. */
+static int run(const struct command *command, int argc, char **argv)
+{
+	const bool needs_root = command->run == command_record || command->run == command_doctor;
+
+	return needs_root || caller_give_up_root() == 0 ? command->run(argc, argv) : EXIT_FAILURE;
+}
+
 static int dispatch(int argc, char **argv)
 {
 	if (argc < 2) {
@@ -65,7 +74,7 @@ static int dispatch(int argc, char **argv)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (strcmp(verb, commands[i].name) == 0)
-			return commands[i].run(argc - 1, argv + 1);
+			return run(&commands[i], argc - 1, argv + 1);
 	}
 	message_error("unknown %s '%s'; see 'gtrace --help'", verb[0] == '-' ? "flag" : "verb",
 		      verb);

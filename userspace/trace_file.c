@@ -100,6 +100,15 @@ static bool is_empty_spool_beside(int fd, const char *path)
 	       access(path, F_OK) == 0;
 }
 
+static const char *remedy_for(int error)
+{
+	if (error != -EACCES)
+		return "check the name, or make one with 'gtrace record'";
+	return getenv("SUDO_UID")
+		       ? "under sudo gtrace has its caller's rights, so unset SUDO_UID to read as root"
+		       : "traces are private, so ask its owner for access";
+}
+
 int trace_file_open(const char *path, struct trace_file *file)
 {
 	/* Without O_NONBLOCK, opening a FIFO would hang. */
@@ -124,9 +133,7 @@ int trace_file_open(const char *path, struct trace_file *file)
 
 	if (file->fd < 0)
 		message_error("cannot open %s: %s; %s", file->path, strerror(-error),
-			      error == -EACCES
-				      ? "traces are private, so ask its owner for access"
-				      : "check the name, or make one with 'gtrace record'");
+			      remedy_for(error));
 	if (error)
 		trace_file_close(file);
 	return error;

@@ -2,15 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
+#include "userspace/safe_path.h"
 
 #define PARTIAL_SUFFIX ".partial"
 #define OLD_SUFFIX     ".old"
@@ -41,7 +42,9 @@ static void print_warnings(sqlite3 *db)
 		"SELECT message || coalesce(' (pid ' || min(pid) || iif(count(DISTINCT pid) > 1,"
 		" ' and ' || (count(DISTINCT pid) - 1) || ' more', '') || ')', '')"
 		" || coalesce(' (count: ' || sum(count) || ')', '')"
-		" FROM diagnostics WHERE severity != 'info' GROUP BY code, message";
+		" FROM diagnostics WHERE severity != 'info'"
+		/* The recorder said that one when it started, in time to start again. */
+		" AND code != 'kernel-unavailable' GROUP BY code, message";
 	sqlite3_stmt *query;
 	int count = 0;
 
@@ -61,9 +64,10 @@ static void print_warnings(sqlite3 *db)
 static void print_summary(sqlite3 *db, const char *path)
 {
 	static const char sql[] =
-		"SELECT printf('%,d events of %,d process%s over %.2f s%s',"
+		"SELECT printf('%,d events of %,d process%s over %.2f s%s%s',"
 		" (SELECT value FROM meta WHERE key = 'events'), count(*), iif(count(*) = 1, '', 'es'),"
 		" (SELECT value FROM meta WHERE key = 'duration_ns') / 1e9,"
+		" (SELECT ', with no kernel events' FROM diagnostics WHERE code = 'kernel-unavailable'),"
 		" (SELECT ', with no CUDA' FROM diagnostics WHERE code = 'no-cuda'))"
 		" FROM processes WHERE traced";
 	const bool is_default = strcmp(path, DEFAULT_TRACE) == 0;
@@ -78,24 +82,75 @@ static void print_summary(sqlite3 *db, const char *path)
 	(void)sqlite3_finalize(query);
 }
 
-static int cannot_write(const char *path, const struct trace_file *source)
-{
-	const int error = errno;
+/* All names are relative to one open directory, so that nobody can swap it for another midway. */
+struct output {
+	const char *path;
+	int directory;
+	const char *name;
+	char partial[NAME_MAX + 1];
+	int fd; /* of the partial file */
+};
 
+static int cannot_write(const struct output *output, const struct trace_file *source, int error)
+{
 	message_error(
 		"cannot write %s: %s; the recording is safe, so run 'gtrace import %s -o FILE'",
-		path, strerror(error), source->path);
-	return -error;
+		output->path, safe_path_strerror(error), source->path);
+	return error;
+}
+
+static int create_partial(struct output *output)
+{
+	output->directory = safe_path_open_parent(output->path, &output->name);
+	if (output->directory < 0)
+		return output->directory;
+	(void)snprintf(output->partial, sizeof(output->partial), "%s" PARTIAL_SUFFIX, output->name);
+	/* A conversion that was killed leaves one behind. */
+	if (unlinkat(output->directory, output->partial, 0) && errno != ENOENT)
+		return -errno;
+	output->fd = openat(output->directory, output->partial,
+			    O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return output->fd < 0 ? -errno : 0;
+}
+
+/* SQLite opens files only by name. What is written to ours must show in the one that it got. */
+static int check_same_file(sqlite3 *db, int fd)
+{
+	unsigned char written[16];
+	unsigned char seen[sizeof(written)];
+	sqlite3_file *file = NULL;
+
+	if (getrandom(written, sizeof(written), 0) < 0 ||
+	    pwrite(fd, written, sizeof(written), 0) < 0)
+		return -errno;
+
+	const bool is_same =
+		sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK &&
+		file->pMethods->xRead(file, seen, sizeof(seen), 0) == SQLITE_OK &&
+		memcmp(written, seen, sizeof(seen)) == 0;
+
+	if (ftruncate(fd, 0))
+		return -errno;
+	return is_same ? 0 : -ERROR_PLANTED;
+}
+
+static int move_into_place(const struct output *output)
+{
+	const int directory = output->directory;
+	char old[NAME_MAX + 1];
+
+	(void)snprintf(old, sizeof(old), "%s" OLD_SUFFIX, output->name);
+	if (fsync(output->fd) && errno != EINVAL)
+		return -errno;
+	if (renameat(directory, output->name, directory, old) && errno != ENOENT)
+		return -errno;
+	return renameat(directory, output->partial, directory, output->name) ? -errno : 0;
 }
 
 /* Without this, a crash could keep the spool's removal and lose the trace's name. */
-static void sync_directory_of(const char *path)
+static void sync_directory(const struct output *output)
 {
-	char copy[PATH_MAX];
-
-	(void)snprintf(copy, sizeof(copy), "%s", path);
-
-	const int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	const int fd = openat(output->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	/* Not every file system allows it, and the trace is in place regardless. */
 	if (fd >= 0) {
@@ -104,16 +159,51 @@ static void sync_directory_of(const char *path)
 	}
 }
 
-static int move_into_place(int fd, const char *partial, const char *path)
+static void remove_spool(const struct trace_file *spool)
 {
-	char old[PATH_MAX];
+	const int error = safe_path_unlink(spool->path);
 
-	(void)snprintf(old, sizeof(old), "%s" OLD_SUFFIX, path);
-	if (fsync(fd) && errno != EINVAL)
-		return -1;
-	if (rename(path, old) && errno != ENOENT)
-		return -1;
-	return rename(partial, path);
+	if (error)
+		message_warning("cannot remove %s: %s; it is no longer needed", spool->path,
+				safe_path_strerror(error));
+}
+
+static int fill(const struct output *output, sqlite3 *db, const struct trace_file *source,
+		struct progress *progress)
+{
+	int error = check_same_file(db, output->fd);
+
+	if (error)
+		return cannot_write(output, source, error);
+	error = trace_file_convert(source, db, progress);
+	if (error)
+		return error;
+	error = move_into_place(output);
+	return error ? cannot_write(output, source, error) : 0;
+}
+
+static int write_trace(const struct output *output, const struct trace_file *source,
+		       struct progress *progress)
+{
+	char partial[PATH_MAX];
+
+	(void)snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, output->path);
+
+	sqlite3 *const db = trace_file_connect(partial, SQLITE_OPEN_READWRITE);
+	const int error = db ? fill(output, db, source, progress) : -EIO;
+
+	if (!error) {
+		sync_directory(output);
+		if (source->kind == TRACE_SPOOL)
+			remove_spool(source);
+		print_warnings(db);
+		print_summary(db, output->path);
+	}
+	/* All is committed and synced, or else thrown away. */
+	(void)sqlite3_close(db);
+	if (error)
+		(void)unlinkat(output->directory, output->partial, 0);
+	return error;
 }
 
 /* Whether `path` and `suffix` together name the source. */
@@ -131,7 +221,7 @@ static bool names_source(const struct trace_file *source, const char *path, cons
 int trace_output_publish(const struct trace_file *source, const char *path,
 			 struct progress *progress)
 {
-	char partial[PATH_MAX];
+	struct output output = { .path = path, .fd = -1 };
 	int error = trace_output_check(path);
 
 	if (error)
@@ -142,33 +232,12 @@ int trace_output_publish(const struct trace_file *source, const char *path,
 			      source->path);
 		return -EINVAL;
 	}
-	(void)snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, path);
-	/* A conversion that was killed leaves one behind. */
-	if (unlink(partial) && errno != ENOENT)
-		return cannot_write(partial, source);
-
-	const int fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd < 0)
-		return cannot_write(partial, source);
-
-	sqlite3 *const db = trace_file_connect(partial, SQLITE_OPEN_READWRITE);
-
-	error = db ? trace_file_convert(source, db, progress) : -EIO;
-	if (!error && move_into_place(fd, partial, path))
-		error = cannot_write(path, source);
-	if (!error) {
-		sync_directory_of(path);
-		if (source->kind == TRACE_SPOOL && unlink(source->path))
-			message_warning("cannot remove %s: %s; it is no longer needed",
-					source->path, strerror(errno));
-		print_warnings(db);
-		print_summary(db, path);
-	}
-	/* All is committed and synced, or else thrown away. */
-	(void)sqlite3_close(db);
-	(void)close(fd);
-	if (error)
-		(void)unlink(partial);
+	error = create_partial(&output);
+	error = error ? cannot_write(&output, source, error)
+		      : write_trace(&output, source, progress);
+	if (output.fd >= 0)
+		(void)close(output.fd);
+	if (output.directory >= 0)
+		(void)close(output.directory);
 	return error;
 }

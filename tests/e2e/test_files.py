@@ -207,12 +207,6 @@ def test_an_empty_spool_does_not_hide_a_trace():
     assert "the earlier gtrace.sqlite" in gtrace("report").stderr
 
 
-def test_no_privilege():
-    dropped = ["--bounding-set=-all"] if os.geteuid() == 0 else []
-    result = run("setpriv", "--inh-caps=-all", *dropped, GTRACE, "record", "-p", 1, status=125)
-    assert_one_line(result, "CAP_BPF", "sudo")
-
-
 def make_foreign_database(path):
     sqlite3.connect(path).execute("CREATE TABLE other (x)")
 

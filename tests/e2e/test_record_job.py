@@ -2,31 +2,16 @@
 
 import os
 import pty
-import pwd
 import random
 import signal
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import GTRACE, Trace, background, gtrace, record, run
+from signals import SIGNAL_COUNTER, read_until
 
 pytestmark = pytest.mark.usefixtures("bpf")
-
-# Counts the signals that arrive until a second after the first.
-COUNT_SIGNALS = """
-import signal, sys
-wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
-print("ready", flush=True)
-got = [signal.sigwaitinfo(wanted)]
-while info := signal.sigtimedwait(wanted, 1):
-    got.append(info)
-print("got", *(signal.Signals(info.si_signo).name for info in got), flush=True)
-sys.exit(21)
-"""
-SIGNAL_COUNTER = ["/usr/bin/python3", "-c", COUNT_SIGNALS]
 
 
 @pytest.mark.parametrize("script, status", [("true", 0), ("exit 42", 42), ("kill -SEGV $$", 139)])
@@ -111,13 +96,6 @@ def test_nohup_keeps_the_recording_going():
     assert Trace("gtrace.sqlite").meta("stop_reason") == "job-exited"
 
 
-def read_until(terminal, text):
-    seen = b""
-    while text not in seen:
-        seen += os.read(terminal, 4096)
-    return seen
-
-
 def test_ctrl_c_lets_the_job_clean_up_on_the_record():
     pid, terminal = pty.fork()
     if pid == 0:
@@ -136,22 +114,3 @@ def test_a_survivor_is_named_and_left_alone():
     os.kill(survivor, signal.SIGKILL)  # raises if it is gone
     assert trace.column("SELECT pid FROM diagnostics WHERE code = 'survivor'") == [survivor]
     assert "sleep outlived the command" in trace.run.stderr
-
-
-def test_under_sudo_the_job_and_the_trace_are_the_callers():
-    if os.geteuid() != 0:
-        pytest.skip("playing the part of sudo needs root")
-    user = pwd.getpwnam("nobody")
-    sudo = os.environ | {"SUDO_UID": str(user.pw_uid), "SUDO_GID": str(user.pw_gid),
-                         "USER": "root"}
-    with tempfile.TemporaryDirectory(dir="/tmp") as home:
-        denied = gtrace("record", "true", env=sudo, cwd=home, status=125)
-        assert "who ran sudo" in denied.stderr
-        os.chown(home, user.pw_uid, user.pw_gid)
-        script = "id -u; id -G; echo $USER; grep CapPrm /proc/self/status"
-        result = gtrace("record", "sh", "-c", script, env=sudo, cwd=home)
-        status = os.stat(f"{home}/gtrace.sqlite")
-    assert result.stdout.split() == [
-        str(user.pw_uid), str(user.pw_gid), "nobody", "CapPrm:", "0" * 16
-    ]
-    assert (status.st_uid, status.st_mode & 0o777) == (user.pw_uid, 0o600)

@@ -134,8 +134,8 @@ def test_warnings_are_summed_and_always_shown():
 
 
 @pytest.mark.parametrize("arguments, reason", [
-    (["sched", "--pid", "9"], "sched: no traced threads match the filter; widen --pid"),
-    (["sched", "--time", "1h,"], "sched: no traced threads match the filter; widen --time"),
+    (["sched", "--pid", "9"], "sched: no thread states match the filter; widen --pid"),
+    (["sched", "--time", "1h,"], "sched: no thread states match the filter; widen --time"),
     (["sched", "--percent-limit", "90"], "sched: no row reaches --percent-limit"),
     (["syscalls"], "syscalls: the trace has no syscalls\n"),
     (["kernels"], "kernels: the trace has no GPU kernels: it was turned off"),

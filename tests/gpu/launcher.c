@@ -3,7 +3,8 @@
  * The job inherits the environment, so this sets no variable, and is not a script: shells do.
  *
  * The loader becomes /proc/self/exe. It is named gtrace for the sake of `ps`, and lies in libexec,
- * from where the program finds the injection in ../lib/gtrace.
+ * from where the program finds the injection in ../lib/gtrace. For `record --sudo`, the program
+ * finds this launcher in its argv[0].
  */
 #include <err.h>
 #include <limits.h>
@@ -38,6 +39,8 @@ int main(int argc, char **argv)
 		join(bin, "/../libexec/gtrace"),
 		join("--library-path", ""),
 		users_path && *users_path ? join("$ORIGIN:", users_path) : join("$ORIGIN", ""),
+		join("--argv0", ""),
+		join(bin, "/gtrace"),
 		join(bin, "/../libexec/program"),
 	};
 	const size_t prefix_count = sizeof(prefix) / sizeof(prefix[0]);

@@ -46,12 +46,12 @@ def wake_ups(trace, comm):
     )
 
 
-def assert_refused(guest, cause, remedy):
-    (line,) = guest.stderr.splitlines()
-    said_cause, said_remedy = line.split("; ", 1)
-    assert cause in said_cause and remedy in said_remedy
-    assert (guest.status, guest.stdout) == (125, "")
-    assert list(guest.directory.iterdir()) == []
+def assert_kernel_unavailable(guest, cause, remedy):
+    trace = guest.trace()
+    message = trace.value("SELECT message FROM diagnostics WHERE severity != 'info'")
+    said_cause, said_remedy = message.split("; ", 1)
+    assert cause in said_cause and remedy in said_remedy and guest.stderr.count(message) == 1
+    assert trace.rows("SELECT comm, exit_status FROM processes") == [("sleep", 0)]
 
 
 @in_guest(WHOLE_SYSTEM)
@@ -127,9 +127,9 @@ def test_a_launched_tree_is_traced_and_nothing_else(guest):
     assert_states_cover_lifetimes(trace)
 
 
-@in_guest("mount -t tmpfs tmpfs /sys/kernel/btf; gtrace record -- touch job-ran")
-def test_a_kernel_without_btf_is_refused_in_one_line(guest):
-    assert_refused(guest, cause="BTF", remedy="CONFIG_DEBUG_INFO_BTF")
+@in_guest("mount -t tmpfs tmpfs /sys/kernel/btf; gtrace record -- /bin/sleep 1")
+def test_a_kernel_without_btf_is_named_in_one_line(guest):
+    assert_kernel_unavailable(guest, cause="BTF", remedy="CONFIG_DEBUG_INFO_BTF")
 
 
 def with_second_cpu_offline(command):
@@ -174,15 +174,19 @@ def as_nobody(capabilities, command):
     )
 
 
-@as_nobody("+bpf,+perfmon", f"gtrace record -- sh -c 'id -u; wake_sources; {WRITER}'")
+@as_nobody("+bpf,+perfmon", f"""gtrace record -- sh -c '
+    id -u; cat /proc/sys/kernel/perf_event_paranoid; wake_sources; {WRITER}'""")
 def test_cap_bpf_and_cap_perfmon_are_enough(guest):
     trace = guest.trace()
-    assert guest.stdout == "65534\n"
+    assert guest.stdout.split() == ["65534", "3"]
+    assert set(trace.column("SELECT code FROM diagnostics WHERE severity != 'info'")) == {
+        "samples-unavailable", "faults-unavailable", "kernel-symbols-hidden"
+    }
     assert write_count(trace) == WRITES
     assert wake_ups(trace, "pipe") == [("task", "sender")] * WAKE_ROUNDS
     assert_states_cover_lifetimes(trace)
 
 
-@as_nobody("+bpf", "gtrace record -- touch job-ran")
-def test_cap_bpf_alone_is_refused_in_one_line(guest):
-    assert_refused(guest, cause="CAP_PERFMON", remedy="sudo")
+@as_nobody("+bpf", "gtrace record -- /bin/sleep 1")
+def test_cap_bpf_alone_is_named_in_one_line(guest):
+    assert_kernel_unavailable(guest, cause="CAP_PERFMON", remedy="sudo")

@@ -11,6 +11,7 @@
 #include "userspace/export/export.h"
 #include "userspace/message.h"
 #include "userspace/report/diagnostics.h"
+#include "userspace/safe_path.h"
 
 struct request {
 	const char *path;
@@ -125,11 +126,10 @@ static int parse(int argc, char **argv, struct request *request)
 	return -EINVAL;
 }
 
-static int complain(const char *path)
+static int complain(const char *path, int err)
 {
-	const int err = -errno;
-
-	message_error("cannot write %s: %s; give another place with -o", path, strerror(-err));
+	message_error("cannot write %s: %s; give another place with -o", path,
+		      safe_path_strerror(err));
 	return err;
 }
 
@@ -137,21 +137,21 @@ static int complain(const char *path)
 static int write_file(const struct request *request, struct reader *reader)
 {
 	const char *const path = request->output_path;
-	const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	const int fd = safe_path_open(path, O_WRONLY | O_CREAT | O_TRUNC);
 	struct output output = { fd < 0 ? NULL : fdopen(fd, "w"), .width = SIZE_MAX };
 	int err;
 
 	if (!output.stream) {
-		err = complain(path);
+		err = complain(path, fd < 0 ? fd : -errno);
 		if (fd >= 0)
 			close(fd);
 		return err;
 	}
 	err = request->format->write(reader, &request->options, &output);
 	if (!err && (fflush(output.stream) || output_is_lost(&output)))
-		err = complain(path);
+		err = complain(path, -errno);
 	if (fclose(output.stream) && !err)
-		err = complain(path);
+		err = complain(path, -errno);
 	return err;
 }
 

@@ -2,12 +2,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "userspace/arguments.h"
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
 #include "userspace/record/recorder.h"
+#include "userspace/record/sudo_front.h"
+#include "userspace/record/sudo_recorder.h"
+#include "userspace/record/sudo_start.h"
 
 #define DEFAULT_MIN_DURATION_NS 10000
 /* A prime, so that it keeps step with no periodic work. */
@@ -36,13 +40,14 @@ static const char usage[] =
 	"                          cudaProfilerStart to cudaProfilerStop (cuda); CMD runs on\n"
 	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
 	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
+	"      --sudo              have sudo raise the recorder alone; CMD runs as it would without\n"
 	"  -g                      accepted, as in perf; stacks are always on\n"
 	"  -v, --verbose           show libbpf's messages\n"
 	"\n"
 	"Exits with CMD's status, or 125 if gtrace itself fails.\n"
 	"\n"
 	"Examples:\n"
-	"  sudo gtrace record -- python train.py\n"
+	"  gtrace record --sudo -- python train.py\n"
 	"  sudo gtrace record -a -d 10\n"
 	"  sudo gtrace record -D 1m -d 20s -o 'run.%h.%q{RANK}.sqlite' -- ./solver\n";
 
@@ -53,6 +58,8 @@ enum {
 	OPTION_CUDA_STACKS,
 	OPTION_CAPTURE_RANGE,
 	OPTION_BUFFER_SIZE,
+	OPTION_SUDO,
+	OPTION_SUDO_LINK,
 };
 
 static const struct option flags[] = {
@@ -68,6 +75,8 @@ static const struct option flags[] = {
 	{ "cuda-stacks", no_argument, NULL, OPTION_CUDA_STACKS },
 	{ "capture-range", required_argument, NULL, OPTION_CAPTURE_RANGE },
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
+	{ "sudo", no_argument, NULL, OPTION_SUDO },
+	{ SUDO_LINK_FLAG, required_argument, NULL, OPTION_SUDO_LINK },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
@@ -144,6 +153,12 @@ static int parse_flag(int flag, struct record_options *options)
 		return parse_range(optarg, &options->gpu);
 	case OPTION_BUFFER_SIZE:
 		return arguments_size("--buffer-size", optarg, &capture->buffer_size);
+	case OPTION_SUDO:
+		options->sudo = true;
+		return 0;
+	case OPTION_SUDO_LINK:
+		options->sudo_link = optarg;
+		return 0;
 	case 'g':
 		return 0;
 	case 'v':
@@ -180,6 +195,17 @@ static int parse(int argc, char **argv, struct record_options *options)
 	return 0;
 }
 
+static int run(struct record_options *options, char *const *arguments)
+{
+	options->capture.can_do_without = !options->no_cuda && !options->capture.all_tasks;
+	options->capture.only_attaches = options->pid_count;
+	if (options->sudo_link)
+		return sudo_recorder_run(options, options->sudo_link);
+	if (options->sudo && geteuid() != 0)
+		return sudo_front_run(options, arguments);
+	return recorder_run(options);
+}
+
 int command_record(int argc, char **argv)
 {
 	struct record_options options = {
@@ -191,7 +217,7 @@ int command_record(int argc, char **argv)
 	int status = result == HELP_SHOWN ? EXIT_SUCCESS : EXIT_RECORDER_FAILED;
 
 	if (result == 0)
-		status = recorder_run(&options);
+		status = run(&options, argv + 1);
 	free(options.pids);
 	return status;
 }

@@ -40,22 +40,27 @@ static int switch_file_access(const struct caller *caller)
 	return 0;
 }
 
-int caller_assume_file_access(struct caller *caller)
+void caller_find(struct caller *caller)
 {
 	caller->through_sudo = geteuid() == 0 && read_id("SUDO_UID", &caller->uid) &&
 			       read_id("SUDO_GID", &caller->gid) && caller->uid != 0;
-	if (!caller->through_sudo) {
+	if (!caller->through_sudo)
 		*caller = (struct caller){ .uid = geteuid(), .gid = getegid() };
-		return 0;
-	}
+}
 
-	const int error = switch_file_access(caller);
-
+static int explain(const struct caller *caller, int error)
+{
 	if (error)
 		message_error(
-			"cannot act for user %u, who ran sudo: %s; unset SUDO_UID to record as root",
+			"cannot act for user %u, who ran sudo: %s; unset SUDO_UID to act as root",
 			caller->uid, strerror(-error));
 	return error;
+}
+
+int caller_assume_file_access(struct caller *caller)
+{
+	caller_find(caller);
+	return caller->through_sudo ? explain(caller, switch_file_access(caller)) : 0;
 }
 
 /* Undoes what sudo did, and leaves alone a value that the caller had it preserve. */
@@ -81,4 +86,12 @@ int caller_become(const struct caller *caller)
 		     restore_variable("LOGNAME", "root", user->pw_name)))
 		return -errno;
 	return 0;
+}
+
+int caller_give_up_root(void)
+{
+	struct caller caller;
+	const int error = caller_assume_file_access(&caller);
+
+	return error ? error : explain(&caller, caller_become(&caller));
 }

@@ -11,6 +11,8 @@ struct caller {
 	bool through_sudo;
 };
 
+void caller_find(struct caller *caller);
+
 /*
  * Finds the caller, and from here on opens files with the caller's rights and ownership. The rights
  * to use BPF are kept. On failure it prints one line and returns a negative errno.
@@ -19,5 +21,9 @@ int caller_assume_file_access(struct caller *caller);
 
 /* Gives up root for good. For the job, between fork and exec. Returns 0 or a negative errno. */
 int caller_become(const struct caller *caller);
+
+/* For verbs that have no use for root. On failure it prints one line and returns a negative errno.
+ */
+int caller_give_up_root(void);
 
 #endif

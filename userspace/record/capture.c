@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 #include "userspace/message.h"
+#include "userspace/record/census.h"
 #include "userspace/record/clock.h"
 #include "userspace/record/details.h"
 #include "userspace/record/diagnose.h"
 #include "userspace/record/kernel_probe.h"
 #include "userspace/record/losses.h"
+#include "userspace/record/obstacle.h"
 #include "userspace/record/rings.h"
 #include "userspace/record/syscall_classes.h"
 #include "userspace/record/translate.h"
@@ -47,6 +49,11 @@ struct capture {
 	bool sweep_due;
 	uint64_t adoption_failures;
 	uint64_t watermark;
+
+	/* Without the kernel there are these instead of programs and rings. */
+	struct census *census;
+	const struct obstacle *obstacle;
+	bool only_attaches;
 };
 
 static int on_event(void *context, const void *event)
@@ -136,6 +143,35 @@ static int prepare(struct capture *capture, const struct capture_options *option
 	return error ? error : programs_attach(capture->programs, PROGRAMS_LIFECYCLE);
 }
 
+static int refuse(const struct obstacle *obstacle, const char *besides)
+{
+	message_error("nothing can be recorded, as %s%s; %s", obstacle->cause, besides,
+		      obstacle->remedy);
+	return -EPERM;
+}
+
+static int prepare_what_works(struct capture *capture, const struct capture_options *options,
+			      size_t target_count)
+{
+	capture->obstacle = obstacle_find();
+	if (capture->obstacle && !options->can_do_without)
+		return refuse(capture->obstacle, "");
+	if (!capture->obstacle) {
+		const int error = prepare(capture, options, target_count);
+		/* The user can mend a shortage, and would rather do so. */
+		const bool is_shortage = error == -EMFILE || error == -ENOMEM;
+
+		if (capture->programs || is_shortage || !options->can_do_without)
+			return error;
+		capture->obstacle = &obstacle_programs_refused;
+	}
+	capture->only_attaches = options->only_attaches;
+	capture->census = census_new(capture->sink);
+	if (!capture->census)
+		message_error("out of memory");
+	return capture->census ? 0 : -ENOMEM;
+}
+
 int capture_open(const struct capture_options *options, size_t target_count,
 		 const struct record_sink *sink, struct capture **capture)
 {
@@ -147,7 +183,7 @@ int capture_open(const struct capture_options *options, size_t target_count,
 	}
 	opened->sink = sink;
 
-	const int error = prepare(opened, options, target_count);
+	const int error = prepare_what_works(opened, options, target_count);
 
 	if (error)
 		capture_close(opened);
@@ -165,13 +201,21 @@ void capture_close(struct capture *capture)
 	rings_close(capture->rings);
 	if (!capture->details.worker_left_behind)
 		programs_close(capture->programs);
+	census_free(capture->census);
 	free(capture);
+}
+
+bool capture_has_kernel(const struct capture *capture)
+{
+	return !capture->census;
 }
 
 int capture_add_target(struct capture *capture, pid_t pid)
 {
 	const __u8 present = 1;
 
+	if (capture->census)
+		return census_select(capture->census, pid);
 	capture->selects_any = true;
 	return bpf_map_update_elem(programs_map_fd(capture->programs, "targets"), &pid, &present,
 				   BPF_ANY);
@@ -179,8 +223,23 @@ int capture_add_target(struct capture *capture, pid_t pid)
 
 int capture_watch_job(struct capture *capture, pid_t pid)
 {
+	if (capture->census)
+		return 0;
 	capture->control->job_pid = (__u32)pid;
 	return programs_attach(capture->programs, PROGRAMS_JOB_SIGNALS);
+}
+
+/* The job may be over before the first poll, which returns any error of this look. */
+void capture_note_launch(struct capture *capture)
+{
+	if (capture->census)
+		(void)census_look(capture->census);
+}
+
+void capture_note_exit(struct capture *capture, pid_t pid, int status)
+{
+	if (capture->census)
+		census_note_exit(capture->census, pid, status);
 }
 
 uint64_t capture_job_signalled_at(const struct capture *capture, int signal)
@@ -190,6 +249,12 @@ uint64_t capture_job_signalled_at(const struct capture *capture, int signal)
 
 int capture_arm(struct capture *capture)
 {
+	if (capture->only_attaches && !census_has_injection(capture->census))
+		return refuse(capture->obstacle,
+			      " and no target of this user's was started after 'gtrace env'");
+	if (capture->census)
+		return 0;
+
 	int error = programs_attach(capture->programs, PROGRAMS_EVENTS);
 
 	/* The second pass finds children that were forked behind the first one's back. */
@@ -200,6 +265,9 @@ int capture_arm(struct capture *capture)
 
 bool capture_traces(const struct capture *capture, pid_t pid)
 {
+	if (capture->census)
+		return census_has(capture->census, pid);
+
 	const int threads = programs_map_fd(capture->programs, "threads");
 	const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	struct bpf_map_info map = { 0 };
@@ -241,6 +309,10 @@ int capture_start(struct capture *capture, uint64_t origin, uint64_t *start_time
 	int error = send_start(capture, origin ? origin : now, now);
 
 	*start_time = capture->epoch_began = capture->losses.checked_at = now;
+	if (capture->census) {
+		census_start(capture->census);
+		return error ? error : obstacle_report(capture->obstacle, capture->sink);
+	}
 	capture->control->start = now;
 	capture->control->recording = true;
 	if (!error && !capture->knows_wake_source)
@@ -252,7 +324,7 @@ int capture_start(struct capture *capture, uint64_t origin, uint64_t *start_time
 
 int capture_start_details(struct capture *capture, int spool_fd)
 {
-	return details_start(&capture->details, spool_fd);
+	return capture->census ? 0 : details_start(&capture->details, spool_fd);
 }
 
 struct details *capture_details(struct capture *capture)
@@ -262,12 +334,12 @@ struct details *capture_details(struct capture *capture)
 
 int capture_fd(const struct capture *capture)
 {
-	return rings_fd(capture->rings);
+	return capture->rings ? rings_fd(capture->rings) : -1;
 }
 
 bool capture_is_behind(const struct capture *capture)
 {
-	return rings_are_busy(capture->rings);
+	return capture->rings && rings_are_busy(capture->rings);
 }
 
 /* The clock is read second, so that every call in a sealed counter has ended by then. */
@@ -308,11 +380,27 @@ static int send_watermark(struct capture *capture)
 							   .watermark = { capture->watermark } });
 }
 
+/* Nothing is counted, so any time will do for a seal. */
+static int poll_census(struct capture *capture, uint64_t now)
+{
+	int error = census_poll(capture->census);
+
+	if (error || now - capture->epoch_began < EPOCH_NS)
+		return error;
+	capture->epoch_began = now;
+	error = record_put(capture->sink, &(struct record){ RECORD_SEAL, .seal = { now } });
+	return error ? error
+		     : record_put(capture->sink,
+				  &(struct record){ RECORD_WATERMARK, .watermark = { now } });
+}
+
 int capture_poll(struct capture *capture)
 {
 	const uint64_t now = clock_now();
 	int error = 0;
 
+	if (capture->census)
+		return poll_census(capture, now);
 	if (capture->sweep_due && now - capture->epoch_began >= SETTLE_NS)
 		error = collect_epoch(capture);
 	else if (now - capture->epoch_began >= EPOCH_NS)
@@ -344,6 +432,13 @@ static int collect_the_rest(struct capture *capture)
 
 int capture_stop(struct capture *capture, uint64_t *stop_time)
 {
+	if (capture->census) {
+		const int error = census_finish(capture->census);
+
+		*stop_time = clock_now();
+		return error;
+	}
+
 	const bool was_recording = capture->control->recording;
 
 	capture->control->recording = false;

@@ -1,5 +1,6 @@
 /*
  * Kernel capture: runs the BPF programs and sends their events to a sink as neutral records.
+ * Where it may not, and the injection can still record something, it only names the processes.
  *
  * Call order: open; add targets and watch the job, at any time; arm; start; start the details; poll
  * often; stop; close. Errors are negative errno. Open, arm and watch_job print one line about
@@ -16,6 +17,8 @@
 struct capture_options {
 	bool all_tasks;
 	bool verbose;
+	bool can_do_without;    /* the recording is worth making with no kernel events */
+	bool only_attaches;     /* to running jobs, which must then have the injection already */
 	unsigned int sample_hz; /* 0 for no samples */
 	uint64_t min_duration;
 	uint64_t buffer_size; /* 0 is the default */
@@ -29,13 +32,20 @@ int capture_open(const struct capture_options *options, size_t target_count,
 /* Accepts NULL. */
 void capture_close(struct capture *capture);
 
+/* False if it had to do without. */
+bool capture_has_kernel(const struct capture *capture);
+
 /* Selects a process and its descendants. A running one must be added before arming. */
 int capture_add_target(struct capture *capture, pid_t pid);
 
 /* Names the launched job. If it is a target, tracing begins at its exec. */
 int capture_watch_job(struct capture *capture, pid_t pid);
 
-/* When the job was last sent SIGTERM or SIGHUP, or 0. It keeps working after the stop. */
+/* What only the job's parent can tell a capture that has no kernel. */
+void capture_note_launch(struct capture *capture);
+void capture_note_exit(struct capture *capture, pid_t pid, int status);
+
+/* When the kernel last sent the job SIGTERM or SIGHUP, or 0. It keeps working after the stop. */
 uint64_t capture_job_signalled_at(const struct capture *capture, int signal);
 
 /* Does the slow part of starting. */

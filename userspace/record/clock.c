@@ -52,3 +52,13 @@ uint64_t clock_wall(void)
 {
 	return read_clock(CLOCK_REALTIME);
 }
+
+uint64_t clock_since_boot(void)
+{
+	return read_clock(CLOCK_BOOTTIME);
+}
+
+uint64_t clock_thread_cpu(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}

@@ -12,4 +12,10 @@ uint64_t clock_now(void);
 /* ns since 1970. */
 uint64_t clock_wall(void);
 
+/* ns on the clock that /proc gives start times by. */
+uint64_t clock_since_boot(void);
+
+/* The CPU time of the calling thread. */
+uint64_t clock_thread_cpu(void);
+
 #endif

@@ -11,6 +11,7 @@
 
 #include "correlate/format.h"
 #include "userspace/message.h"
+#include "userspace/safe_path.h"
 #include "userspace/trace_output.h"
 
 #define TRACE_EXTENSION  ".sqlite"
@@ -33,7 +34,7 @@ static const char *expand_variable(const char *braces, FILE *out)
 
 	if (!value) {
 		message_error(
-			"-o: the variable %s is not set; export it (sudo needs -E to keep it)",
+			"-o: the variable %s is not set; export it (sudo drops it, and --sudo does not)",
 			name);
 		return NULL;
 	}
@@ -78,6 +79,22 @@ static char *expand(const char *pattern)
 	return NULL;
 }
 
+char *destination_settle(const char *pattern)
+{
+	char *const path = expand(pattern);
+	char *const settled = path ? calloc(2 * strlen(path) + 1, 1) : NULL;
+
+	if (path && !settled)
+		message_error("out of memory");
+	for (size_t from = 0, to = 0; settled && path[from]; from++) {
+		if (path[from] == '%')
+			settled[to++] = '%';
+		settled[to++] = path[from];
+	}
+	free(path);
+	return settled;
+}
+
 static char *numbered(const char *path, unsigned int number)
 {
 	const char *const dot = strrchr(path, '.');
@@ -105,9 +122,9 @@ static int try_name(struct destination *destination, const char *path, unsigned 
 		return -ENOMEM;
 	}
 	spool->kind = TRACE_SPOOL;
-	spool->fd = open(spool->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	spool->fd = safe_path_open(spool->path, O_RDWR | O_CREAT | O_EXCL);
 	if (spool->fd < 0)
-		return -errno;
+		return spool->fd;
 	/* A name that we chose must not displace a trace. Holding the spool, we can tell. */
 	if (number && access(destination->path, F_OK) == 0) {
 		destination_discard(destination);
@@ -131,7 +148,7 @@ static int claim(struct destination *destination, const char *path, const struct
 			path, caller->uid);
 	else if (error)
 		message_error("cannot create %s: %s; choose another place with -o", path,
-			      strerror(-error));
+			      safe_path_strerror(error));
 	else if (number)
 		message_info("%s" SPOOL_SUFFIX " holds another recording, so this one goes to %s",
 			     path, destination->path);
@@ -155,9 +172,11 @@ int destination_create(const char *pattern, const struct caller *caller,
 
 void destination_discard(const struct destination *destination)
 {
-	if (destination->spool.fd >= 0 && unlink(destination->spool.path))
+	const int error = destination->spool.fd < 0 ? 0 : safe_path_unlink(destination->spool.path);
+
+	if (error)
 		message_warning("cannot remove the empty %s: %s", destination->spool.path,
-				strerror(errno));
+				safe_path_strerror(error));
 }
 
 void destination_close(struct destination *destination)

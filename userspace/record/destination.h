@@ -17,6 +17,12 @@ struct destination {
 int destination_create(const char *pattern, const struct caller *caller,
 		       struct destination *destination);
 
+/*
+ * A pattern to free() that expands in any process to what this one does here. On failure it prints
+ * one line and returns NULL.
+ */
+char *destination_settle(const char *pattern);
+
 /* Removes the spool of a recording that never began. */
 void destination_discard(const struct destination *destination);
 

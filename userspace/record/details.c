@@ -70,6 +70,9 @@ int details_start(struct details *details, int spool_fd)
 
 int details_move(struct details *details, int spool_fd)
 {
+	if (!details->programs)
+		return 0;
+
 	int error = programs_clear_array(details->programs, "bystanders");
 
 	if (error || !details->worker)

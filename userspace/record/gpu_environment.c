@@ -13,8 +13,6 @@
 #include "userspace/record/gpu_diagnostics.h"
 #include "userspace/shell_quote.h"
 
-#define LIBRARY_NAME "libgtrace-inject.so"
-
 static const struct variable {
 	const char *name;
 	enum gpu_problem if_taken;
@@ -42,8 +40,8 @@ static bool find_library(char library[PATH_MAX])
 
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		char path[PATH_MAX];
-		const int length =
-			snprintf(path, sizeof(path), "%s/%s/" LIBRARY_NAME, directory, places[i]);
+		const int length = snprintf(path, sizeof(path), "%s/%s/" GPU_LIBRARY_NAME,
+					    directory, places[i]);
 
 		if (length > 0 && length < PATH_MAX && realpath(path, library) &&
 		    is_readable(library))
@@ -57,7 +55,7 @@ const char *gpu_environment_other_tool(const char *variable)
 {
 	const char *const value = getenv(variable);
 
-	return value && *value && strcmp(basename(value), LIBRARY_NAME) != 0 ? value : NULL;
+	return value && *value && strcmp(basename(value), GPU_LIBRARY_NAME) != 0 ? value : NULL;
 }
 
 int gpu_environment_prepare(struct gpu_environment *environment, const struct record_sink *sink)

@@ -6,6 +6,7 @@
 
 #include "correlate/records.h"
 
+#define GPU_LIBRARY_NAME  "libgtrace-inject.so"
 #define GPU_CUDA_VARIABLE "CUDA_INJECTION64_PATH"
 #define GPU_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 

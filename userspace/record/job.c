@@ -10,6 +10,7 @@
 #include "correlate/macros.h"
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
+#include "userspace/record/sudo_link.h"
 
 #define EXIT_CANNOT_RUN  126
 #define EXIT_NOT_FOUND   127
@@ -49,36 +50,29 @@ static _Noreturn void run_child(const struct job_setup *setup, int channel)
 		message_error("cannot run %s: %s; %s", name, strerror(errno),
 			      status == EXIT_CANNOT_RUN ? "check that it is an executable file"
 			      : setup->caller->through_sudo
-				      ? "sudo resets PATH, so give its full path"
+				      ? "sudo resets PATH, so use 'gtrace record --sudo'"
 				      : "check its name and PATH");
 	}
 	(void)send(channel, &byte, 1, MSG_NOSIGNAL);
 	_exit(status);
 }
 
+static void note_end(struct job *job, int status)
+{
+	job->running = false;
+	job->status = status;
+	witness_dismiss(&job->witness);
+	if (job->capture)
+		capture_note_exit(job->capture, job->pid, status);
+}
+
 static void reap(struct job *job, int flags)
 {
 	int status;
 
-	if (TEMP_FAILURE_RETRY(waitpid(job->pid, &status, flags)) != job->pid)
-		return;
-	job->running = false;
-	job->status =
-		WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-static bool release_child(const struct job *job, const struct job_setup *setup, int channel)
-{
-	const int error = setup->is_target ? capture_add_target(job->capture, job->pid) : 0;
-	char byte = 0;
-
-	if (error) {
-		message_error("cannot select the job for tracing: %s", strerror(-error));
-		return false;
-	}
-	return capture_watch_job(job->capture, job->pid) == 0 &&
-	       send(channel, &byte, 1, MSG_NOSIGNAL) == 1 &&
-	       TEMP_FAILURE_RETRY(read(channel, &byte, 1)) != 1;
+	if (TEMP_FAILURE_RETRY(waitpid(job->pid, &status, flags)) == job->pid)
+		note_end(job, WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
+						  : WEXITSTATUS(status));
 }
 
 static bool cannot_fork(void)
@@ -101,27 +95,117 @@ static void give_up_stdio(void)
 	(void)close(null);
 }
 
-bool job_launch(struct job *job, const struct job_setup *setup, struct capture *capture)
+bool job_fork(struct job *job, const struct job_setup *setup)
 {
-	int channel[2];
+	int gate[2];
 
-	*job = (struct job){ .status = EXIT_RECORDER_FAILED, .capture = capture };
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel))
+	job->status = EXIT_RECORDER_FAILED;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
 		return cannot_fork();
 	job->pid = fork();
 	if (job->pid == 0) {
-		(void)close(channel[0]);
-		run_child(setup, channel[1]);
+		(void)close(gate[0]);
+		run_child(setup, gate[1]);
 	}
 	job->running = job->pid > 0 || cannot_fork();
-	(void)close(channel[1]);
+	(void)close(gate[1]);
 	give_up_stdio();
+	if (job->running)
+		job->gate = gate[0];
+	else
+		(void)close(gate[0]);
+	return job->running;
+}
 
-	const bool started = job->running && release_child(job, setup, channel[0]);
+bool job_is_held(const struct job *job)
+{
+	return job->gate;
+}
 
-	(void)close(channel[0]);
-	if (job->running && !started)
+static bool has_hooks(const struct job *job)
+{
+	return job->capture && capture_has_kernel(job->capture);
+}
+
+bool job_release(struct job *job, bool may_run)
+{
+	const int error = may_run && !has_hooks(job) ? witness_start(&job->witness) : 0;
+	char byte = 0;
+
+	if (error)
+		message_warning("the job may get a SIGTERM or SIGHUP twice: %s; check 'ulimit -u'",
+				strerror(-error));
+
+	const bool started = may_run && send(job->gate, &byte, 1, MSG_NOSIGNAL) == 1 &&
+			     TEMP_FAILURE_RETRY(read(job->gate, &byte, 1)) != 1;
+
+	(void)close(job->gate);
+	job->gate = 0;
+	if (!started)
 		reap(job, 0);
+	return started;
+}
+
+/* Whether the front has sent something other than the job's end. Its own end counts as that. */
+static bool hear_front(struct job *job, bool waits)
+{
+	struct sudo_message news;
+	const int error = sudo_link_receive(job->front_link, waits, &news);
+
+	if (error == -EAGAIN)
+		return false;
+	if (error || news.word == SUDO_ENDED) {
+		note_end(job, error ? EXIT_RECORDER_FAILED : news.value);
+		return false;
+	}
+	if (news.word == SUDO_FORKED) {
+		job->pid = news.value;
+		job->running = true;
+	}
+	return true;
+}
+
+static bool ask_front(struct job *job, enum sudo_word word, int value)
+{
+	/* If the front is gone, hearing it says so. */
+	(void)sudo_link_send(job->front_link, word, value);
+	return hear_front(job, true);
+}
+
+static bool fork_at_front(struct job *job, const struct job_setup *setup)
+{
+	int error = setup->gpu ? gpu_collector_export(setup->gpu) : 0;
+
+	if (!error)
+		error = sudo_link_send_variables(job->front_link);
+	if (error)
+		message_error("cannot prepare to run %s: %s", setup->command[0], strerror(-error));
+	return !error && ask_front(job, SUDO_FORK, 0);
+}
+
+static bool watch(const struct job *job, const struct job_setup *setup)
+{
+	const int error = setup->is_target ? capture_add_target(job->capture, job->pid) : 0;
+
+	if (error)
+		message_error("cannot select the job for tracing: %s", strerror(-error));
+	return !error && capture_watch_job(job->capture, job->pid) == 0;
+}
+
+bool job_launch(struct job *job, const struct job_setup *setup, struct capture *capture)
+{
+	*job = (struct job){ .status = EXIT_RECORDER_FAILED,
+			     .front_link = setup->front_link,
+			     .capture = capture };
+	if (!(job->front_link ? fork_at_front(job, setup) : job_fork(job, setup)))
+		return false;
+
+	const bool may_run = watch(job, setup);
+	const bool started =
+		job->front_link ? ask_front(job, SUDO_RELEASE, may_run) : job_release(job, may_run);
+
+	if (started)
+		capture_note_launch(capture);
 	return started;
 }
 
@@ -129,7 +213,8 @@ void job_share_signal(struct job *job, int signal)
 {
 	const size_t index = signal == SIGHUP;
 
-	if (job->held[index].signal)
+	/* The front does its own sharing. */
+	if (job->front_link || job->held[index].signal)
 		return;
 	job->held[index].signal = signal;
 	job->held[index].received = clock_now();
@@ -137,7 +222,9 @@ void job_share_signal(struct job *job, int signal)
 
 void job_tend(struct job *job)
 {
-	if (job->running)
+	if (job->running && job->front_link)
+		(void)hear_front(job, false);
+	else if (job->running)
 		reap(job, WNOHANG);
 	for (size_t i = 0; job->running && i < ARRAY_SIZE(job->held); i++) {
 		const int signal = job->held[i].signal;
@@ -147,7 +234,9 @@ void job_tend(struct job *job)
 			continue;
 		job->held[i].signal = 0;
 
-		const uint64_t job_got_it = capture_job_signalled_at(job->capture, signal);
+		const uint64_t job_got_it =
+			has_hooks(job) ? capture_job_signalled_at(job->capture, signal)
+				       : witness_signalled_at(&job->witness, job->pid, signal);
 		const bool shared = job_got_it > job->held[i].last_settled &&
 				    job_got_it + SAME_SIGNAL_NS >= received;
 

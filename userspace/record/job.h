@@ -7,6 +7,7 @@
 #include "userspace/record/capture.h"
 #include "userspace/record/gpu_collector.h"
 #include "userspace/record/inheritance.h"
+#include "userspace/record/witness.h"
 
 #define EXIT_RECORDER_FAILED 125
 
@@ -16,6 +17,7 @@ struct job_setup {
 	const struct caller *caller;
 	const struct inheritance *inheritance;
 	const struct gpu_collector *gpu; /* NULL for no injection */
+	int front_link; /* under --sudo, to the process that starts the job for us; else 0 */
 };
 
 /* All zeros is no job. */
@@ -23,7 +25,10 @@ struct job {
 	pid_t pid;
 	bool running;
 	int status; /* as a shell gives it, once it is not running */
-	struct capture *capture;
+	int gate;   /* a socket at which it waits between fork and exec; else 0 */
+	int front_link;
+	struct capture *capture; /* NULL in the front of --sudo */
+	struct witness witness;  /* where the capture cannot see the job's signals */
 	struct {
 		int signal; /* 0 if none is held */
 		uint64_t received;
@@ -33,6 +38,13 @@ struct job {
 
 /* False if the command did not start. Then one line says why, and the status is 125, 126 or 127. */
 bool job_launch(struct job *job, const struct job_setup *setup, struct capture *capture);
+
+/* The two steps of a launch, for the front of --sudo. Each is false as job_launch() is. */
+bool job_fork(struct job *job, const struct job_setup *setup);
+bool job_release(struct job *job, bool may_run);
+
+/* Whether it is between those steps. */
+bool job_is_held(const struct job *job);
 
 /* The recorder got SIGTERM or SIGHUP. The job gets it too, unless it turns out to have had it. */
 void job_share_signal(struct job *job, int signal);

@@ -2,31 +2,13 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
-#include <linux/capability.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "userspace/message.h"
 
 /* Linux 7.3 moved the hardirq count up, to make room for a count of interrupt disables. */
 #define HARDIRQ_MASK       0x000f0000
 #define HARDIRQ_MASK_MOVED 0x0f000000
-
-static bool may_trace(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	/* In doubt, let the kernel refuse. */
-	if (syscall(SYS_capget, &header, sets))
-		return true;
-
-	const __u64 effective = (__u64)sets[1].effective << 32 | sets[0].effective;
-	const __u64 least = 1ULL << CAP_BPF | 1ULL << CAP_PERFMON;
-
-	return (effective & least) == least || (effective & 1ULL << CAP_SYS_ADMIN);
-}
 
 static bool has_type(const struct btf *btf, const char *name, __u32 kind)
 {
@@ -68,11 +50,6 @@ static void locate_preempt_count(const struct btf *btf, struct capture_settings 
 
 int kernel_probe(struct capture_settings *settings)
 {
-	if (!may_trace()) {
-		message_error("recording needs CAP_BPF and CAP_PERFMON; run it with sudo");
-		return -EPERM;
-	}
-
 	struct btf *const btf = btf__parse_raw(KERNEL_BTF);
 
 	if (!btf) {

@@ -1,4 +1,4 @@
-/* Whether this kernel and these privileges allow recording, and what differs on this kernel. */
+/* What differs on this kernel. */
 #ifndef USERSPACE_RECORD_KERNEL_PROBE_H
 #define USERSPACE_RECORD_KERNEL_PROBE_H
 

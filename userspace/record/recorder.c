@@ -131,6 +131,7 @@ static bool launch(struct recorder *recorder)
 		.caller = &recorder->caller,
 		.inheritance = &recorder->inheritance,
 		.gpu = options->pid_count ? NULL : recorder->gpu,
+		.front_link = options->front_link,
 	};
 
 	return !options->command || job_launch(&recorder->job, &setup, recorder->capture);

@@ -13,6 +13,9 @@ struct record_options {
 	uint64_t duration; /* 0 is no limit */
 	uint64_t delay;
 	bool no_cuda;
+	bool sudo;
+	const char *sudo_link; /* given only to the recorder that --sudo starts */
+	int front_link;        /* the same, once it is connected; else 0 */
 	struct gpu_options gpu;
 	struct capture_options capture;
 };

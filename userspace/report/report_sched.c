@@ -72,8 +72,9 @@ const struct report report_sched = {
 	.columns = columns,
 	.grain = GRAIN_THREAD,
 	.weight = "running_ns",
-	.events = "traced threads",
+	.events = "thread states",
 	.events_from = "thread_totals",
+	.absence_codes = "'states-unavailable'",
 };
 
 static const struct column threads = { "threads", "Threads", COLUMN_COUNT, .expendable = 5 };

@@ -1,0 +1,28 @@
+"""For tests of what a job is sent, by another process or by its terminal."""
+
+import os
+import select
+
+from harness import TIMEOUT_S
+
+# Counts the signals that arrive until a second after the first.
+COUNT_SIGNALS = """
+import signal, sys
+wanted = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print("ready", flush=True)
+got = [signal.sigwaitinfo(wanted)]
+while info := signal.sigtimedwait(wanted, 1):
+    got.append(info)
+print("got", *(signal.Signals(info.si_signo).name for info in got), flush=True)
+sys.exit(21)
+"""
+SIGNAL_COUNTER = ["/usr/bin/python3", "-c", COUNT_SIGNALS]
+
+
+def read_until(terminal, text):
+    seen = b""
+    while text not in seen:
+        assert select.select([terminal], [], [], TIMEOUT_S)[0], f"{text} never followed {seen}"
+        seen += os.read(terminal, 4096)
+    return seen
