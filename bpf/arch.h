@@ -12,6 +12,7 @@
 
 #if defined(__TARGET_x86_64)
 
+#define NR_CLOSE        3
 #define NR_RT_SIGRETURN 15
 #define NR_SCHED_YIELD  24
 #define NR_EXECVE       59
@@ -68,6 +69,7 @@ static __always_inline bool read_preempt_count(__s64 from_runqueue, __u32 *count
 
 #elif defined(__TARGET_aarch64)
 
+#define NR_CLOSE        57
 #define NR_RT_SIGRETURN 139
 #define NR_SCHED_YIELD  124
 #define NR_EXECVE       221

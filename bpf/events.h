@@ -19,6 +19,7 @@
 
 #define SEEN_SIZE       (1 << 16)
 #define SYSCALL_CLASSES 512
+#define CPU_MASK_WORDS  64
 #define KERNEL_FRAMES   32
 #define NAME_SIZE       256
 #define PATH_SIZE       1024
@@ -57,10 +58,15 @@ struct capture_settings {
 	__u64 stack_wake_mark;
 	__u64 page_size;
 	__s64 preempt_count_from_runqueue; /* the distance between two per-CPU variables */
-	__u32 hardirq_mask;                /* in the preempt count; 0 if that cannot be read */
+	__s64 softnet_from_runqueue;       /* likewise; 0 if it is not known */
+	__u64 online_cpus[CPU_MASK_WORDS];
+	__u32 cpu_mask_words;
+	__u32 hardirq_mask; /* in the preempt count; 0 if that cannot be read */
 	__u8 all_tasks;
 	__u8 lookup_fails_in_interrupts;
 	__u8 details; /* stacks, paths and futexes, which need Linux 5.18 */
+	__u8 has_memory_cgroups;
+	__u8 has_compaction;
 	__u8 syscall_classes[SYSCALL_CLASSES];
 };
 
@@ -94,6 +100,7 @@ enum loss_counter {
 	LOSS_LIFECYCLE,
 	LOSS_ADOPTION, /* no memory to follow a thread */
 	LOSS_FAULTS,
+	LOSS_MEMORY_STALLS,
 	LOSS_STACKS,
 	LOSS_NOTICES,
 	LOSS_INFERRED, /* never reported by the kernel, but made good */
@@ -112,10 +119,14 @@ enum event_kind {
 	EVENT_SYSCALL_TOTALS,
 	EVENT_FILE,
 	EVENT_MAJOR_FAULT,
+	EVENT_CPU_WAIT,
+	EVENT_AFFINITY,
+	EVENT_MEMORY_STALL,
+	EVENT_RANK,
 	EVENT_KINDS,
 };
 
-/* The next five enums mean what their namesakes in the neutral records do. */
+/* The next six enums mean what their namesakes in the neutral records do. */
 
 enum event_state {
 	EVENT_STATE_UNKNOWN,
@@ -148,6 +159,13 @@ enum event_wake_source {
 	EVENT_WAKE_HARDIRQ,
 };
 
+enum event_stall {
+	EVENT_STALL_RECLAIM,
+	EVENT_STALL_LIMIT,
+	EVENT_STALL_COMPACTION,
+	EVENT_STALL_OTHER,
+};
+
 enum event_syscall_flag {
 	EVENT_SYSCALL_OPEN_AT_END = 1,
 	EVENT_SYSCALL_OPEN_AT_START = 2,
@@ -164,12 +182,16 @@ struct lifecycle_event {
 		__u8 origin;
 		__u8 coverage; /* of an exit */
 	};
-	__u8 ends_process;
+	union {
+		__u8 is_kernel;
+		__u8 ends_process; /* of an exit */
+	};
 	__u8 exit_status;
 	__u32 cpu;
 	__u64 time;
 	__u64 thread;
 	__u64 process;
+	__u64 creator;
 	__u32 pid;
 	__u32 tid;
 	__u32 ppid;
@@ -206,6 +228,38 @@ struct state_event {
 	__u32 cpu;
 	__u64 time;
 	__u64 thread;
+};
+
+struct cpu_wait_event {
+	__u8 kind;
+	__u32 cpu;
+	__u64 time;
+	__u64 thread;
+	__u64 behind;
+	__u64 throttled;
+};
+
+struct affinity_event {
+	__u8 kind;
+	__u32 words;
+	__u64 time;
+	__u64 thread;
+	__u64 mask[];
+};
+
+struct stall_event {
+	__u8 kind;
+	__u8 stall;
+	__u64 thread;
+	__u64 start;
+	__u64 duration;
+};
+
+struct rank_event {
+	__u8 kind;
+	__u32 rank;
+	__u64 time;
+	__u64 process;
 };
 
 struct syscall_event {

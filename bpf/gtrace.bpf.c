@@ -4,6 +4,7 @@
  */
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "bpf/lifecycle.bpf.c"
+#include "bpf/memory.bpf.c"
 #include "bpf/samples.bpf.c"
 #include "bpf/scheduler.bpf.c"
 #include "bpf/snapshot.bpf.c"

@@ -21,6 +21,7 @@
 #define TASK_TRACED        0x8
 #define TASK_PARKED        0x40
 #define TASK_DEAD          0x80
+#define TASK_KILLABLE      0x102
 #define TASK_WAKING        0x200
 #define TASK_NOLOAD        0x400
 #define TASK_NEW           0x800
@@ -28,6 +29,7 @@
 
 #define PF_EXITING   0x4
 #define PF_IO_WORKER 0x10
+#define PF_MEMALLOC  0x800
 #define PF_KTHREAD   0x200000
 
 #define SIGHUP            1
@@ -75,6 +77,8 @@ struct signal_struct {
 
 struct rq {
 	__u64 clock;
+	__u64 clock_pelt;
+	unsigned long lost_idle_time;
 };
 
 struct sched_info {
@@ -83,13 +87,27 @@ struct sched_info {
 	unsigned long long last_queued;
 };
 
+struct task_group {
+	struct cfs_rq **cfs_rq;
+};
+
 struct cfs_rq {
 	struct rq *rq;
+	struct task_group *tg;
+	int throttle_count;
+	__u64 throttled_clock_pelt;
+	__u64 throttled_clock_pelt_time;
+	__u64 throttled_clock_self;
+	__u64 throttled_clock_self_time;
 };
 
 struct sched_entity {
 	__u64 sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
+};
+
+struct cpumask {
+	unsigned long bits[1];
 };
 
 struct thread_info {
@@ -120,6 +138,8 @@ typedef struct {
 struct mm_struct {
 	unsigned long start_code;
 	unsigned long start_stack;
+	unsigned long env_start;
+	unsigned long env_end;
 	mm_context_t context;
 };
 
@@ -212,6 +232,19 @@ struct socket {
 	struct sock *sk;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct napi_struct {
+	unsigned long state;
+};
+
+struct softnet_data {
+	struct list_head poll_list;
+	struct napi_struct backlog;
+};
+
 struct sockaddr_un {
 	unsigned short sun_family;
 };
@@ -234,8 +267,12 @@ struct task_struct {
 	unsigned int cpu; /* until Linux 5.15 */
 	struct sched_entity se;
 	struct sched_info sched_info;
+	bool throttled;
+	struct cpumask cpus_mask;
 	int exit_code;
 	unsigned int in_execve : 1;
+	unsigned int in_iowait : 1;
+	unsigned int in_memstall : 1;
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;

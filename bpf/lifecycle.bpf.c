@@ -43,8 +43,14 @@ int BPF_PROG(on_fork, struct task_struct *child)
 		thread->stack_top = pointer + popped;
 	else if (parent)
 		thread->stack_top = parent->stack_top;
+	if (parent)
+		thread->rank = parent->rank;
+	/* The parent is older than the recording, or not traced. */
+	if (settings.details && !thread->rank.looked_up && thread->key == thread->process)
+		find_rank(current, false, &thread->rank);
 	if (!control.recording)
 		return 0;
+	thread->creator = parent ? parent->key : 0;
 	introduce(child, thread);
 	if (parent && parent->process != thread->process) {
 		inherit_python(parent, thread);
@@ -77,7 +83,10 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	if (!thread)
 		return 0;
 	thread->stack_top = 0;
+	if (settings.details)
+		find_rank(task, false, &thread->rank);
 	if (settings.details && control.recording) {
+		send_rank(&thread->rank, thread->process, bpf_ktime_get_ns());
 		forget_python(thread);
 		notify(NOTICE_EXEC, thread, 0);
 		note_exec_mappings(task, thread);

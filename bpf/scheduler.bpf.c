@@ -1,67 +1,10 @@
-/* Switches and wake-ups. Both hooks run with interrupts off and scheduler locks held. */
+/* Switches, wake-ups and migrations. These hooks run with interrupts off and scheduler locks held.
+ */
+#include "bpf/cpu_waits.h"
+#include "bpf/local_traffic.h"
+#include "bpf/memory_stalls.h"
 #include "bpf/missed_events.h"
 #include "bpf/waits.h"
-
-#define BYSTANDER_CACHE_SIZE 128
-/* One thread stands for every task outside the recorder's PID namespace. */
-#define KEY_OUTSIDE  1
-#define OUTSIDE_NAME "[outside]"
-
-/* Who was lately introduced through this CPU's ring, and under which name. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, BYSTANDER_CACHE_SIZE);
-	__type(key, __u32);
-	__type(value, __u64);
-} bystanders SEC(".maps");
-
-/* The key of a task that is not traced. A stranger's name and ids never leave the kernel. */
-static __noinline __u64 bystander_key(const struct task_struct *task)
-{
-	if (!task->pid)
-		return 0;
-	/* A reaped task has lost its ids, and with them the proof that it is no stranger. */
-	if (!BPF_CORE_READ(task, thread_pid))
-		return 0;
-
-	const bool visible = visible_id(task);
-	const __u64 key = visible ? task_key(task) : KEY_OUTSIDE;
-	const __u32 index = key % BYSTANDER_CACHE_SIZE;
-	__u64 *cached = bpf_map_lookup_elem(&bystanders, &index);
-	__u64 name[2] = { 0 };
-
-	if (!cached || (visible && bpf_core_read(name, sizeof(name), &task->comm)))
-		return 0;
-
-	const __u64 signature = key ^ name[0] ^ name[1];
-
-	if (*cached == signature)
-		return key;
-
-	const struct outgoing out = reserve(sizeof(struct lifecycle_event));
-
-	if (!out.event)
-		return 0;
-	if (visible)
-		describe(out.event, EVENT_THREAD, task, key);
-	else
-		*(struct lifecycle_event *)out.event = (struct lifecycle_event){
-			.kind = EVENT_THREAD,
-			.time = control.start,
-			.thread = key,
-			.process = key,
-			.comm = OUTSIDE_NAME,
-			.process_comm = OUTSIDE_NAME,
-		};
-	submit(out);
-	*cached = signature;
-	return key;
-}
-
-static __always_inline __u64 key_of(const struct task_struct *task, const struct thread *thread)
-{
-	return thread ? thread->key : bystander_key(task);
-}
 
 static __always_inline void lose_state(struct thread *thread)
 {
@@ -69,12 +12,39 @@ static __always_inline void lose_state(struct thread *thread)
 		thread->knowledge = STATE_LOST;
 }
 
+/* Before the switch's own event. `holder` is the key of the task that makes way. */
+static __always_inline void arrive(const struct task_struct *task, struct thread *thread,
+				   __u64 holder, __u64 now)
+{
+	check_arriving(task, thread);
+	end_cpu_wait(task, thread, holder, now);
+	end_stall_sleep(thread);
+	if (thread->introduced)
+		check_affinity(task, thread->key, &thread->affinity, now);
+}
+
+/* After the switch's own event. */
+static __always_inline void leave(const struct task_struct *task, struct thread *thread,
+				  enum event_state state, __u64 now)
+{
+	thread->left = now;
+	thread->cpu_wait.leg_start = 0;
+	if (state == EVENT_STATE_RUNNABLE)
+		begin_cpu_wait(task, thread, now);
+	else if (state != EVENT_STATE_DEAD)
+		check_stall_sleep(task, thread, now);
+	if (thread->introduced)
+		check_affinity(task, thread->key, &thread->affinity, now);
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	struct thread *leaving = find_thread(prev);
 	struct thread *arriving = find_thread(next);
+	const __u64 entered = bpf_ktime_get_ns();
 
+	hand_over_cpu(prev, leaving, next, arriving, entered);
 	/* Without the barrier clang ORs the two pointers, which the verifier refuses. */
 	if (!leaving) {
 		barrier_var(arriving);
@@ -92,11 +62,14 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		leaving->call_slept = true;
 	if (leaving)
 		check_leaving(prev, leaving, state);
-	if (arriving)
-		check_arriving(next, arriving);
 
-	/* A bystander is worth naming only if it takes the CPU from a traced thread. */
+	/* A bystander is worth naming only if a traced thread waits while it has the CPU. */
+	const __u64 prev_key = key_of(prev, leaving);
 	const __u64 next_key = arriving || displaced ? key_of(next, arriving) : 0;
+
+	if (arriving)
+		arrive(next, arriving, prev_key, entered);
+
 	const struct outgoing out = state == EVENT_STATE_DEAD
 					    ? reserve_vital(sizeof(struct switch_event))
 					    : reserve(sizeof(struct switch_event));
@@ -111,7 +84,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 			.prev_state = state,
 			.cpu = bpf_get_smp_processor_id(),
 			.time = now,
-			.prev = leaving ? leaving->key : 0,
+			.prev = prev_key,
 			.next = next_key,
 		};
 		submit(out);
@@ -125,7 +98,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (settings.details && leaving)
 		note_leaving(ctx, prev, leaving, state, now);
 	if (leaving)
-		leaving->left = now;
+		leave(prev, leaving, state, now);
 	return 0;
 }
 
@@ -165,8 +138,10 @@ int BPF_PROG(on_wake, struct task_struct *task)
 		return 0;
 
 	struct task_struct *current = bpf_get_current_task_btf();
-	struct thread *waking = source == EVENT_WAKE_HARDIRQ ? NULL : find_thread(current);
-	const __u64 waker = source == EVENT_WAKE_HARDIRQ ? 0 : key_of(current, waking);
+	const bool by_current = source == EVENT_WAKE_SOFTIRQ ? is_delivering_own_packet(current)
+							     : source != EVENT_WAKE_HARDIRQ;
+	struct thread *waking = by_current ? find_thread(current) : NULL;
+	const __u64 waker = by_current ? key_of(current, waking) : 0;
 	const struct outgoing out = reserve(sizeof(struct wake_event));
 	struct wake_event *event = out.event;
 
@@ -186,6 +161,35 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	};
 	if (thread && waking && source == EVENT_WAKE_TASK)
 		note_release(waking, thread, event->time);
+	/* One that was preempted on its way to sleep is waiting already. */
+	if (thread && !thread->cpu_wait.leg_start)
+		begin_cpu_wait(task, thread, event->time);
 	submit(out);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(on_first_wake, struct task_struct *task)
+{
+	struct thread *thread = find_thread(task);
+
+	if (thread && control.recording)
+		begin_cpu_wait(task, thread, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* The task is still on its old CPU. */
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
+{
+	struct thread *thread = find_thread(task);
+
+	if (!thread || !thread->cpu_wait.leg_start || !control.recording)
+		return 0;
+
+	const __u64 now = bpf_ktime_get_ns();
+
+	end_leg(task, &thread->cpu_wait, 0, now);
+	begin_leg(&thread->cpu_wait, group_queue_on(task, cpu), now);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
- * A task iterator for the stacks of threads that wait on and on, which no hook will see. Reading
- * another task's memory can block, so this is kept apart from the sweep and off the draining
- * thread.
+ * A task iterator for what no hook will see: the stacks of threads that wait on and on, and the
+ * ranks of processes that were already running. Reading another task's memory can block, so this is
+ * kept apart from the sweep and off the draining thread.
  */
 #include "bpf/stacks.h"
 
@@ -11,7 +11,13 @@ int snapshot(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct thread *thread = task ? find_thread(task) : NULL;
 
-	if (!thread || (task->flags & (PF_EXITING | PF_KTHREAD)) || task_is_on_cpu(task))
+	if (!thread || (task->flags & (PF_EXITING | PF_KTHREAD)))
+		return 0;
+	if (!thread->rank.looked_up && thread->key == thread->process) {
+		find_rank(task, true, &thread->rank);
+		send_rank(&thread->rank, thread->process, traced_since(thread));
+	}
+	if (task_is_on_cpu(task))
 		return 0;
 
 	const __u64 reported = thread->reported_call_start;

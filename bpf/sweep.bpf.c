@@ -2,6 +2,7 @@
  * A task iterator, run by the recorder, for all that no hook reports because nothing happens:
  * threads that already exist, calls that do not return, counters of threads that have gone quiet.
  */
+#include "bpf/memory_stalls.h"
 #include "bpf/syscall_counters.h"
 
 static __always_inline void identify_recorder(void)
@@ -101,6 +102,9 @@ static __always_inline void collect(struct task_struct *task, struct thread *thr
 			control.sweep_incomplete = true;
 		if (!collect_open_call(task, thread))
 			control.sweep_incomplete = true;
+		if (control.recording)
+			check_affinity(task, thread->key, &thread->affinity, 0);
+		collect_stall(task, thread);
 	}
 	for (int i = 0; i < SYSCALL_SLOTS; i++) {
 		if (!collect_slot(thread, &thread->slots[i]))

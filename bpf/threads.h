@@ -2,7 +2,9 @@
 #ifndef BPF_THREADS_H
 #define BPF_THREADS_H
 
+#include "bpf/affinity.h"
 #include "bpf/output.h"
+#include "bpf/rank.h"
 
 #define SYSCALL_SLOTS      18
 #define SYSCALL_INDEX_SIZE 512
@@ -44,11 +46,32 @@ struct syscall_slot {
 	struct syscall_counters counters;
 };
 
+/* See cpu_waits.h. */
+struct cpu_wait {
+	__u64 leg_start; /* 0 if the thread is not known to be waiting for a CPU */
+	const struct cfs_rq *queue;
+	__u64 throttled_before; /* the queue's total, as the leg began */
+	__u64 throttled;
+	__u64 longest_leg; /* the one that `behind` and `cpu` are of; 0 if none was long */
+	__u64 behind;
+	__u32 cpu;
+};
+
+struct memory_stall {
+	__u64 start; /* 0 outside one */
+	__u64 last_end;
+	__u8 kind; /* of this one, or the last */
+	bool is_sleep;
+};
+
 /* Task storage of 8 KB or more cannot be created on Linux 7.3. */
 struct thread {
 	__u64 key;
 	__u64 process;
 	__u64 since; /* 0 means the start of the recording */
+	__u64 creator;
+	__u64 affinity; /* a hash of the mask last sent */
+	struct rank rank;
 	__u32 pid;
 	__u8 origin;
 	__u8 introduced;
@@ -71,6 +94,8 @@ struct thread {
 	__u64 timed_out; /* when its last futex wait did */
 	__u64 blocked_lately;
 	__u8 left_blocked;
+	struct cpu_wait cpu_wait;
+	struct memory_stall stall;
 
 	/* The kernel's accounting, as of the last switch out. */
 	__u8 position;
@@ -94,6 +119,8 @@ struct thread {
 	__u8 slot_hint[SYSCALL_INDEX_SIZE]; /* by call and file: a slot's index plus 1 */
 	struct syscall_slot slots[SYSCALL_SLOTS];
 };
+
+_Static_assert(sizeof(struct thread) <= 7900, "too large for task storage");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -211,6 +238,7 @@ static __always_inline void describe(struct lifecycle_event *event, enum event_k
 
 	*event = (struct lifecycle_event){
 		.kind = kind,
+		.is_kernel = !!(BPF_CORE_READ(task, flags) & PF_KTHREAD),
 		.cpu = bpf_get_smp_processor_id(),
 		.time = bpf_ktime_get_ns(),
 		.thread = key,
@@ -264,9 +292,16 @@ static __always_inline void introduce(const struct task_struct *task, struct thr
 	describe(event, EVENT_THREAD, task, thread->key);
 	event->origin = thread->origin;
 	event->time = traced_since(thread);
+	event->creator = thread->creator;
 	submit(out);
 	thread->introduced = true;
-	if (thread->origin >= EVENT_ORIGIN_EXISTING && thread->key == thread->process && task->mm)
+	check_affinity(task, thread->key, &thread->affinity, traced_since(thread));
+	if (thread->key != thread->process)
+		return;
+	send_rank(&thread->rank, thread->process, traced_since(thread));
+	if (!thread->rank.looked_up && thread->origin >= EVENT_ORIGIN_EXISTING)
+		control.snapshot_wanted = true;
+	if (thread->origin >= EVENT_ORIGIN_EXISTING && task->mm)
 		notify(NOTICE_FOUND, thread, 0);
 }
 

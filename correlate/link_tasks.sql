@@ -30,7 +30,10 @@ UPDATE process SET
 		FROM thread t WHERE t.process_id = process.id),
 	exit_status = (
 		SELECT x.status FROM thread t JOIN last_exit x ON x.thread_id = t.id
-		WHERE t.process_id = process.id)
+		WHERE t.process_id = process.id),
+	rank = (
+		SELECT r.rank FROM process_rank r WHERE r.process_id = process.id
+		ORDER BY r.time_ns DESC LIMIT 1)
 WHERE traced;
 
 -- With no syscall, it is a wait that was already going on when the recording began.

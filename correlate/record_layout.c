@@ -46,6 +46,8 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(UNSIGNED, thread.cpu),
 		FIELD(STRING, thread.comm),
 		FIELD(STRING, thread.process_comm),
+		FIELD(KEY, thread.creator),
+		FIELD(UNSIGNED, thread.is_kernel),
 	},
 	[RECORD_RENAME] = {
 		FIELD(TIME, rename.time),
@@ -314,6 +316,30 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 	},
 	[RECORD_CUDA_DRIVER] = {
 		FIELD(KEY, cuda_driver.process),
+	},
+	[RECORD_CPU_WAIT] = {
+		FIELD(TIME, cpu_wait.time),
+		FIELD(KEY, cpu_wait.thread),
+		FIELD(UNSIGNED, cpu_wait.cpu),
+		FIELD(KEY, cpu_wait.behind),
+		FIELD(UNSIGNED, cpu_wait.throttled),
+	},
+	[RECORD_AFFINITY] = {
+		FIELD(TIME, affinity.time),
+		FIELD(KEY, affinity.thread),
+		FIELD(UNSIGNED, affinity.cpu_count),
+		FIELD(STRING, affinity.cpus),
+	},
+	[RECORD_MEMORY_STALL] = {
+		FIELD(TIME, memory_stall.start),
+		FIELD(UNSIGNED, memory_stall.duration),
+		FIELD(KEY, memory_stall.thread),
+		FIELD(UNSIGNED, memory_stall.kind),
+	},
+	[RECORD_RANK] = {
+		FIELD(TIME, rank.time),
+		FIELD(KEY, rank.process),
+		FIELD(UNSIGNED, rank.rank),
 	},
 };
 // clang-format on

@@ -64,6 +64,10 @@ enum record_kind {
 	RECORD_GPU_CONTEXT = 40,
 	RECORD_CUDA_DRIVER = 41,
 	RECORD_SEAL = 42,
+	RECORD_CPU_WAIT = 43,
+	RECORD_AFFINITY = 44,
+	RECORD_MEMORY_STALL = 45,
+	RECORD_RANK = 46,
 	RECORD_KIND_LIMIT,
 };
 
@@ -169,6 +173,10 @@ struct record {
 		struct record_cuda_stack cuda_stack;
 		struct record_cuda_driver cuda_driver;
 		struct record_gpu_context gpu_context;
+		struct record_cpu_wait cpu_wait;
+		struct record_affinity affinity;
+		struct record_memory_stall memory_stall;
+		struct record_rank rank;
 	};
 };
 

@@ -40,6 +40,8 @@ struct record_thread {
 	uint64_t cpu;
 	const char *comm;
 	const char *process_comm;
+	uint64_t creator; /* the thread that forked or cloned it */
+	uint64_t is_kernel;
 };
 
 struct record_rename {
@@ -64,6 +66,13 @@ struct record_exit {
 	uint64_t ends_process;
 	uint64_t status; /* of the process, as a shell gives it */
 	uint64_t coverage;
+};
+
+/* Of several for one process, the latest holds. */
+struct record_rank {
+	uint64_t time;
+	uint64_t process;
+	uint64_t rank;
 };
 
 /* How much a scheduler record tells about one of its threads. */
@@ -106,6 +115,38 @@ struct record_state {
 	uint64_t coverage;
 	uint64_t state;
 	uint64_t cpu;
+};
+
+/* Precedes the switch that ends a long wait for a CPU. A short one was behind that switch's `prev`.
+ */
+struct record_cpu_wait {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t cpu;
+	uint64_t behind;    /* who held that CPU longest; 0 if it was idle */
+	uint64_t throttled; /* the part of the wait that a cgroup's quota imposed */
+};
+
+struct record_affinity {
+	uint64_t time;
+	uint64_t thread;
+	uint64_t cpu_count;
+	const char *cpus; /* such as "0-3,8" */
+};
+
+enum stall_kind {
+	STALL_RECLAIM = 0,
+	STALL_LIMIT = 1, /* reclaim or a penalty at a cgroup's limit */
+	STALL_COMPACTION = 2,
+	STALL_OTHER = 3,
+};
+
+/* A long stall is also sent while it lasts. Of those with one start, the longest holds. */
+struct record_memory_stall {
+	uint64_t start;
+	uint64_t duration;
+	uint64_t thread;
+	uint64_t kind;
 };
 
 /* Syscalls. A call is in a record of its own or in totals, never in both. */

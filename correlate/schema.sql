@@ -162,7 +162,7 @@ FROM process;
 
 CREATE VIEW threads AS
 SELECT t.id AS thread_id, t.process_id, p.pid, t.tid, t.comm, t.start_ns, t.end_ns, t.traced,
-	t.unfinished, t.label
+	t.unfinished, t.label, t.creator_id AS creator_thread_id, t.is_kernel
 FROM thread t LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW thread_totals AS
@@ -187,8 +187,21 @@ SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.durat
 		FROM wait_stack w
 		WHERE w.thread_id = x.thread_id AND w.start_ns <= x.start_ns - x.off_cpu_ns
 		ORDER BY w.start_ns DESC LIMIT 1) AS stack_id,
-	x.preempted_by_id AS preempted_by_thread_id, x.unfinished
+	x.preempted_by_id AS preempted_by_thread_id, x.unfinished,
+	x.behind_id AS behind_thread_id, x.throttled_ns
 FROM thread_state x
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW thread_affinities AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.time_ns, x.cpu_count, x.cpus
+FROM thread_affinity x
+LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
+
+CREATE VIEW memory_stalls AS
+SELECT x.thread_id, t.process_id, p.pid, t.tid, x.start_ns, x.start_ns + x.duration_ns AS end_ns,
+	CASE x.kind WHEN 0 THEN 'reclaim' WHEN 1 THEN 'cgroup-limit' WHEN 2 THEN 'compaction'
+		ELSE 'other' END AS kind
+FROM memory_stall x
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW syscall_totals AS

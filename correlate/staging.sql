@@ -10,6 +10,10 @@ CREATE TEMP TABLE open_wait (thread_id INTEGER, start_ns INTEGER);
 -- The thread that ended its process, and the process's status.
 CREATE TEMP TABLE last_exit (thread_id INTEGER PRIMARY KEY, status INTEGER);
 
+CREATE TEMP TABLE process_rank (
+	process_id INTEGER, time_ns INTEGER, rank INTEGER, PRIMARY KEY (process_id, time_ns)
+) WITHOUT ROWID;
+
 CREATE TEMP TABLE has_driver (process_id INTEGER PRIMARY KEY);
 
 CREATE TEMP TABLE client (

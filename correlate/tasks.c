@@ -23,6 +23,7 @@ static void put_thread(struct store *store, struct ids *ids, const struct record
 {
 	const int64_t thread_id = ids_row(ids, ROW_THREAD, thread->thread);
 	const int64_t process_id = ids_row(ids, ROW_PROCESS, thread->process);
+	const int64_t creator_id = ids_row(ids, ROW_THREAD, thread->creator);
 	const bool traced = thread->origin != ORIGIN_BYSTANDER;
 
 	store_run(store,
@@ -33,10 +34,12 @@ static void put_thread(struct store *store, struct ids *ids, const struct record
 			INTEGER(traced)));
 	store_run(store,
 		  "UPDATE thread SET process_id = ?2, tid = coalesce(tid, ?3),"
-		  " own_tid = coalesce(own_tid, ?4), comm = ?5, traced = max(traced, ?6)"
+		  " own_tid = coalesce(own_tid, ?4), comm = ?5, traced = max(traced, ?6),"
+		  " creator_id = ?7, is_kernel = ?8"
 		  " WHERE id = ?1 AND (NOT traced OR process_id IS NULL)",
 		  CELLS(INTEGER(thread_id), NONZERO(process_id), NONZERO(thread->tid),
-			NONZERO(thread->own_tid), TEXT(thread->comm), INTEGER(traced)));
+			NONZERO(thread->own_tid), TEXT(thread->comm), INTEGER(traced),
+			NONZERO(creator_id), INTEGER(thread->is_kernel != 0)));
 	if (thread->origin == ORIGIN_FORKED && sqlite3_changes(store->db))
 		put_event(store, thread_id, thread->time, "fork", thread->comm);
 	if (thread->origin == ORIGIN_SEEN)
@@ -78,6 +81,15 @@ static void put_driver(struct store *store, struct ids *ids,
 	store_run(store, "INSERT OR IGNORE INTO has_driver VALUES (?)", CELLS(INTEGER(process_id)));
 }
 
+static void put_rank(struct store *store, struct ids *ids, const struct record_rank *rank)
+{
+	const int64_t process_id = ids_row(ids, ROW_PROCESS, rank->process);
+
+	store_run(store, "INSERT OR REPLACE INTO process_rank VALUES (?, ?, ?)",
+		  CELLS(INTEGER(process_id), INTEGER(store_time(store, rank->time)),
+			INTEGER(rank->rank)));
+}
+
 void tasks_put(struct store *store, struct ids *ids, const struct record *record)
 {
 	switch (record->kind) {
@@ -99,6 +111,9 @@ void tasks_put(struct store *store, struct ids *ids, const struct record *record
 		break;
 	case RECORD_CUDA_DRIVER:
 		put_driver(store, ids, &record->cuda_driver);
+		break;
+	case RECORD_RANK:
+		put_rank(store, ids, &record->rank);
 		break;
 	default:
 		break;

@@ -4,7 +4,7 @@
 
 #include "correlate/ids.h"
 
-/* Takes RECORD_THREAD, RECORD_RENAME, RECORD_EXEC, RECORD_EXIT, RECORD_LABEL and
+/* Takes RECORD_THREAD, RECORD_RENAME, RECORD_EXEC, RECORD_EXIT, RECORD_LABEL, RECORD_RANK and
  * RECORD_CUDA_DRIVER. */
 void tasks_put(struct store *store, struct ids *ids, const struct record *record);
 

@@ -11,6 +11,16 @@ struct wakeup {
 	uint64_t waker;
 };
 
+/* What is known of a runnable thread's wait. */
+struct cpu_wait {
+	bool has_cpu;
+	bool is_final; /* a long wait's own record outranks what the switches say */
+	uint32_t cpu;
+	uint64_t behind;
+	uint64_t preempted_by;
+	uint64_t throttled;
+};
+
 struct live_thread {
 	int64_t id;
 	int64_t start;
@@ -24,7 +34,7 @@ struct live_thread {
 	enum thread_state state;
 	bool to_be_inferred; /* from the next transition */
 	uint32_t cpu;
-	uint64_t preempted_by;
+	struct cpu_wait wait;
 	struct wakeup early_wakeup; /* one that came while the thread was still on its CPU */
 
 	int64_t totals[STATE_DEAD];
@@ -44,6 +54,7 @@ struct thread_states {
 };
 
 static const struct wakeup no_wakeup;
+static const struct cpu_wait no_wait;
 
 struct thread_states *thread_states_new(struct store *store, struct ids *ids)
 {
@@ -84,20 +95,22 @@ static void close_state(struct thread_states *states, struct live_thread *thread
 	const bool off_cpu = thread->state != STATE_RUNNING && thread->state != STATE_UNKNOWN &&
 			     thread->left_cpu >= 0;
 	const int64_t waker_id = ids_row(states->ids, ROW_THREAD, wakeup->waker);
-	const int64_t preempted_by_id =
-		thread->state == STATE_RUNNABLE
-			? ids_row(states->ids, ROW_THREAD, thread->preempted_by)
-			: 0;
+	const struct cpu_wait *const wait =
+		thread->state == STATE_RUNNABLE ? &thread->wait : &no_wait;
+	const int64_t preempted_by_id = ids_row(states->ids, ROW_THREAD, wait->preempted_by);
+	const int64_t behind_id = ids_row(states->ids, ROW_THREAD, wait->behind);
+	const struct cell waited_for = wait->has_cpu ? INTEGER(wait->cpu) : NO_VALUE;
+	const uint64_t throttled = MIN(wait->throttled, (uint64_t)duration);
 
 	store_run(states->store,
 		  "INSERT OR IGNORE INTO thread_state"
-		  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+		  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		  CELLS(INTEGER(thread->id), INTEGER(thread->since), INTEGER(duration),
 			INTEGER(thread->state),
-			thread->state == STATE_RUNNING ? INTEGER(thread->cpu) : NO_VALUE,
+			thread->state == STATE_RUNNING ? INTEGER(thread->cpu) : waited_for,
 			NONZERO(waker_id), NONZERO(wakeup->source), NONZERO(preempted_by_id),
 			off_cpu ? INTEGER(thread->since - thread->left_cpu) : NO_VALUE,
-			INTEGER(unfinished)));
+			INTEGER(unfinished), NONZERO(behind_id), NONZERO(throttled)));
 	thread->totals[thread->state] += duration;
 	thread->switches += thread->state == STATE_RUNNING;
 	if (thread->state == STATE_RUNNABLE)
@@ -110,7 +123,7 @@ static void change_state(struct thread_states *states, struct live_thread *threa
 {
 	close_state(states, thread, time, wakeup, 0);
 	thread->state = state;
-	thread->preempted_by = 0;
+	thread->wait = no_wait;
 }
 
 /* Says what state the thread must have been in. If it was in another, neither can be trusted. */
@@ -161,7 +174,11 @@ static void switch_out(struct thread_states *states, struct live_thread *thread,
 	expect_state(states, thread, STATE_RUNNING);
 	thread->cpu = step->cpu;
 	change_state(states, thread, step->time, &no_wakeup, step->state);
-	thread->preempted_by = step->other;
+	if (step->state == STATE_RUNNABLE)
+		thread->wait = (struct cpu_wait){ .has_cpu = true,
+						  .cpu = step->cpu,
+						  .behind = step->other,
+						  .preempted_by = step->other };
 	thread->left_cpu = thread->since;
 	if (step->state != STATE_DEAD)
 		return;
@@ -170,16 +187,23 @@ static void switch_out(struct thread_states *states, struct live_thread *thread,
 	free(thread);
 }
 
+static void queue_behind(struct cpu_wait *wait, const struct transition *step)
+{
+	wait->has_cpu = true;
+	wait->cpu = step->cpu;
+	wait->behind = step->other == step->thread ? 0 : step->other;
+}
+
 static void switch_in(struct thread_states *states, struct live_thread *thread,
 		      const struct transition *step)
 {
 	/* The wake-up began on another CPU before the switch out, so the thread never slept. */
 	const bool overtaken = is_waiting(thread->state) && thread->early_wakeup.happened;
 
-	if (overtaken) {
+	if (overtaken)
 		thread->state = STATE_RUNNABLE;
-		thread->preempted_by = 0;
-	}
+	if (!thread->wait.is_final)
+		queue_behind(&thread->wait, step);
 	expect_state(states, thread, STATE_RUNNABLE);
 	change_state(states, thread, step->time, overtaken ? &thread->early_wakeup : &no_wakeup,
 		     STATE_RUNNING);
@@ -271,6 +295,13 @@ static void apply(void *context, const struct transition *queued)
 	case TRANSITION_LOOKED_UP:
 		look_up(states, thread, &step);
 		break;
+	case TRANSITION_QUEUED_BEHIND:
+		queue_behind(&thread->wait, &step);
+		thread->wait.is_final = true;
+		break;
+	case TRANSITION_THROTTLED:
+		thread->wait.throttled = step.other;
+		break;
 	case TRANSITION_EXIT:
 		thread->exiting = true;
 		thread->exit_time = step.time;
@@ -310,8 +341,20 @@ static void enqueue_switch(struct thread_states *states, const struct record_swi
 	if (change->next_coverage != COVERAGE_NONE)
 		enqueue(states, TRANSITION_SWITCH_IN, change->time,
 			(struct transition){ .thread = change->next,
+					     .other = change->prev,
 					     .cpu = (uint32_t)change->cpu,
 					     .coverage = (uint8_t)change->next_coverage });
+}
+
+static void enqueue_cpu_wait(struct thread_states *states, const struct record_cpu_wait *wait)
+{
+	enqueue(states, TRANSITION_QUEUED_BEHIND, wait->time,
+		(struct transition){ .thread = wait->thread,
+				     .other = wait->behind,
+				     .cpu = (uint32_t)wait->cpu });
+	if (wait->throttled)
+		enqueue(states, TRANSITION_THROTTLED, wait->time,
+			(struct transition){ .thread = wait->thread, .other = wait->throttled });
 }
 
 void thread_states_put(struct thread_states *states, const struct record *record)
@@ -319,6 +362,9 @@ void thread_states_put(struct thread_states *states, const struct record *record
 	switch (record->kind) {
 	case RECORD_SWITCH:
 		enqueue_switch(states, &record->context_switch);
+		break;
+	case RECORD_CPU_WAIT:
+		enqueue_cpu_wait(states, &record->cpu_wait);
 		break;
 	case RECORD_WAKE:
 		enqueue(states, TRANSITION_WAKE, record->wake.time,

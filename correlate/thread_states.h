@@ -12,7 +12,7 @@ struct thread_states;
 struct thread_states *thread_states_new(struct store *store, struct ids *ids);
 void thread_states_free(struct thread_states *states);
 
-/* Takes RECORD_THREAD, _EXIT, _SWITCH, _WAKE, _STATE and _WATERMARK. */
+/* Takes RECORD_THREAD, _EXIT, _SWITCH, _WAKE, _STATE, _CPU_WAIT and _WATERMARK. */
 void thread_states_put(struct thread_states *states, const struct record *record);
 
 /* Records of any thread may be missing since the last watermark. */

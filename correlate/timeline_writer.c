@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "correlate/conditions.h"
 #include "correlate/files.h"
 #include "correlate/format.h"
 #include "correlate/gpu_clients.h"
@@ -221,6 +222,7 @@ static int put_record(void *context, const struct record *record)
 		thread_states_put(writer->states, record);
 		break;
 	case RECORD_STATE:
+	case RECORD_CPU_WAIT:
 		thread_states_put(writer->states, record);
 		break;
 	case RECORD_SYSCALL:
@@ -237,6 +239,12 @@ static int put_record(void *context, const struct record *record)
 	case RECORD_MAJOR_FAULT:
 		files_put_fault(store, writer->ids, &record->major_fault);
 		break;
+	case RECORD_AFFINITY:
+		conditions_put_affinity(store, writer->ids, &record->affinity);
+		break;
+	case RECORD_MEMORY_STALL:
+		conditions_put_stall(store, writer->ids, &record->memory_stall);
+		break;
 	case RECORD_FRAME:
 	case RECORD_STACK:
 	case RECORD_SAMPLE:
@@ -246,6 +254,7 @@ static int put_record(void *context, const struct record *record)
 		break;
 	case RECORD_LABEL:
 	case RECORD_CUDA_DRIVER:
+	case RECORD_RANK:
 		tasks_put(store, writer->ids, record);
 		break;
 	default:
@@ -279,6 +288,7 @@ int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 		store_fail(store, -ENODATA);
 	thread_states_finish(writer->states, writer->end);
 	syscall_rows_finish(writer->syscalls, writer->end);
+	conditions_finish(store, writer->end);
 	gpu_clients_finish(writer->gpu, writer->end);
 	set_property(store, "duration_ns", INTEGER(writer->end));
 	set_property(store, "complete", INTEGER(writer->stopped));

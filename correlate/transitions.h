@@ -16,12 +16,14 @@ enum transition_kind {
 	TRANSITION_WAKE,
 	TRANSITION_LOOKED_UP,
 	TRANSITION_EXIT,
+	TRANSITION_QUEUED_BEHIND,
+	TRANSITION_THROTTLED,
 };
 
 struct transition {
 	int64_t time;
 	uint64_t thread;
-	uint64_t other; /* the waker, or who got the CPU */
+	uint64_t other; /* the waker, who had or got the CPU, or a throttled time */
 	uint32_t cpu;
 	uint8_t kind;
 	uint8_t coverage;

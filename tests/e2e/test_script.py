@@ -26,7 +26,7 @@ EVERYTHING = """\
 0.000000250 done 11 warning - records were lost (count: 3) [lost]
 0.000000300 train 11/11 runnable 100 ns preempted by rival 99/99
 0.000000400 train 11/11 blocked 50 ns woken by an interrupt
-0.000000450 train 11/11 sleeping 50 ns woken by a softirq on rival 99/99
+0.000000450 train 11/11 sleeping 50 ns woken by a softirq from rival 99/99
 0.000000500 sh 10/10 running 400 ns on CPU 0 (unfinished)
 0.000000600 done 11/11 rename - done
 0.000000600 done 11/11 exit -

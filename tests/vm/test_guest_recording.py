@@ -102,8 +102,8 @@ def test_a_pipe_is_woken_by_its_writer(guest):
 def test_loopback_tcp_wakes_from_a_soft_interrupt(guest):
     sources, wakers = zip(*wake_ups(guest.trace(), "tcp"))
     assert sources == ("softirq",) * WAKE_ROUNDS
-    # A busy kernel defers soft interrupts to a thread of its own.
-    assert set(wakers) - {"ksoftirqd/0", "ksoftirqd/1"} == {"sender"}
+    # A busy kernel defers soft interrupts to a thread of its own, and then nobody is the waker.
+    assert set(wakers) - {None} == {"sender"}
 
 
 @in_guest(f"gtrace record -- {WRITER}")

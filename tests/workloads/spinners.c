@@ -3,7 +3,6 @@
  * ends by printing its tid and its CPU time in ns, as the kernel counts it.
  */
 #include <pthread.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include "tests/workloads/workload.h"
@@ -28,17 +27,13 @@ static void *spin(void *unused)
 int main(int argc, char **argv)
 {
 	const long count = number_argument(argc, argv, 1);
-	const int cpu = sched_getcpu();
 	pthread_t threads[THREADS_MAX];
-	cpu_set_t cpus;
 
 	rounds = number_argument(argc, argv, 2);
 	burn_ms = number_argument(argc, argv, 3);
 	sleep_ms = number_argument(argc, argv, 4);
-	MUST(count <= THREADS_MAX && cpu >= 0);
-	CPU_ZERO(&cpus);
-	CPU_SET((size_t)cpu, &cpus);
-	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+	MUST(count <= THREADS_MAX);
+	stay_on_this_cpu();
 	for (long i = 0; i < count; i++)
 		MUST(pthread_create(&threads[i], NULL, spin, NULL) == 0);
 	for (long i = 0; i < count; i++)

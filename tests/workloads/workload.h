@@ -3,6 +3,7 @@
 #define TESTS_WORKLOADS_WORKLOAD_H
 
 #include <err.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -38,6 +39,18 @@ static inline int64_t clock_ns(clockid_t clock)
 static inline void sleep_ns(int64_t ns)
 {
 	MUST(nanosleep(&(struct timespec){ ns / (1000 * MS), ns % (1000 * MS) }, NULL) == 0);
+}
+
+/* Threads started later stay there too. */
+static inline void stay_on_this_cpu(void)
+{
+	const int cpu = sched_getcpu();
+	cpu_set_t cpus;
+
+	MUST(cpu >= 0);
+	CPU_ZERO(&cpus);
+	CPU_SET((size_t)cpu, &cpus);
+	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
 }
 
 /* Uses this much CPU time, nearly all of it in user mode. */

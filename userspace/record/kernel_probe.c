@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "userspace/message.h"
+#include "userspace/record/cpu_list.h"
 
 /* Linux 7.3 moved the hardirq count up, to make room for a count of interrupt disables. */
 #define HARDIRQ_MASK       0x000f0000
@@ -48,6 +49,15 @@ static void locate_preempt_count(const struct btf *btf, struct capture_settings 
 					 : HARDIRQ_MASK;
 }
 
+static void locate_softnet(const struct btf *btf, struct capture_settings *settings)
+{
+	const __s64 runqueue = percpu_offset(btf, "runqueues");
+	const __s64 softnet = percpu_offset(btf, "softnet_data");
+
+	if (runqueue >= 0 && softnet >= 0)
+		settings->softnet_from_runqueue = softnet - runqueue;
+}
+
 int kernel_probe(struct capture_settings *settings)
 {
 	struct btf *const btf = btf__parse_raw(KERNEL_BTF);
@@ -59,6 +69,11 @@ int kernel_probe(struct capture_settings *settings)
 		return -error;
 	}
 	locate_preempt_count(btf, settings);
+	locate_softnet(btf, settings);
+	settings->cpu_mask_words = cpu_list_online(settings->online_cpus);
+	settings->has_memory_cgroups =
+		has_type(btf, "btf_trace_mm_vmscan_memcg_reclaim_begin", BTF_KIND_TYPEDEF);
+	settings->has_compaction = has_type(btf, "btf_trace_mm_compaction_begin", BTF_KIND_TYPEDEF);
 	/* Linux 6.2 added the second of these along with the cure, and later kernels drop both. */
 	settings->lookup_fails_in_interrupts =
 		percpu_offset(btf, "bpf_task_storage_busy") >= 0 &&

@@ -33,6 +33,8 @@ static const struct loss_kind counted_kinds[LOSS_COUNTERS] = {
 			    .made_good = true },
 	[LOSS_FAULTS] = { "faults-lost",
 			  .message = "major page faults were lost; raise --buffer-size" },
+	[LOSS_MEMORY_STALLS] = { "memory-stalls-lost",
+				 .message = "memory stalls were lost; raise --buffer-size" },
 	[LOSS_STACKS] = { "stacks-thinned",
 			  .message =
 				  "stacks came faster than they could be named, and some samples and calls have none; raise --buffer-size, or take fewer with --min-duration, -F or no --cuda-stacks" },

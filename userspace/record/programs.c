@@ -17,25 +17,42 @@ static const _Alignas(8) unsigned char object_bytes[] = {
 #include "gtrace.bpf.o.inc"
 };
 
+enum need {
+	NEEDS_NOTHING,
+	NEEDS_DETAILS,
+	NEEDS_MEMORY_CGROUPS,
+	NEEDS_COMPACTION,
+};
+
 static const struct {
 	const char *name;
 	enum program_group group;
-	bool needs_details;
+	enum need need;
 } program_table[] = {
-	[ITERATOR_SWEEP] = { "sweep", PROGRAMS_ITERATORS, false },
-	[ITERATOR_SNAPSHOT] = { "snapshot", PROGRAMS_ITERATORS, true },
-	{ "on_fork", PROGRAMS_LIFECYCLE, false },
-	{ "on_exec", PROGRAMS_LIFECYCLE, false },
-	{ "on_rename", PROGRAMS_LIFECYCLE, false },
-	{ "on_last_syscall", PROGRAMS_LIFECYCLE, false },
-	{ "on_exit", PROGRAMS_LIFECYCLE, false },
-	{ "on_switch", PROGRAMS_EVENTS, false },
-	{ "on_wake", PROGRAMS_EVENTS, false },
-	{ "on_syscall_enter", PROGRAMS_EVENTS, false },
-	{ "on_syscall_exit", PROGRAMS_EVENTS, false },
-	{ "on_signal", PROGRAMS_JOB_SIGNALS, false },
-	{ "on_sample", PROGRAMS_PERF, true },
-	{ "on_major_fault", PROGRAMS_PERF, true },
+	[ITERATOR_SWEEP] = { "sweep", PROGRAMS_ITERATORS, NEEDS_NOTHING },
+	[ITERATOR_SNAPSHOT] = { "snapshot", PROGRAMS_ITERATORS, NEEDS_DETAILS },
+	{ "on_fork", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
+	{ "on_exec", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
+	{ "on_rename", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
+	{ "on_last_syscall", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
+	{ "on_exit", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
+	{ "on_switch", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_wake", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_first_wake", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_migrate", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_reclaim", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_reclaim_end", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_node_reclaim", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_node_reclaim_end", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_limit_reclaim", PROGRAMS_EVENTS, NEEDS_MEMORY_CGROUPS },
+	{ "on_limit_reclaim_end", PROGRAMS_EVENTS, NEEDS_MEMORY_CGROUPS },
+	{ "on_compaction", PROGRAMS_EVENTS, NEEDS_COMPACTION },
+	{ "on_compaction_end", PROGRAMS_EVENTS, NEEDS_COMPACTION },
+	{ "on_syscall_enter", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_syscall_exit", PROGRAMS_EVENTS, NEEDS_NOTHING },
+	{ "on_signal", PROGRAMS_JOB_SIGNALS, NEEDS_NOTHING },
+	{ "on_sample", PROGRAMS_PERF, NEEDS_DETAILS },
+	{ "on_major_fault", PROGRAMS_PERF, NEEDS_DETAILS },
 };
 
 #define BATCH_MAX 64
@@ -69,9 +86,24 @@ static struct bpf_program *find_program(const struct programs *programs, size_t 
 	return program;
 }
 
+static bool is_met(enum need need, const struct capture_settings *settings)
+{
+	switch (need) {
+	case NEEDS_DETAILS:
+		return settings->details;
+	case NEEDS_MEMORY_CGROUPS:
+		return settings->has_memory_cgroups;
+	case NEEDS_COMPACTION:
+		return settings->has_compaction;
+	default:
+		return true;
+	}
+}
+
 static int load(struct programs *programs, const struct capture_settings *settings,
 		size_t target_count)
 {
+	static const char *const by_cpu[] = { "cpu_rings", "stack_rings", "cpu_histories" };
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "gtrace");
 	const int cpus = libbpf_num_possible_cpus();
 	int error;
@@ -83,17 +115,14 @@ static int load(struct programs *programs, const struct capture_settings *settin
 		return -errno;
 	error = bpf_map__set_initial_value(find_map(programs, ".rodata"), settings,
 					   sizeof(*settings));
-	if (!error)
-		error = bpf_map__set_max_entries(find_map(programs, "cpu_rings"), (__u32)cpus);
+	for (size_t i = 0; !error && i < ARRAY_SIZE(by_cpu); i++)
+		error = bpf_map__set_max_entries(find_map(programs, by_cpu[i]), (__u32)cpus);
 	if (!error)
 		error = bpf_map__set_max_entries(find_map(programs, "targets"),
 						 (__u32)MAX(target_count, 1));
-	if (!error)
-		error = bpf_map__set_max_entries(find_map(programs, "stack_rings"), (__u32)cpus);
 	for (size_t i = 0; !error && i < ARRAY_SIZE(program_table); i++)
 		error = bpf_program__set_autoload(find_program(programs, i),
-						  settings->details ||
-							  !program_table[i].needs_details);
+						  is_met(program_table[i].need, settings));
 	if (!error)
 		error = bpf_object__load(programs->object);
 	if (error)

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "bpf/events.h"
+#include "userspace/record/cpu_list.h"
 #include "userspace/record/file_names.h"
 #include "userspace/record/syscall_classes.h"
 #include "userspace/record/syscall_names.h"
@@ -28,6 +29,10 @@ SAME(WAKE_UNKNOWN);
 SAME(WAKE_TASK);
 SAME(WAKE_SOFTIRQ);
 SAME(WAKE_HARDIRQ);
+SAME(STALL_RECLAIM);
+SAME(STALL_LIMIT);
+SAME(STALL_COMPACTION);
+SAME(STALL_OTHER);
 SAME(SYSCALL_OPEN_AT_END);
 SAME(SYSCALL_OPEN_AT_START);
 SAME(SYSCALL_FAILED);
@@ -51,7 +56,9 @@ static int translate_lifecycle(const struct record_sink *sink, const void *raw)
 						      .own_tid = event->own_tid,
 						      .cpu = event->cpu,
 						      .comm = event->comm,
-						      .process_comm = event->process_comm } };
+						      .process_comm = event->process_comm,
+						      .creator = event->creator,
+						      .is_kernel = event->is_kernel } };
 	else if (event->kind == EVENT_RENAME)
 		record = (struct record){ RECORD_RENAME,
 					  .rename = { event->time, event->thread, event->comm } };
@@ -109,6 +116,43 @@ static int translate_state(const struct record_sink *sink, const void *raw)
 	};
 
 	return record_put(sink, &(struct record){ RECORD_STATE, .state = state });
+}
+
+static int translate_cpu_wait(const struct record_sink *sink, const void *raw)
+{
+	const struct cpu_wait_event *const event = raw;
+	const struct record_cpu_wait wait = { event->time, event->thread, event->cpu, event->behind,
+					      event->throttled };
+
+	return record_put(sink, &(struct record){ RECORD_CPU_WAIT, .cpu_wait = wait });
+}
+
+static int translate_affinity(const struct record_sink *sink, const void *raw)
+{
+	const struct affinity_event *const event = raw;
+	char list[CPU_LIST_SIZE];
+	const struct record_affinity affinity = { event->time, event->thread,
+						  cpu_list_format(event->mask, event->words, list),
+						  list };
+
+	return record_put(sink, &(struct record){ RECORD_AFFINITY, .affinity = affinity });
+}
+
+static int translate_stall(const struct record_sink *sink, const void *raw)
+{
+	const struct stall_event *const event = raw;
+	const struct record_memory_stall stall = { event->start, event->duration, event->thread,
+						   event->stall };
+
+	return record_put(sink, &(struct record){ RECORD_MEMORY_STALL, .memory_stall = stall });
+}
+
+static int translate_rank(const struct record_sink *sink, const void *raw)
+{
+	const struct rank_event *const event = raw;
+	const struct record_rank rank = { event->time, event->process, event->rank };
+
+	return record_put(sink, &(struct record){ RECORD_RANK, .rank = rank });
 }
 
 static const char *name_of(__u32 number, char fallback[SYSCALL_NAME_SIZE])
@@ -192,12 +236,21 @@ static int translate_fault(const struct record_sink *sink, const void *raw)
 }
 
 static int (*const translators[EVENT_KINDS])(const struct record_sink *sink, const void *raw) = {
-	[EVENT_THREAD] = translate_lifecycle,      [EVENT_RENAME] = translate_lifecycle,
-	[EVENT_EXEC] = translate_lifecycle,        [EVENT_EXIT] = translate_lifecycle,
-	[EVENT_SWITCH] = translate_switch,         [EVENT_WAKE] = translate_wake,
-	[EVENT_STATE] = translate_state,           [EVENT_SYSCALL] = translate_syscall,
-	[EVENT_SYSCALL_TOTALS] = translate_totals, [EVENT_FILE] = translate_file,
+	[EVENT_THREAD] = translate_lifecycle,
+	[EVENT_RENAME] = translate_lifecycle,
+	[EVENT_EXEC] = translate_lifecycle,
+	[EVENT_EXIT] = translate_lifecycle,
+	[EVENT_SWITCH] = translate_switch,
+	[EVENT_WAKE] = translate_wake,
+	[EVENT_STATE] = translate_state,
+	[EVENT_SYSCALL] = translate_syscall,
+	[EVENT_SYSCALL_TOTALS] = translate_totals,
+	[EVENT_FILE] = translate_file,
 	[EVENT_MAJOR_FAULT] = translate_fault,
+	[EVENT_CPU_WAIT] = translate_cpu_wait,
+	[EVENT_AFFINITY] = translate_affinity,
+	[EVENT_MEMORY_STALL] = translate_stall,
+	[EVENT_RANK] = translate_rank,
 };
 
 int translate_event(const struct record_sink *sink, const void *event)

@@ -35,7 +35,7 @@ static const char *const sources[] = {
 	"    WHEN preempted_by_thread_id NOT NULL THEN 'preempted by '"
 	"    WHEN wake_source = 'hardirq' THEN 'woken by an interrupt'"
 	"    WHEN wake_source = 'softirq'"
-	"      THEN 'woken by a softirq' || iif(waker_thread_id IS NULL, '', ' on ')"
+	"      THEN 'woken by a softirq' || iif(waker_thread_id IS NULL, '', ' from ')"
 	"    WHEN waker_thread_id NOT NULL THEN 'woken by ' END,"
 	"  NULL, iif(state = 'running' OR wake_source = 'hardirq', NULL,"
 	"    coalesce(preempted_by_thread_id, waker_thread_id))"
