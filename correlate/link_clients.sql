@@ -82,3 +82,13 @@ FROM client_context x JOIN client_device d ON d.client = x.client AND d.device =
 INSERT INTO diagnostic
 SELECT x.severity, x.code, c.process_id, x.start_ns, x.end_ns, x.count, x.message
 FROM client_diagnostic x LEFT JOIN client c ON c.id = x.client;
+
+-- Many a process maps the driver and never starts it. One that has started it has threads named
+-- cuda-EvtHandlr, or cuda and a number, and makes calls on the driver's devices.
+DELETE FROM has_driver WHERE process_id NOT IN (
+	SELECT process_id FROM thread
+	WHERE process_id IS NOT NULL AND (
+		comm = 'cuda-EvtHandlr' OR comm GLOB 'cuda[0-9a-f]*' AND length(comm) = 15
+		OR id IN (
+			SELECT thread_id FROM file CROSS JOIN syscall_total ON file_id = file.id
+			WHERE path IN ('/dev/nvidia-uvm', '/dev/dxg'))));

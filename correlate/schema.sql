@@ -280,14 +280,19 @@ WITH meaning (code, reach) AS (VALUES
 	('gpu-head-missing', 'stretch'), ('gpu-tail-missing', 'stretch'), ('gpu-unfinished', 'stretch'),
 	-- From their start, for as long as the process lives.
 	('cupti-stopped', 'life'), ('cupti-displaced', 'life'), ('injection-corrupt', 'life'),
+	-- All that the process did.
+	('cuda-not-injected', 'all'), ('cupti-missing', 'all'), ('cupti-failed', 'all'),
+	('cupti-taken', 'all'), ('cupti-not-started', 'all'), ('injection-failed', 'all'),
+	('injection-mismatch', 'all'),
 	-- Anywhere: their times, if any, are when the loss was noticed, not when the work ran.
 	('cuda-lost', NULL), ('cupti-lost', NULL), ('cupti-torn', NULL), ('cupti-partial', NULL),
 	('gpu-zero-time', NULL), ('gpu-reversed-time', NULL), ('gpu-wild-time', NULL),
 	('spool-damaged', NULL)
 ), used AS MATERIALIZED (SELECT DISTINCT process_id, gpu_id FROM gpu_op)
 SELECT ifnull(used.gpu_id, g.id) AS gpu_id, x.process_id, p.pid, code,
-	iif(reach IS NULL, NULL, max(x.start_ns, 0)) AS start_ns,
-	iif(reach IS NULL OR x.start_ns IS NULL, NULL, coalesce(iif(reach = 'life', p.end_ns, x.end_ns),
+	iif(reach IS NULL, NULL, max(iif(reach = 'all', ifnull(p.start_ns, 0), x.start_ns), 0)) AS start_ns,
+	iif(reach IS NULL OR reach != 'all' AND x.start_ns IS NULL, NULL,
+		coalesce(iif(reach = 'stretch', x.end_ns, p.end_ns),
 		(SELECT value FROM property WHERE key = 'duration_ns'))) AS end_ns
 FROM diagnostic x CROSS JOIN meaning USING (code) LEFT JOIN process p ON p.id = x.process_id
 LEFT JOIN used ON used.process_id = x.process_id LEFT JOIN gpu g ON used.gpu_id IS NULL

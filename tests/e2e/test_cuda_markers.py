@@ -29,7 +29,7 @@ def test_a_process_that_lost_the_injection_is_named(with_driver):
 
 
 def test_a_running_process_without_the_injection_is_named(with_driver):
-    script = "import ctypes; ctypes.CDLL('libcuda.so.1'); input('ready\\n')"
+    script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); input('ready\\n')"
     with background("/usr/bin/python3", "-c", script, env=with_driver) as job:
         job.stdout.readline()
         assert record("-p", job.pid, "-d", "100ms").column(NAMED) == [job.pid]

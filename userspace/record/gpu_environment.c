@@ -10,6 +10,7 @@
 
 #include "correlate/macros.h"
 #include "injection/protocol.h"
+#include "userspace/record/clock.h"
 #include "userspace/record/gpu_diagnostics.h"
 #include "userspace/shell_quote.h"
 
@@ -24,7 +25,7 @@ static const struct variable {
 /* Under sudo, open() has the job's rights, and access() would have root's. */
 static bool is_readable(const char *path)
 {
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd >= 0 && close(fd) == 0;
 }
@@ -71,6 +72,7 @@ int gpu_environment_prepare(struct gpu_environment *environment, const struct re
 		const struct gpu_diagnostic clash = {
 			.problem = variables[i].if_taken,
 			.detail = gpu_environment_other_tool(variables[i].name),
+			.start = clock_now(),
 		};
 
 		if (clash.detail)
