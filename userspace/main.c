@@ -9,6 +9,7 @@
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/record/caller.h"
+#include "userspace/watchdog.h"
 
 struct command {
 	const char *name;
@@ -52,7 +53,14 @@ static int run(const struct command *command, int argc, char **argv)
 {
 	const bool needs_root = command->run == command_record || command->run == command_doctor;
 
-	return needs_root || caller_give_up_root() == 0 ? command->run(argc, argv) : EXIT_FAILURE;
+	if (!needs_root && caller_give_up_root())
+		return EXIT_FAILURE;
+	/* The recorder starts its own watchdog, once it has noted what the job is to inherit. */
+	if (command->run == command_record)
+		message_stop_waiting_for_reader();
+	else if (watchdog_start(EXIT_FAILURE))
+		return EXIT_USAGE;
+	return command->run(argc, argv);
 }
 
 static int dispatch(int argc, char **argv)

@@ -9,4 +9,10 @@ __attribute__((format(printf, 1, 2))) void message_error(const char *format, ...
 __attribute__((format(printf, 1, 2))) void message_warning(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void message_info(const char *format, ...);
 
+/*
+ * From now on a message that stderr has no room for is dropped after a second. For the recorder,
+ * which shares stderr with the job and has rings to drain.
+ */
+void message_stop_waiting_for_reader(void);
+
 #endif

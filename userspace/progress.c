@@ -4,6 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "userspace/writable.h"
+
 #define FIRST_DRAW_MS 300
 #define REDRAW_MS     100
 #define BAR_WIDTH     20
@@ -41,7 +43,7 @@ static bool report(void *context, enum convert_stage stage, double fraction)
 	if (!progress->is_hidden && now >= progress->next_draw_ms) {
 		progress->next_draw_ms = now + REDRAW_MS;
 		/* In the background, the terminal belongs to someone else. */
-		if (tcgetpgrp(STDERR_FILENO) == getpgrp())
+		if (tcgetpgrp(STDERR_FILENO) == getpgrp() && is_writable_within(STDERR_FILENO, 0))
 			draw(progress, stage, fraction);
 	}
 	return !progress->may_continue || progress->may_continue(progress->context);
@@ -55,7 +57,7 @@ struct convert_progress progress_begin(struct progress *progress)
 
 void progress_erase(struct progress *progress)
 {
-	if (progress->draws)
+	if (progress->draws && is_writable_within(STDERR_FILENO, 0))
 		(void)fprintf(stderr, "\r%*s\r", LINE_WIDTH, "");
 	progress->draws = 0;
 }

@@ -94,18 +94,22 @@ int details_error(const struct details *details)
 int details_finish(struct details *details)
 {
 	struct stack_worker *const worker = details->worker;
+	struct blocked_call stuck_in;
+	char message[sizeof(stuck_in) + 128];
 
 	perf_events_close(&details->perf_events);
 	details->worker = NULL;
 
-	const int error = worker ? stack_worker_finish(worker) : 0;
+	const int error = worker ? stack_worker_finish(worker, &stuck_in) : 0;
 
 	if (error != -ETIMEDOUT) {
 		stack_worker_close(worker);
 		return error;
 	}
 	details->worker_left_behind = true;
-	return diagnose(
-		details->sink, SEVERITY_WARNING, "unwinder-stuck",
-		"the last stacks are missing, as reading a library or a process's memory hung; check for a dead file server");
+	(void)snprintf(
+		message, sizeof(message),
+		"stacks are missing, as their naming hung in %s; check for a dead file server",
+		stuck_in.text);
+	return diagnose(details->sink, SEVERITY_WARNING, "unwinder-stuck", message);
 }

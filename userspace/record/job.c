@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -20,6 +21,9 @@
 #define SIGNAL_HOLD_NS (200 * NS_PER_MS)
 /* A signal that the job got this long before we read ours is taken to be the same one. */
 #define SAME_SIGNAL_NS NS_PER_S
+
+/* The child may be stopped, or its program on a dead server, while the rings fill. */
+#define LAUNCH_PATIENCE_MS 1000
 
 static int prepare_child(const struct job_setup *setup)
 {
@@ -66,11 +70,11 @@ static void note_end(struct job *job, int status)
 		capture_note_exit(job->capture, job->pid, status);
 }
 
-static void reap(struct job *job, int flags)
+static void reap(struct job *job)
 {
 	int status;
 
-	if (TEMP_FAILURE_RETRY(waitpid(job->pid, &status, flags)) == job->pid)
+	if (waitpid(job->pid, &status, WNOHANG) == job->pid)
 		note_end(job, WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
 						  : WEXITSTATUS(status));
 }
@@ -127,22 +131,45 @@ static bool has_hooks(const struct job *job)
 	return job->capture && capture_has_kernel(job->capture);
 }
 
+/* False only if it is known to have failed. If it fails later, that is the job's own status. */
+static bool await_exec(const struct job *job)
+{
+	struct pollfd answer = { .fd = job->gate, .events = POLLIN };
+	char byte;
+
+	if (TEMP_FAILURE_RETRY(poll(&answer, 1, LAUNCH_PATIENCE_MS)) == 1)
+		return read(job->gate, &byte, 1) != 1;
+	message_info(
+		"the job (pid %d) has not yet started its command; it is recorded once it does",
+		job->pid);
+	return true;
+}
+
+/* A child that has failed exits at once, unless it is stopped. Then it is waited for as a job. */
+static void reap_failed_child(struct job *job)
+{
+	for (int ms = 0; job->running && ms < LAUNCH_PATIENCE_MS; ms++) {
+		(void)usleep(1000);
+		reap(job);
+	}
+}
+
 bool job_release(struct job *job, bool may_run)
 {
 	const int error = may_run && !has_hooks(job) ? witness_start(&job->witness) : 0;
-	char byte = 0;
+	const char byte = 0;
 
 	if (error)
 		message_warning("the job may get a SIGTERM or SIGHUP twice: %s; check 'ulimit -u'",
 				strerror(-error));
 
-	const bool started = may_run && send(job->gate, &byte, 1, MSG_NOSIGNAL) == 1 &&
-			     TEMP_FAILURE_RETRY(read(job->gate, &byte, 1)) != 1;
+	const bool started =
+		may_run && send(job->gate, &byte, 1, MSG_NOSIGNAL) == 1 && await_exec(job);
 
 	(void)close(job->gate);
 	job->gate = 0;
 	if (!started)
-		reap(job, 0);
+		reap_failed_child(job);
 	return started;
 }
 
@@ -225,7 +252,7 @@ void job_tend(struct job *job)
 	if (job->running && job->front_link)
 		(void)hear_front(job, false);
 	else if (job->running)
-		reap(job, WNOHANG);
+		reap(job);
 	for (size_t i = 0; job->running && i < ARRAY_SIZE(job->held); i++) {
 		const int signal = job->held[i].signal;
 		const uint64_t received = job->held[i].received;

@@ -15,6 +15,7 @@
 #include "userspace/record/preamble.h"
 #include "userspace/record/targets.h"
 #include "userspace/trace_output.h"
+#include "userspace/watchdog.h"
 
 #define POLL_NS (100 * NS_PER_MS)
 /* Every second poll, so a record waits 200 ms at most. */
@@ -111,7 +112,9 @@ static int prepare(struct recorder *recorder)
 		message_error("cannot handle signals: %s", strerror(-recorder->signal_fd));
 		return recorder->signal_fd;
 	}
-	error = caller_assume_file_access(&recorder->caller);
+	error = watchdog_start(EXIT_RECORDER_FAILED);
+	if (!error)
+		error = caller_assume_file_access(&recorder->caller);
 	if (!error)
 		error = targets_open(&recorder->targets, options->pids, options->pid_count);
 	if (!error)

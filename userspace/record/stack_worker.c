@@ -38,6 +38,7 @@ struct stack_worker {
 	struct unwinder *unwinder;
 	uint64_t flushed_at;
 	pthread_t thread;
+	_Atomic pid_t tid;
 	bool running;
 	atomic_int error;
 	atomic_uint_fast64_t stacks_done;
@@ -141,6 +142,9 @@ static void *work(void *context)
 		{ .fd = rings_fd(worker->notices), .events = POLLIN },
 		{ .fd = rings_fd(worker->stacks), .events = POLLIN },
 	};
+
+	worker->tid = gettid();
+
 	int error = work_once(worker);
 
 	while (!error && !fds[0].revents) {
@@ -237,22 +241,26 @@ int stack_worker_error(const struct stack_worker *worker)
 	return worker->error;
 }
 
-int stack_worker_finish(struct stack_worker *worker)
+int stack_worker_finish(struct stack_worker *worker, struct blocked_call *stuck_in)
 {
 	if (!worker->running)
 		return 0;
 	/* Only a counter about to overflow could refuse. */
 	(void)eventfd_write(worker->stop_fd, 1);
-	for (;;) {
+	/* A second at a time, so that the watchdog sees this thread alive. */
+	for (int idle_s = 0;;) {
 		const uint64_t done = worker->stacks_done;
 		struct timespec deadline = { 0 };
 
 		(void)clock_gettime(CLOCK_MONOTONIC, &deadline);
-		deadline.tv_sec += STUCK_AFTER_S;
+		deadline.tv_sec++;
 		if (pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
 			break;
-		if (worker->stacks_done == done)
+		idle_s = worker->stacks_done == done ? idle_s + 1 : 0;
+		if (idle_s == STUCK_AFTER_S) {
+			*stuck_in = blocked_call_of(worker->tid);
 			return -ETIMEDOUT;
+		}
 	}
 	worker->running = false;
 	return worker->error;

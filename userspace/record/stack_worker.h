@@ -11,6 +11,7 @@
 
 #include <stdint.h>
 
+#include "userspace/blocked_call.h"
 #include "userspace/record/programs.h"
 
 struct stack_worker;
@@ -32,7 +33,7 @@ int stack_worker_error(const struct stack_worker *worker);
  * Waits for the remaining stacks. Returns -ETIMEDOUT if the thread gets stuck, as on a dead file
  * server. It is then left behind, and `programs` must stay loaded and open for good.
  */
-int stack_worker_finish(struct stack_worker *worker);
+int stack_worker_finish(struct stack_worker *worker, struct blocked_call *stuck_in);
 
 /* Accepts NULL. Not for a worker that was left behind. */
 void stack_worker_close(struct stack_worker *worker);

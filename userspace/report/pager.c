@@ -11,6 +11,8 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include "userspace/watchdog.h"
+
 /* Quit if it all fits on one screen, pass colours on, and leave the text on the screen. */
 #define LESS_DEFAULTS "FRX"
 
@@ -113,6 +115,7 @@ FILE *pager_start(void)
 		wait_for_pager();
 		return NULL;
 	}
+	watchdog_stop();
 	handle_signal(SIGPIPE, SIG_IGN);
 	handle_signal(SIGINT, die_after_pager);
 	if (isatty(STDERR_FILENO))
