@@ -13,14 +13,16 @@ KERNEL_NS = 2_000_000
 
 
 class Kernel(ctypes.Structure):
-    _fields_ = [("name", ctypes.c_char_p), ("duration", ctypes.c_int64)]
+    _fields_ = [("name", ctypes.c_void_p), ("duration", ctypes.c_int64)]
 
 
 class Gpu:
     def __init__(self, path):
         self.driver = ctypes.CDLL(path)
         self.driver.fake_idle_at.restype = ctypes.c_int64
-        self.kernel = Kernel(b"train_step", KERNEL_NS)
+        # The stand-in reads the name at exit, when Python has freed its own strings.
+        self.driver.strdup.restype = ctypes.c_void_p
+        self.kernel = Kernel(self.driver.strdup(b"train_step"), KERNEL_NS)
 
     def launch(self):
         shape = [1] * 6

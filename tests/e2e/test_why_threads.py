@@ -1,0 +1,125 @@
+"""`gtrace why` on planted stalls with no GPU: of a thread, a function or a range."""
+
+import os
+
+import pytest
+
+import harness
+from harness import pick
+from python.interpreters import EVERY, interpreter
+from stalls import planted
+from stalls.planted import about, check_culprit, check_stall, time_of, top
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+STEPS = 20  # as in tests/stalls/stage.h
+RANGE_STEPS = 40  # as in tests/stalls/loaders.c
+
+
+def play(*words):
+    return planted.play("--no-gpu", *words)
+
+
+def lifetime(scene, role):
+    sql = "SELECT end_ns - start_ns FROM threads WHERE tid = ?"
+    return scene.trace.value(sql, scene.roles[role].tid)
+
+
+def test_the_main_thread_is_the_default_and_others_can_be_named():
+    scene = play("distant-producer")
+    main = scene.why()
+    assert (main["kind"], main["total_ns"]) == ("thread", lifetime(scene, "trainer"))
+    check_stall(main, scene, "sleep", "trainer", "batcher", "shuffler", "producer")
+
+    shuffler = scene.why("--pid", scene.roles["shuffler"].pid)
+    assert shuffler["total_ns"] == lifetime(scene, "shuffler")
+    check_stall(shuffler, scene, "sleep", "shuffler", "producer")
+
+
+def test_a_thread_by_its_tid():
+    scene = play("--monitor", "busy-decoder")
+    monitor = scene.why("--tid", scene.roles["monitor"].tid)
+    cause = top(monitor, "sleep")
+    check_culprit(cause, scene.roles["monitor"])
+    assert cause["ns"] == about(lifetime(scene, "monitor"))
+    assert cause["site"]["function"] == "watch"
+
+
+@pytest.mark.parametrize(
+    "name, chain",
+    [
+        ("busy-decoder", ("cpu", "trainer", "decoder")),
+        ("sleeping-producer", ("sleep", "trainer", "producer")),
+        ("held-mutex", ("lock", "trainer", "checkpoint")),
+    ],
+)
+def test_joining_a_monitor_does_not_make_it_the_cause_of_all_before(name, chain):
+    scene = play("--monitor", name)
+    main = scene.why()
+    check_stall(main, scene, *chain)
+    planted.check_monitor_is_spared(main, scene)
+
+
+def test_a_native_function():
+    scene = play("mixed")
+    waiting = scene.why("--function", "request_batch")
+    assert (waiting["kind"], waiting["instances"]) == ("function", STEPS)
+    assert waiting["total_ns"] == about(scene.stall("sleep").ns)
+    check_stall(waiting, scene, "sleep", "trainer", "producer")
+
+    computing = scene.why("--function", "augment")
+    check_culprit(top(computing, "cpu"), scene.roles["trainer"])
+    assert time_of(computing, "sleep") == 0
+
+
+@pytest.mark.parametrize("python", EVERY)
+def test_a_python_function(python):
+    script = planted.SOURCES / "python_scenes.py"
+    scene = planted.record(interpreter(python).path, "-B", script, "slow-function")
+    waiting = scene.why("--function", "fetch")
+    assert waiting["total_ns"] == about(scene.stall("sleep").ns)
+    check_stall(waiting, scene, "sleep", "trainer")
+
+    computing = scene.why("--function", "compute")
+    check_stall(computing, scene, "cpu", "trainer")
+    assert time_of(computing, "sleep") == 0
+
+
+def test_a_range_and_what_sets_its_slowest_instance_apart():
+    scene = play("slow-step")
+    steps = scene.why("--range", "step")
+    work, delay = scene.stall("cpu").ns, scene.stall("sleep").ns
+    assert (steps["kind"], steps["instances"]) == ("range", RANGE_STEPS)
+    assert steps["total_ns"] == scene.trace.value("SELECT sum(end_ns - start_ns) FROM nvtx_ranges")
+    assert steps["median_ns"] == about(work / RANGE_STEPS)
+    check_stall(steps, scene, "cpu", "trainer")
+    check_stall({"causes": steps["causes"][1:]}, scene, "sleep", "trainer", "producer")
+
+    slowest = steps["slowest"]
+    extras = pick(slowest["causes"], "extra_ns")
+    assert extras == sorted(extras, reverse=True)
+    assert slowest["causes"][0]["cause"] == "sleep"
+    assert extras[0] * slowest["count"] == about(delay)
+    assert (slowest["mean_ns"] - steps["median_ns"]) * slowest["count"] == about(delay)
+
+
+@pytest.mark.slow
+def test_a_late_rank_under_open_mpi():
+    prefix = harness.BUILD.resolve() / "pythons" / "openmpi"
+    harness.require((prefix / "fetched").exists(), "needs the Open MPI of scripts/fetch-pythons")
+    harness.run(
+        "cc", "-O2", "-g", "-D_GNU_SOURCE", "-fno-optimize-sibling-calls", "-o", "late_rank",
+        f"-I{harness.ROOT}", f"-I{prefix}/include",
+        planted.SOURCES / "mpi" / "late_rank.c", planted.SOURCES / "ledger.c",
+        f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lmpi",
+    )
+    # From the launcher on, or a loaded machine would make the start-up the longest wait.
+    ahead_of_others = [] if os.geteuid() else ["chrt", "--rr", "1"]
+    # Shared memory between the ranks, so no kernel event ties one to the other.
+    scene = planted.record(
+        *planted.on_loopback_alone(), *ahead_of_others,
+        prefix / "bin" / "mpirun", "--allow-run-as-root", "--host", "localhost:2",
+        "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,sm", "./late_rank",
+    )
+    early = scene.why("--pid", scene.roles["early"].pid)
+    assert planted.check_late_rank(early, scene)["ns"] == about(scene.stall("collective").ns)
