@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "correlate/import.h"
 #include "correlate/macros.h"
@@ -116,11 +118,22 @@ static int replace_lost_start(struct conversion *conversion, int spool_fd)
 			  &(struct record){ RECORD_START, .start.time = conversion->earliest });
 }
 
+/* A recorder writes at least twice a second. Only it has the spool open for writing. */
+static bool was_just_written(int spool_fd)
+{
+	const time_t quiet_s = 3;
+	struct stat status;
+
+	return (fcntl(spool_fd, F_GETFL) & O_ACCMODE) == O_RDONLY &&
+	       fstat(spool_fd, &status) == 0 && time(NULL) - status.st_mtime <= quiet_s;
+}
+
 bool convert_spool_is_live(int spool_fd)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
 
-	return fcntl(spool_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	return fcntl(spool_fd, F_OFD_GETLK, &lock) ? was_just_written(spool_fd)
+						   : lock.l_type != F_UNLCK;
 }
 
 int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *progress)

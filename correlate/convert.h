@@ -29,7 +29,7 @@ struct import_source {
 	char problem[256]; /* follows the file's name in a message: the cause, then the remedy */
 };
 
-/* Whether a recorder holds the spool. Storage without locks always says no. */
+/* Whether a recorder holds the spool. On storage without locks, whether it has just written. */
 bool convert_spool_is_live(int spool_fd);
 
 /*

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,6 +51,26 @@ int sqlite_file_inspect(int fd, struct sqlite_file *file)
 	return 0;
 }
 
+int sqlite_file_check_same(sqlite3 *db, int fd)
+{
+	unsigned char written[16];
+	unsigned char seen[sizeof(written)];
+	sqlite3_file *file = NULL;
+
+	if (getrandom(written, sizeof(written), 0) < 0 ||
+	    pwrite(fd, written, sizeof(written), 0) < 0)
+		return -errno;
+
+	const bool is_same =
+		sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK &&
+		file->pMethods->xRead(file, seen, sizeof(seen), 0) == SQLITE_OK &&
+		memcmp(written, seen, sizeof(seen)) == 0;
+
+	if (ftruncate(fd, 0))
+		return -errno;
+	return is_same ? 0 : -ESTALE;
+}
+
 int sqlite_file_open_nameless(int sqlite_flags, sqlite3 **db)
 {
 	const char *const directory = getenv("TMPDIR");
@@ -66,6 +87,8 @@ int sqlite_file_open_nameless(int sqlite_flags, sqlite3 **db)
 	if (!error &&
 	    sqlite3_open_v2(path, db, sqlite_flags | SQLITE_OPEN_NOMUTEX, "unix-none") != SQLITE_OK)
 		error = -EIO;
+	if (!error)
+		error = sqlite_file_check_same(*db, fd);
 	if (fd >= 0 && unlink(path) && !error)
 		error = -errno;
 	if (fd >= 0 && error)

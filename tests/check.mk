@@ -21,7 +21,7 @@ demo:
 
 check: SELECTION := -m 'not slow'
 check check-full:
-	scripts/install-packages build test
+	scripts/install-packages build test $(if $(SELECTION),,slow)
 	BUILD=$(BUILD) scripts/find-cupti --fetch >/dev/null || \
 		echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
 	$(if $(SELECTION),,BUILD=$(BUILD) scripts/fetch-pythons || \

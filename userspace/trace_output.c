@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "correlate/sqlite_file.h"
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/safe_path.h"
@@ -64,11 +64,11 @@ static void print_warnings(sqlite3 *db)
 static void print_summary(sqlite3 *db, const char *path)
 {
 	static const char sql[] =
-		"SELECT printf('%,d events of %,d process%s over %.2f s%s%s',"
+		"SELECT printf('%,d events of %,d process%s over %.2f s%s',"
 		" (SELECT value FROM meta WHERE key = 'events'), count(*), iif(count(*) = 1, '', 'es'),"
 		" (SELECT value FROM meta WHERE key = 'duration_ns') / 1e9,"
-		" (SELECT ', with no kernel events' FROM diagnostics WHERE code = 'kernel-unavailable'),"
-		" (SELECT ', with no CUDA' FROM diagnostics WHERE code = 'no-cuda'))"
+		" (SELECT ', with no ' || group_concat(iif(code = 'no-cuda', 'CUDA', 'kernel events'), ' or ')"
+		"  FROM diagnostics WHERE code IN ('kernel-unavailable', 'no-cuda')))"
 		" FROM processes WHERE traced";
 	const bool is_default = strcmp(path, DEFAULT_TRACE) == 0;
 	sqlite3_stmt *query;
@@ -113,27 +113,6 @@ static int create_partial(struct output *output)
 	return output->fd < 0 ? -errno : 0;
 }
 
-/* SQLite opens files only by name. What is written to ours must show in the one that it got. */
-static int check_same_file(sqlite3 *db, int fd)
-{
-	unsigned char written[16];
-	unsigned char seen[sizeof(written)];
-	sqlite3_file *file = NULL;
-
-	if (getrandom(written, sizeof(written), 0) < 0 ||
-	    pwrite(fd, written, sizeof(written), 0) < 0)
-		return -errno;
-
-	const bool is_same =
-		sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK &&
-		file->pMethods->xRead(file, seen, sizeof(seen), 0) == SQLITE_OK &&
-		memcmp(written, seen, sizeof(seen)) == 0;
-
-	if (ftruncate(fd, 0))
-		return -errno;
-	return is_same ? 0 : -ERROR_PLANTED;
-}
-
 static int move_into_place(const struct output *output)
 {
 	const int directory = output->directory;
@@ -171,10 +150,10 @@ static void remove_spool(const struct trace_file *spool)
 static int fill(const struct output *output, sqlite3 *db, const struct trace_file *source,
 		struct progress *progress)
 {
-	int error = check_same_file(db, output->fd);
+	int error = sqlite_file_check_same(db, output->fd);
 
 	if (error)
-		return cannot_write(output, source, error);
+		return cannot_write(output, source, error == -ESTALE ? -ERROR_PLANTED : error);
 	error = trace_file_convert(source, db, progress);
 	if (error)
 		return error;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "userspace/message.h"
+#include "userspace/record/clock.h"
 
 static bool read_id(const char *variable, unsigned int *id)
 {
@@ -46,6 +47,7 @@ void caller_find(struct caller *caller)
 			       read_id("SUDO_GID", &caller->gid) && caller->uid != 0;
 	if (!caller->through_sudo)
 		*caller = (struct caller){ .uid = geteuid(), .gid = getegid() };
+	caller->asked_at = clock_wall();
 }
 
 static int explain(const struct caller *caller, int error)

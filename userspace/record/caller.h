@@ -3,12 +3,14 @@
 #define USERSPACE_RECORD_CALLER_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct caller {
 	uid_t uid;
 	gid_t gid;
 	bool through_sudo;
+	uint64_t asked_at; /* ns since 1970 */
 };
 
 void caller_find(struct caller *caller);

@@ -12,6 +12,7 @@
 #include "correlate/format.h"
 #include "userspace/message.h"
 #include "userspace/safe_path.h"
+#include "userspace/stacks/file_access.h"
 #include "userspace/trace_output.h"
 
 #define TRACE_EXTENSION  ".sqlite"
@@ -79,6 +80,16 @@ static char *expand(const char *pattern)
 	return NULL;
 }
 
+/* Only an earlier run's trace may be displaced: not a quicker rank's, nor one at a name we chose.
+ */
+static bool must_spare(const struct destination *destination, bool is_our_choice)
+{
+	struct stat status;
+
+	return lstat(destination->path, &status) == 0 &&
+	       (is_our_choice || file_identity_of(&status).modified > destination->asked_at);
+}
+
 char *destination_settle(const char *pattern)
 {
 	char *const path = expand(pattern);
@@ -125,8 +136,8 @@ static int try_name(struct destination *destination, const char *path, unsigned 
 	spool->fd = safe_path_open(spool->path, O_RDWR | O_CREAT | O_EXCL);
 	if (spool->fd < 0)
 		return spool->fd;
-	/* A name that we chose must not displace a trace. Holding the spool, we can tell. */
-	if (number && access(destination->path, F_OK) == 0) {
+	/* Holding the spool, we can tell. */
+	if (must_spare(destination, number)) {
 		destination_discard(destination);
 		return -EEXIST;
 	}
@@ -150,8 +161,8 @@ static int claim(struct destination *destination, const char *path, const struct
 		message_error("cannot create %s: %s; choose another place with -o", path,
 			      safe_path_strerror(error));
 	else if (number)
-		message_info("%s" SPOOL_SUFFIX " holds another recording, so this one goes to %s",
-			     path, destination->path);
+		message_info("%s is taken by another recording, so this one goes to %s", path,
+			     destination->path);
 	return error;
 }
 
@@ -161,7 +172,7 @@ int destination_create(const char *pattern, const struct caller *caller,
 	char *const path = expand(pattern);
 	int error = path ? trace_output_check(path) : -EINVAL;
 
-	*destination = (struct destination){ .spool.fd = -1 };
+	*destination = (struct destination){ .spool.fd = -1, .asked_at = caller->asked_at };
 	if (!error)
 		error = claim(destination, path, caller);
 	if (error)

@@ -8,11 +8,13 @@
 struct destination {
 	char *path;
 	struct trace_file spool; /* locked while it is open, where the storage allows */
+	uint64_t asked_at;
 };
 
 /*
- * Expands `pattern` and creates its spool. If there is one already, it takes the first free
- * NAME.N.sqlite and says so. On failure it prints one line and returns a negative errno.
+ * Expands `pattern` and creates its spool. If there is one already, or a trace that was finished
+ * only after the caller asked, it takes the first free NAME.N.sqlite and says so. On failure it
+ * prints one line and returns a negative errno.
  */
 int destination_create(const char *pattern, const struct caller *caller,
 		       struct destination *destination);

@@ -7,7 +7,8 @@
 
 #include "correlate/macros.h"
 
-#define SIGSETXID (__SIGRTMIN + 1)
+#define SIGSETXID         (__SIGRTMIN + 1)
+#define AMPLE_DESCRIPTORS 65536
 
 static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
 
@@ -37,6 +38,15 @@ static long setxid_action(const unsigned long *action, unsigned long *old_action
 	return syscall(SYS_rt_sigaction, SIGSETXID, action, old_action, NSIG / 8);
 }
 
+/* Each CPU takes a few. Root may pass the hard limit. If both fail, the old limit may still do. */
+static void raise_descriptor_limit(rlim_t hard)
+{
+	const rlim_t ample = MAX(hard, AMPLE_DESCRIPTORS);
+
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ample, ample }))
+		(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ hard, hard });
+}
+
 int inheritance_take_over(struct inheritance *original)
 {
 	/* With SIGCHLD ignored, the kernel would throw the job's status away. */
@@ -57,10 +67,7 @@ int inheritance_take_over(struct inheritance *original)
 	    getrlimit(RLIMIT_NOFILE, &original->descriptors))
 		return -errno;
 
-	/* Each CPU's ring takes a descriptor. If this fails, the old limit may still do. */
-	const rlim_t most = original->descriptors.rlim_max;
-
-	(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
+	raise_descriptor_limit(original->descriptors.rlim_max);
 
 	const int fd = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 
