@@ -19,7 +19,8 @@
 
 /* Nothing else of the caller's environment reaches root, whose libraries much of it would steer. */
 static const char *const shared_variables[] = {
-	GPU_CUDA_VARIABLE, GPU_NVTX_VARIABLE, PROTOCOL_VARIABLE, "TMPDIR", "SQLITE_TMPDIR",
+	GPU_CUDA_VARIABLE, GPU_NVTX_VARIABLE, PROTOCOL_VARIABLE,
+	"GTRACE_TIMEOUT",  "TMPDIR",          "SQLITE_TMPDIR",
 };
 
 static int close_with_errno(int fd)
