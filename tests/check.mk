@@ -39,3 +39,5 @@ TIDY_CFLAGS = $(BASE_CFLAGS) $(CUDA_CFLAGS)
 generated: $(GENERATED)
 print-%:
 	echo '$($*)'
+
+include tests/vm/arm64.mk

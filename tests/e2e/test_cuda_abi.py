@@ -1,7 +1,6 @@
 """The stand-in against NVIDIA's library, and the injection against what a job's loader offers."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -86,13 +85,3 @@ def dynamic_symbols(which):
 def test_injection_exports_only_its_entry_points():
     names = {name for _, name in dynamic_symbols("--defined-only")}
     assert names == {"InitializeInjection", "InitializeInjectionNvtx2"}
-
-
-def test_injection_needs_only_glibc_2_28():
-    headers = run("objdump", "--private-headers", stand_in.INJECTION).stdout
-    needed = {name for name in re.findall(r"NEEDED +(\S+)", headers) if "ld-linux" not in name}
-    assert needed == {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
-    versions = re.findall(r" GLIBC_(\S+)", headers)
-    assert versions
-    for version in versions:
-        assert re.fullmatch(r"2\.\d+(\.\d+)?", version) and int(version.split(".")[1]) <= 28

@@ -94,14 +94,14 @@ def line_marked(mark):
     return number
 
 
-def check_waits(trace, kinds=WAIT_KINDS):
+def check_waits(trace, kinds=WAIT_KINDS, tolerance=0.05):
     """Compares the trace with what waits.c says of itself."""
     waits = [line.split() for line in trace.run.stdout.splitlines()]
     assert len(waits) == kinds
     for tid, waiter, function, line, ns in waits:
         called, traced_ns, frames = longest_call(trace, "tid = ?", int(tid))
         assert (waiter, called) == (waiter, function)
-        assert traced_ns == pytest.approx(int(ns), rel=0.05), waiter
+        assert traced_ns == pytest.approx(int(ns), rel=tolerance), waiter
         assert is_complete(frames), frames
 
         own = [(f.function, f.line) for f in frames if (f.file or "").endswith("/waits.c")]

@@ -7,6 +7,19 @@ script share its run.
 import pytest
 
 from vm import kernels, machine
+from vm.architectures import guest_architecture
+
+
+def pytest_ignore_collect(collection_path):
+    if collection_path.name == "test_guest_arm64.py" and not guest_architecture().is_foreign:
+        return True
+    return None
+
+
+def lacking(mark):
+    """The programs in a mark that a guest of another architecture has no build of."""
+    files = mark.kwargs.get("files", {})
+    return [name for name, path in files.items() if not guest_architecture().counterpart(path)]
 
 
 @pytest.fixture(scope="session", params=kernels.SERIES)
@@ -17,6 +30,7 @@ def series(request):
 @pytest.fixture(scope="session")
 def results_by_script(series, request, tmp_path_factory):
     marks = [mark for test in request.session.items for mark in test.iter_markers("in_guest")]
+    marks = [mark for mark in marks if not lacking(mark)]
     scripts = list(dict.fromkeys(mark.args[0] for mark in marks))
     files = {}
     for mark in marks:
@@ -28,4 +42,7 @@ def results_by_script(series, request, tmp_path_factory):
 
 @pytest.fixture
 def guest(results_by_script, request):
-    return results_by_script[request.node.get_closest_marker("in_guest").args[0]]
+    mark = request.node.get_closest_marker("in_guest")
+    if lacking(mark):
+        pytest.skip(f"the guest lacks {', '.join(lacking(mark))}: see tests/vm/arm64.mk")
+    return results_by_script[mark.args[0]]

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from harness import BUILD, require, run
+from vm.architectures import guest_architecture
 
 SERIES = ("6.1", "6.12")
 CACHE = BUILD / "vm"
@@ -17,8 +18,9 @@ def find_package(series):
     """The newest package of a series, which is a release's own kernel or one backported to it."""
     if not shutil.which("apt-cache"):
         return None
-    metapackages = ("linux-image-cloud-amd64", f"linux-image-{series}-cloud-amd64")
-    dependencies = run("apt-cache", "depends", *metapackages, status=None).stdout
+    guest = guest_architecture()
+    names = (f"linux-image-{infix}cloud-{guest.debian_name}" for infix in ("", f"{series}-"))
+    dependencies = run("apt-cache", *guest.apt_options, "depends", *names, status=None).stdout
     match = re.search(rf"linux-image-{re.escape(series)}\.\S+", dependencies)
     return match and match.group()
 
@@ -27,7 +29,7 @@ def download(package, image):
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         result = subprocess.run(
-            ["apt-get", "download", package],
+            ["apt-get", *guest_architecture().apt_options, "download", package],
             cwd=scratch,
             capture_output=True,
             text=True,

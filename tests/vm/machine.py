@@ -5,21 +5,20 @@ PATH, and cgroup v2 mounted. Scripts run one after another as root under `sh -e`
 directory and a mount namespace of its own. One that changes anything else must change it back.
 """
 
-import platform
-import re
 import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness import BUILD, GTRACE, Trace, require, run
+from vm.architectures import guest_architecture
 
 GUEST_TIMEOUT_S = 400
+FOREIGN_GUEST_TIMEOUT_S = 1800  # it also runs the unit tests
 SCRIPT_TIMEOUT_S = 90
 DISK_BYTES = 1 << 30
-TOOLS = ("qemu-system-x86_64", "busybox", "cpio")
 # These stop the guest before it can write its results, so that no kernel bug goes unseen.
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 oops=panic panic_on_warn=1"
+KERNEL_ARGUMENTS = "quiet panic=-1 oops=panic panic_on_warn=1"
 
 
 @dataclass
@@ -37,8 +36,9 @@ class Result:
 
 def add_file(root, guest_path, source):
     """Copies a file into the guest, along with the shared libraries that it needs."""
-    libraries = re.findall(r"(/\S+) \(0x", run("ldd", source, status=None).stdout)
-    for path, origin in [(guest_path, source), *zip(libraries, libraries)]:
+    guest = guest_architecture()
+    source = guest.counterpart(source)
+    for path, origin in {guest_path: source, **guest.libraries(source)}.items():
         target = root / path.lstrip("/")
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(origin, target)
@@ -70,11 +70,14 @@ def boot(kernel, initramfs, disk):
     # With a thread for each CPU, QEMU 7.2 can keep a stale translation of the breakpoint that the
     # kernel writes while it enables a tracepoint, and the guest then traps on it for ever.
     # NVMe is the one disk driver that the cloud kernels have built in.
+    guest = guest_architecture()
     command = [
-        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "2", "-m", "1G",
+        f"qemu-system-{guest.name}", *guest.qemu_options,
+        "-accel", "tcg,thread=single", "-smp", "2", "-m", "1G",
         "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
         "-kernel", kernel, "-initrd", initramfs,
-        "-append", f"{KERNEL_ARGUMENTS} SCRIPT_TIMEOUT_S={SCRIPT_TIMEOUT_S}",
+        "-append",
+        f"console={guest.console} {KERNEL_ARGUMENTS} SCRIPT_TIMEOUT_S={SCRIPT_TIMEOUT_S}",
         "-drive", f"file={disk.name},format=raw,if=none,id=results",
         "-device", "nvme,drive=results,serial=results",
     ]
@@ -85,7 +88,7 @@ def boot(kernel, initramfs, disk):
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=GUEST_TIMEOUT_S,
+            timeout=FOREIGN_GUEST_TIMEOUT_S if guest.is_foreign else GUEST_TIMEOUT_S,
         ).stdout
     except subprocess.TimeoutExpired as expired:
         console = (expired.stdout or b"") + b"\n[stopped: the guest did not power off]"
@@ -105,8 +108,7 @@ def run_scripts(kernel, scripts, directory, files=None):
 
     `files` maps further paths in the guest to files here.
     """
-    require(platform.machine() == "x86_64", "the test VM runs only x86-64 builds")
-    for tool in TOOLS:
+    for tool in (f"qemu-system-{guest_architecture().name}", "busybox", "cpio"):
         require(shutil.which(tool), f"the test VM needs {tool}")
 
     initramfs = directory / "initramfs"
