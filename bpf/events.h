@@ -51,6 +51,18 @@ static inline _Bool is_futex_class(enum syscall_class class)
 	return class >= CLASS_FUTEX && class <= CLASS_FUTEX_WAITV;
 }
 
+/* What --trace chooses from. */
+enum event_source {
+	SOURCE_SCHED = 1 << 0,
+	SOURCE_SYSCALLS = 1 << 1,
+	SOURCE_STACKS = 1 << 2, /* of waits and calls; a sample always has its own */
+	SOURCE_SAMPLES = 1 << 3,
+	SOURCE_FAULTS = 1 << 4,
+	SOURCE_MEMORY = 1 << 5,
+	SOURCE_CUDA = 1 << 6,
+	SOURCES_ALL = (1 << 7) - 1,
+};
+
 /* Fixed before loading, so that the verifier drops the branches not taken. */
 struct capture_settings {
 	__u64 min_duration;
@@ -62,6 +74,8 @@ struct capture_settings {
 	__u64 online_cpus[CPU_MASK_WORDS];
 	__u32 cpu_mask_words;
 	__u32 hardirq_mask; /* in the preempt count; 0 if that cannot be read */
+	__u32 sources;
+	__u32 cgroup_fd; /* the recorder's; 0 unless tasks are selected by cgroup */
 	__u8 all_tasks;
 	__u8 lookup_fails_in_interrupts;
 	__u8 details; /* stacks, paths and futexes, which need Linux 5.18 */
@@ -86,6 +100,8 @@ struct capture_control {
 	__u32 snapshot_wanted;   /* set if a sweep found a wait whose stack nobody has taken */
 	__u64 open_calls_before; /* a sweep reports the calls in progress that began earlier */
 	__u64 recorder_pid_namespace;
+	__u64 cgroup_node;
+	__u64 cgroup_root;
 	__u32 recorder_pid_level;
 	__u32 recorder_tgid;
 	__u32 job_pid;
@@ -144,6 +160,7 @@ enum event_origin {
 	EVENT_ORIGIN_LAUNCHED,
 	EVENT_ORIGIN_EXISTING,
 	EVENT_ORIGIN_FOUND_LATE,
+	EVENT_ORIGIN_SEEN,
 };
 
 enum event_coverage {

@@ -169,6 +169,7 @@ struct inode {
 	struct timespec64 __i_mtime; /* until 6.10 */
 	__s64 i_mtime_sec;
 	__u32 i_mtime_nsec;
+	void *i_private;
 };
 
 struct qstr {
@@ -259,6 +260,30 @@ struct unix_sock {
 	struct sock *peer;
 };
 
+struct kernfs_node {
+	void *priv;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct css_set {
+	struct list_head cgrp_links;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -284,6 +309,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct fs_struct *fs;
 	struct files_struct *files;
+	struct css_set *cgroups;
 	struct thread_struct thread;
 	struct bpf_local_storage *bpf_storage;
 };

@@ -27,7 +27,7 @@ int BPF_PROG(on_fork, struct task_struct *child)
 	struct task_struct *current = bpf_get_current_task_btf();
 	const struct thread *parent = find_thread(current);
 
-	if (settings.all_tasks ? !is_selected(child) : !parent)
+	if (settings.all_tasks || settings.cgroup_fd ? !is_selected(child) : !parent)
 		return 0;
 
 	struct thread *thread = adopt(child, EVENT_ORIGIN_FORKED);
@@ -59,6 +59,17 @@ int BPF_PROG(on_fork, struct task_struct *child)
 	return 0;
 }
 
+/* The other threads of a process that moves as a whole are left to the next sweep. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+	struct thread *thread = adopt_if_selected(task);
+
+	if (thread && control.recording)
+		introduce(task, thread);
+	return 0;
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
@@ -68,7 +79,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	if (!thread && control.job_pid && visible_id(task) == control.job_pid &&
 	    is_selected(task)) {
 		thread = adopt(task, EVENT_ORIGIN_LAUNCHED);
-		if (thread && thread->origin == EVENT_ORIGIN_LAUNCHED) {
+		if (thread && thread->origin == EVENT_ORIGIN_LAUNCHED && traces(SOURCE_SYSCALLS)) {
 			thread->call_number = NR_EXECVE;
 			thread->call_class = CLASS_EXEC;
 			thread->call_start = thread->since;
@@ -147,8 +158,9 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
 	if (!event)
 		return 0;
-	event->coverage =
-		thread->knowledge == STATE_LOST ? EVENT_COVERAGE_AFTER_GAP : EVENT_COVERAGE_FULL;
+	if (traces(SOURCE_SCHED))
+		event->coverage = thread->knowledge == STATE_LOST ? EVENT_COVERAGE_AFTER_GAP
+								  : EVENT_COVERAGE_FULL;
 	event->ends_process = ends_process;
 	event->exit_status = process_exit_status(task);
 	submit(out);

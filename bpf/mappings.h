@@ -71,17 +71,24 @@ static __always_inline bool find_mapping(struct task_struct *task, __u64 address
 	return !bpf_find_vma(task, address, copy_area, mapping, 0);
 }
 
+static __always_inline bool changes_mappings(enum syscall_class class)
+{
+	return class == CLASS_MMAP || class == CLASS_MPROTECT;
+}
+
 /*
- * At the exit of an mmap() or mprotect() that succeeded. Unmapping is not followed: no code can run
- * at such an address again until one of these has said what is there now.
+ * At the exit of a call. Unmapping is not followed: no code can run at such an address again until
+ * mmap() or mprotect() has said what is there now.
  */
 static __always_inline void note_mapping(struct task_struct *task, const struct thread *thread,
-					 const struct pt_regs *regs, __u64 result)
+					 enum syscall_class class, const struct pt_regs *regs,
+					 __u64 result)
 {
-	if (!(syscall_argument(regs, 2) & PROT_EXEC))
+	if (!changes_mappings(class) || result >= (__u64)-MAX_ERRNO ||
+	    !(syscall_argument(regs, 2) & PROT_EXEC))
 		return;
 
-	const bool is_new = thread->call_class == CLASS_MMAP;
+	const bool is_new = class == CLASS_MMAP;
 	const __u64 start = is_new ? result : syscall_argument(regs, 0);
 	struct mapping mapping = { .start = start, .end = start + syscall_argument(regs, 1) };
 

@@ -11,6 +11,11 @@
 const volatile struct capture_settings settings = { 0 };
 volatile struct capture_control control;
 
+static __always_inline bool traces(enum event_source source)
+{
+	return settings.sources & source;
+}
+
 struct ring {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 16); /* the recorder chooses the real size */

@@ -31,7 +31,7 @@ static __always_inline void leave(const struct task_struct *task, struct thread 
 	thread->cpu_wait.leg_start = 0;
 	if (state == EVENT_STATE_RUNNABLE)
 		begin_cpu_wait(task, thread, now);
-	else if (state != EVENT_STATE_DEAD)
+	else if (state != EVENT_STATE_DEAD && traces(SOURCE_MEMORY))
 		check_stall_sleep(task, thread, now);
 	if (thread->introduced)
 		check_affinity(task, thread->key, &thread->affinity, now);

@@ -17,7 +17,7 @@ int snapshot(struct bpf_iter__task *context)
 		find_rank(task, true, &thread->rank);
 		send_rank(&thread->rank, thread->process, traced_since(thread));
 	}
-	if (task_is_on_cpu(task))
+	if (task_is_on_cpu(task) || !traces(SOURCE_STACKS))
 		return 0;
 
 	const __u64 reported = thread->reported_call_start;

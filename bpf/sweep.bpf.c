@@ -15,11 +15,13 @@ static __always_inline void identify_recorder(void)
 	control.recorder_tgid = recorder->tgid;
 	control.recorder_pid_level = level;
 	control.recorder_pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
+	if (settings.cgroup_fd)
+		identify_cgroup(recorder);
 }
 
 static __always_inline bool collect_state(const struct task_struct *task, struct thread *thread)
 {
-	if (thread->knowledge == STATE_CURRENT)
+	if (thread->knowledge == STATE_CURRENT || !traces(SOURCE_SCHED))
 		return true;
 
 	const struct outgoing out = reserve_vital(sizeof(struct state_event));
@@ -100,9 +102,9 @@ static __always_inline void collect(struct task_struct *task, struct thread *thr
 		introduce(task, thread);
 		if (!thread->introduced || !collect_state(task, thread))
 			control.sweep_incomplete = true;
-		if (!collect_open_call(task, thread))
+		if (traces(SOURCE_SYSCALLS) && !collect_open_call(task, thread))
 			control.sweep_incomplete = true;
-		if (control.recording)
+		if (control.recording && traces(SOURCE_SCHED))
 			check_affinity(task, thread->key, &thread->affinity, 0);
 		collect_stall(task, thread);
 	}
@@ -123,13 +125,12 @@ int sweep(struct bpf_iter__task *context)
 		identify_recorder();
 		return 0;
 	}
+	if (control.sweep_mode == SWEEP_ADOPT || (settings.cgroup_fd && control.recording))
+		(void)adopt_if_selected(task);
 
 	struct thread *thread = find_thread(task);
 
-	if (control.sweep_mode == SWEEP_ADOPT) {
-		if (!thread && !(task->flags & PF_EXITING) && is_selected(task))
-			adopt(task, EVENT_ORIGIN_FOUND_LATE);
-	} else if (thread) {
+	if (control.sweep_mode == SWEEP_COLLECT && thread) {
 		const char tick = 0;
 
 		collect(task, thread);

@@ -90,9 +90,8 @@ static __always_inline void note_result(struct task_struct *task, struct thread 
 				 file_at(task, class == CLASS_OPEN ? (__u64)result
 								   : syscall_argument(regs, 0)),
 				 class == CLASS_CONNECT);
-	else if ((class == CLASS_MMAP || class == CLASS_MPROTECT) &&
-		 (result >= 0 || result < -MAX_ERRNO))
-		note_mapping(task, thread, regs, result);
+	else
+		note_mapping(task, thread, class, regs, result);
 }
 
 /* Such a call is the tracer's own, and is not counted. */
@@ -173,8 +172,21 @@ int BPF_PROG(on_syscall_exit, struct pt_regs *regs, long result)
 		thread->call_phase = CALL_OUTSIDE;
 	else if (!finish_call(thread, now, result, flags))
 		return 0;
-	if (settings.details)
+	if (settings.details && traces(SOURCE_STACKS))
 		send_call_stack(task, thread, now);
+	return 0;
+}
+
+/* Stands in for the two above when stacks are taken but syscalls are not traced. */
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_mapping_call, struct pt_regs *regs, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const enum syscall_class class = class_of(table_number(task, saved_syscall_number(regs)));
+	const struct thread *thread = changes_mappings(class) ? find_thread(task) : NULL;
+
+	if (thread && control.recording)
+		note_mapping(task, thread, class, regs, result);
 	return 0;
 }
 

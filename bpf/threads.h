@@ -3,6 +3,7 @@
 #define BPF_THREADS_H
 
 #include "bpf/affinity.h"
+#include "bpf/cgroups.h"
 #include "bpf/output.h"
 #include "bpf/rank.h"
 
@@ -185,6 +186,8 @@ static __always_inline bool is_selected(const struct task_struct *task)
 		return false;
 	if (settings.all_tasks)
 		return visible_id(task);
+	if (settings.cgroup_fd)
+		return is_in_cgroup(task) && visible_id(task);
 	for (int i = 0; i < MAX_ANCESTORS; i++) {
 		const __u32 pid = visible_pid(task);
 
@@ -224,6 +227,14 @@ static __always_inline struct thread *adopt(struct task_struct *task, enum event
 	else if (thread->origin == EVENT_ORIGIN_FORKED)
 		thread->call_phase = CALL_NEWBORN;
 	return thread;
+}
+
+/* NULL if it is traced already, or is not to be. */
+static __always_inline struct thread *adopt_if_selected(struct task_struct *task)
+{
+	if (find_thread(task) || (task->flags & PF_EXITING) || !is_selected(task))
+		return NULL;
+	return adopt(task, EVENT_ORIGIN_FOUND_LATE);
 }
 
 static __always_inline __u64 traced_since(const struct thread *thread)
@@ -293,9 +304,15 @@ static __always_inline void introduce(const struct task_struct *task, struct thr
 	event->origin = thread->origin;
 	event->time = traced_since(thread);
 	event->creator = thread->creator;
+	/* Without states, only a time before the start can say that it is older. */
+	if (!traces(SOURCE_SCHED)) {
+		event->origin = EVENT_ORIGIN_SEEN;
+		event->time -= !thread->since;
+	}
 	submit(out);
 	thread->introduced = true;
-	check_affinity(task, thread->key, &thread->affinity, traced_since(thread));
+	if (traces(SOURCE_SCHED))
+		check_affinity(task, thread->key, &thread->affinity, traced_since(thread));
 	if (thread->key != thread->process)
 		return;
 	send_rank(&thread->rank, thread->process, traced_since(thread));

@@ -12,6 +12,8 @@
 
 static __always_inline bool is_inside_call(struct task_struct *task, const struct thread *thread)
 {
+	if (!traces(SOURCE_SYSCALLS))
+		return false;
 	if (thread->call_phase == CALL_UNKNOWN)
 		return saved_syscall_number((const struct pt_regs *)bpf_task_pt_regs(task)) >= 0;
 	/* A yield gets no row that could carry a stack. */
@@ -36,7 +38,8 @@ static __always_inline void note_leaving(void *context, struct task_struct *task
 	    (state != EVENT_STATE_BLOCKED || now - thread->arrived > SAME_FAULT_NS))
 		thread->blocked_lately = 0;
 	thread->left_blocked = state == EVENT_STATE_BLOCKED;
-	if ((task->flags & (PF_KTHREAD | PF_EXITING)) || is_inside_call(task, thread))
+	if (!traces(SOURCE_STACKS) || (task->flags & (PF_KTHREAD | PF_EXITING)) ||
+	    is_inside_call(task, thread))
 		return;
 
 	const struct stack_request request = {
@@ -59,7 +62,7 @@ static __always_inline void note_arriving(struct task_struct *task, struct threa
 	thread->arrived = now;
 	if (thread->left_blocked)
 		thread->blocked_lately += waited;
-	if (waited < LONG_WAIT_NS || waited <= thread->longest_wait ||
+	if (!traces(SOURCE_STACKS) || waited < LONG_WAIT_NS || waited <= thread->longest_wait ||
 	    !is_inside_call(task, thread))
 		return;
 

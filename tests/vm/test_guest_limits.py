@@ -135,9 +135,11 @@ def test_throttled_time_matches_cgroup_v1(guest):
 
 
 @in_guest(THRASHING)
-def test_a_thrashing_job_reclaims_and_waits_for_refaults(guest):
+def test_a_thrashing_job_reclaims_and_waits_for_refaults(guest, series):
     stalled = stalls(guest.trace())
-    assert set(stalled) == {"cgroup-limit", "other"}
+    assert "cgroup-limit" in stalled
+    # Linux 6.1 does not take these refaults for thrashing, nor counts them as pressure.
+    assert "other" in stalled or series == "6.1"
     assert 0.5 < sum(stalled.values()) / pressure_ns(guest) < 1.5
 
 

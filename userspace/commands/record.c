@@ -9,6 +9,7 @@
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
 #include "userspace/record/recorder.h"
+#include "userspace/record/sources.h"
 #include "userspace/record/sudo_front.h"
 #include "userspace/record/sudo_recorder.h"
 #include "userspace/record/sudo_start.h"
@@ -22,9 +23,10 @@
 static const char usage[] =
 	"usage: gtrace record [FLAGS] [--] CMD..     a command and all its descendants\n"
 	"       gtrace record [FLAGS] -p PID,..      running processes and their descendants\n"
+	"       gtrace record [FLAGS] --cgroup PATH  a container or Slurm job: a cgroup and those below\n"
 	"       gtrace record [FLAGS] -a             every task in this PID namespace\n"
 	"\n"
-	"With -p or -a, recording lasts until Ctrl-C, the end of -d, or the end of CMD if one is given.\n"
+	"The last three record until Ctrl-C, the end of -d, or the end of CMD if one is given.\n"
 	"\n"
 	"  -o, --output FILE       default " DEFAULT_TRACE
 	"; expands %h (host), %p (pid), %q{VAR}, %%\n"
@@ -33,6 +35,7 @@ static const char usage[] =
 	"  -F, --freq HZ           CPU samples a second on each CPU (default 199; 0 for none)\n"
 	"      --min-duration TIME calls that sleep or take this long get a row (default 10us;\n"
 	"                          0 keeps all); every call is counted regardless\n"
+	"      --trace SOURCES     record only some of sched,syscalls,stacks,samples,faults,memory,cuda\n"
 	"      --no-cuda           leave CUDA and NVTX alone\n"
 	"      --cuda-allocations  also record CUDA's allocations and releases of memory\n"
 	"      --cuda-stacks       also record the stack of each CUDA launch, copy and wait\n"
@@ -41,7 +44,7 @@ static const char usage[] =
 	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
 	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
 	"      --sudo              have sudo raise the recorder alone; CMD runs as it would without\n"
-	"  -g                      accepted, as in perf; stacks are always on\n"
+	"  -g                      accepted, as in perf; stacks are on by default\n"
 	"  -v, --verbose           show libbpf's messages\n"
 	"\n"
 	"Exits with CMD's status, or 125 if gtrace itself fails.\n"
@@ -53,6 +56,8 @@ static const char usage[] =
 
 enum {
 	OPTION_MIN_DURATION = 256,
+	OPTION_CGROUP,
+	OPTION_TRACE,
 	OPTION_NO_CUDA,
 	OPTION_CUDA_ALLOCATIONS,
 	OPTION_CUDA_STACKS,
@@ -65,6 +70,8 @@ enum {
 static const struct option flags[] = {
 	{ "all-cpus", no_argument, NULL, 'a' },
 	{ "pid", required_argument, NULL, 'p' },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "trace", required_argument, NULL, OPTION_TRACE },
 	{ "output", required_argument, NULL, 'o' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "delay", required_argument, NULL, 'D' },
@@ -126,6 +133,11 @@ static int parse_flag(int flag, struct record_options *options)
 		return 0;
 	case 'p':
 		return arguments_pids("-p", optarg, &options->pids, &options->pid_count);
+	case OPTION_CGROUP:
+		options->cgroup = optarg;
+		return 0;
+	case OPTION_TRACE:
+		return sources_parse(optarg, &options->sources);
 	case 'o':
 		options->output = optarg;
 		return 0;
@@ -172,6 +184,25 @@ static int parse_flag(int flag, struct record_options *options)
 	}
 }
 
+static int settle_sources(struct record_options *options)
+{
+	const struct gpu_options *const gpu = &options->gpu;
+	const unsigned int left_out = options->sources ? SOURCES_ALL & ~options->sources : 0;
+
+	if (options->no_cuda && (options->sources & SOURCE_CUDA))
+		return refuse("--no-cuda contradicts --trace cuda; leave out one or the other");
+	if ((left_out & SOURCE_CUDA) && (gpu->allocations || gpu->stacks || gpu->has_range))
+		return refuse("the CUDA flags need that source; add cuda to --trace");
+	if (gpu->stacks && (left_out & (SOURCE_SYSCALLS | SOURCE_STACKS)))
+		return refuse("--cuda-stacks needs syscalls and stacks; add both to --trace");
+	options->capture.left_out = left_out;
+	if (left_out & SOURCE_CUDA)
+		options->no_cuda = true;
+	if (left_out & SOURCE_SAMPLES)
+		options->capture.sample_hz = 0;
+	return 0;
+}
+
 static int parse(int argc, char **argv, struct record_options *options)
 {
 	for (int flag; (flag = arguments_next(argc, argv, "+:ap:o:d:D:F:gvh", flags)) != -1;) {
@@ -183,6 +214,11 @@ static int parse(int argc, char **argv, struct record_options *options)
 	options->command = optind < argc ? argv + optind : NULL;
 	if (options->capture.all_tasks && options->pid_count)
 		return refuse("-a includes every process; leave out either it or -p");
+	if (options->cgroup && (options->capture.all_tasks || options->pid_count))
+		return refuse(
+			"--cgroup chooses the tasks by itself; leave out either it, or -a and -p");
+	if (settle_sources(options))
+		return -EINVAL;
 	if (options->gpu.has_range && options->delay)
 		return refuse(
 			"-D and --capture-range both choose the start; leave out one of them");
@@ -190,14 +226,16 @@ static int parse(int argc, char **argv, struct record_options *options)
 	    (options->gpu.allocations || options->gpu.stacks || options->gpu.has_range))
 		return refuse(
 			"--no-cuda rules out the other CUDA flags; leave out one or the other");
-	if (!options->command && !options->capture.all_tasks && !options->pid_count)
-		return refuse("nothing to record; give a command, -p PID or -a");
+	if (!options->command && !options->capture.all_tasks && !options->pid_count &&
+	    !options->cgroup)
+		return refuse("nothing to record; give a command, -p PID, --cgroup PATH or -a");
 	return 0;
 }
 
 static int run(struct record_options *options, char *const *arguments)
 {
-	options->capture.can_do_without = !options->no_cuda && !options->capture.all_tasks;
+	options->capture.can_do_without =
+		!options->no_cuda && !options->capture.all_tasks && !options->cgroup;
 	options->capture.only_attaches = options->pid_count;
 	if (options->sudo_link)
 		return sudo_recorder_run(options, options->sudo_link);

@@ -118,6 +118,8 @@ static int prepare(struct capture *capture, const struct capture_options *option
 		.wake_mark = rings_wake_mark(event_ring),
 		.stack_wake_mark = rings_wake_mark(stack_ring),
 		.page_size = (__u64)getpagesize(),
+		.sources = SOURCES_ALL & ~options->left_out,
+		.cgroup_fd = (__u32)options->cgroup_fd,
 		.all_tasks = options->all_tasks,
 	};
 	int error = kernel_probe(&settings);
@@ -130,11 +132,12 @@ static int prepare(struct capture *capture, const struct capture_options *option
 	if (error)
 		return error;
 	capture->knows_wake_source = settings.hardirq_mask;
-	capture->selects_any = options->all_tasks;
+	capture->selects_any = options->all_tasks || options->cgroup_fd;
 	capture->control = programs_control(capture->programs);
 	capture->control->epoch = 1;
-	capture->details = (struct details){ capture->programs, capture->sink,
-					     .sample_hz = options->sample_hz };
+	capture->details =
+		(struct details){ capture->programs, capture->sink, .sample_hz = options->sample_hz,
+				  .sources = settings.sources };
 	error = open_rings(capture, event_ring, settings.details ? stack_ring : 0);
 	if (!error)
 		error = programs_attach(capture->programs, PROGRAMS_ITERATORS);

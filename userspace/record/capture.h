@@ -16,6 +16,8 @@
 
 struct capture_options {
 	bool all_tasks;
+	int cgroup_fd;         /* selects the tasks in that directory and below, unless it is 0 */
+	unsigned int left_out; /* the SOURCE_ bits that --trace did not name */
 	bool verbose;
 	bool can_do_without;    /* the recording is worth making with no kernel events */
 	bool only_attaches;     /* to running jobs, which must then have the injection already */

@@ -41,14 +41,19 @@ static int start_sampling(struct details *details)
 	return explain_refusal(details, "samples-unavailable", "CPU samples", refusal);
 }
 
-static int start_all(struct details *details, int spool_fd)
+static int start_faults(struct details *details)
 {
 	const int refusal = perf_events_add_major_faults(
 		&details->perf_events, programs_fd(details->programs, "on_major_fault"));
-	int error = refusal ? explain_refusal(details, "faults-unavailable", "page faults", refusal)
-			    : 0;
 
-	if (!error)
+	return refusal ? explain_refusal(details, "faults-unavailable", "page faults", refusal) : 0;
+}
+
+static int start_all(struct details *details, int spool_fd)
+{
+	int error = details->sources & SOURCE_FAULTS ? start_faults(details) : 0;
+
+	if (!error && (details->sources & SOURCE_SAMPLES))
 		error = start_sampling(details);
 	return error ? error : stack_worker_start(details->worker, spool_fd);
 }

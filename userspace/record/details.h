@@ -15,13 +15,14 @@ struct details {
 	const struct programs *programs;
 	const struct record_sink *sink;
 	unsigned int sample_hz;
+	unsigned int sources;
 
 	struct stack_worker *worker; /* NULL if the kernel is too old */
 	struct perf_events perf_events;
 	bool worker_left_behind; /* and still using the programs */
 };
 
-/* The first three fields are the caller's to set. */
+/* The first four fields are the caller's to set. */
 int details_open(struct details *details, size_t ring_size);
 
 int details_start(struct details *details, int spool_fd);

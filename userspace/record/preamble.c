@@ -9,6 +9,7 @@
 #include "correlate/macros.h"
 #include "userspace/commands/commands.h"
 #include "userspace/record/diagnose.h"
+#include "userspace/record/sources.h"
 #include "userspace/shell_quote.h"
 
 /* As it would be typed into a shell. */
@@ -32,11 +33,15 @@ static int write_command(const struct record_sink *sink, char *const *command)
 	return error;
 }
 
-static int explain_missing_cuda(const struct record_sink *sink,
-				const struct record_options *options)
+static int describe_sources(const struct record_sink *sink, const struct record_options *options)
 {
-	if (!options->no_cuda)
-		return 0;
+	const unsigned int left_out = options->capture.left_out;
+	const unsigned int off = left_out | (options->no_cuda ? SOURCE_CUDA : 0U) |
+				 (options->capture.sample_hz ? 0U : SOURCE_SAMPLES);
+	const int error = sources_describe(sink, SOURCES_ALL & ~off, left_out);
+
+	if (error || !options->no_cuda || (left_out & SOURCE_CUDA))
+		return error;
 	return diagnose(sink, SEVERITY_INFO, "cuda-off",
 			"CUDA and NVTX were not recorded, because of --no-cuda");
 }
@@ -45,6 +50,8 @@ static const char *scope(const struct record_options *options)
 {
 	if (options->capture.all_tasks)
 		return "all";
+	if (options->cgroup)
+		return "cgroup";
 	return options->pid_count ? "pids" : "command";
 }
 
@@ -64,7 +71,11 @@ int preamble_write(const struct record_sink *sink, const struct record_options *
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(entries); i++)
 		error = record_put(sink, &(struct record){ RECORD_META, .meta = entries[i] });
+	if (!error && options->cgroup)
+		error = record_put(
+			sink,
+			&(struct record){ RECORD_META, .meta = { "cgroup", options->cgroup, 0 } });
 	if (!error && options->command)
 		error = write_command(sink, options->command);
-	return error ? error : explain_missing_cuda(sink, options);
+	return error ? error : describe_sources(sink, options);
 }

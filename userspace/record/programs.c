@@ -22,37 +22,43 @@ enum need {
 	NEEDS_DETAILS,
 	NEEDS_MEMORY_CGROUPS,
 	NEEDS_COMPACTION,
+	NEEDS_CHOSEN_CGROUP,
+	NEEDS_NO_SYSCALL_HOOKS,
 };
 
 static const struct {
 	const char *name;
 	enum program_group group;
 	enum need need;
+	unsigned int sources; /* it is loaded if any of these is on */
 } program_table[] = {
-	[ITERATOR_SWEEP] = { "sweep", PROGRAMS_ITERATORS, NEEDS_NOTHING },
-	[ITERATOR_SNAPSHOT] = { "snapshot", PROGRAMS_ITERATORS, NEEDS_DETAILS },
-	{ "on_fork", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
-	{ "on_exec", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
-	{ "on_rename", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
-	{ "on_last_syscall", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
-	{ "on_exit", PROGRAMS_LIFECYCLE, NEEDS_NOTHING },
-	{ "on_switch", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_wake", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_first_wake", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_migrate", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_reclaim", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_reclaim_end", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_node_reclaim", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_node_reclaim_end", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_limit_reclaim", PROGRAMS_EVENTS, NEEDS_MEMORY_CGROUPS },
-	{ "on_limit_reclaim_end", PROGRAMS_EVENTS, NEEDS_MEMORY_CGROUPS },
-	{ "on_compaction", PROGRAMS_EVENTS, NEEDS_COMPACTION },
-	{ "on_compaction_end", PROGRAMS_EVENTS, NEEDS_COMPACTION },
-	{ "on_syscall_enter", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_syscall_exit", PROGRAMS_EVENTS, NEEDS_NOTHING },
-	{ "on_signal", PROGRAMS_JOB_SIGNALS, NEEDS_NOTHING },
-	{ "on_sample", PROGRAMS_PERF, NEEDS_DETAILS },
-	{ "on_major_fault", PROGRAMS_PERF, NEEDS_DETAILS },
+	[ITERATOR_SWEEP] = { "sweep", PROGRAMS_ITERATORS, NEEDS_NOTHING, SOURCES_ALL },
+	[ITERATOR_SNAPSHOT] = { "snapshot", PROGRAMS_ITERATORS, NEEDS_DETAILS, SOURCES_ALL },
+	{ "on_fork", PROGRAMS_LIFECYCLE, NEEDS_NOTHING, SOURCES_ALL },
+	{ "on_cgroup_move", PROGRAMS_LIFECYCLE, NEEDS_CHOSEN_CGROUP, SOURCES_ALL },
+	{ "on_exec", PROGRAMS_LIFECYCLE, NEEDS_NOTHING, SOURCES_ALL },
+	{ "on_rename", PROGRAMS_LIFECYCLE, NEEDS_NOTHING, SOURCES_ALL },
+	{ "on_last_syscall", PROGRAMS_LIFECYCLE, NEEDS_NOTHING, SOURCE_SYSCALLS },
+	{ "on_exit", PROGRAMS_LIFECYCLE, NEEDS_NOTHING, SOURCES_ALL },
+	{ "on_switch", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SCHED },
+	{ "on_wake", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SCHED },
+	{ "on_first_wake", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SCHED },
+	{ "on_migrate", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SCHED },
+	{ "on_reclaim", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_MEMORY },
+	{ "on_reclaim_end", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_MEMORY },
+	{ "on_node_reclaim", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_MEMORY },
+	{ "on_node_reclaim_end", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_MEMORY },
+	{ "on_limit_reclaim", PROGRAMS_EVENTS, NEEDS_MEMORY_CGROUPS, SOURCE_MEMORY },
+	{ "on_limit_reclaim_end", PROGRAMS_EVENTS, NEEDS_MEMORY_CGROUPS, SOURCE_MEMORY },
+	{ "on_compaction", PROGRAMS_EVENTS, NEEDS_COMPACTION, SOURCE_MEMORY },
+	{ "on_compaction_end", PROGRAMS_EVENTS, NEEDS_COMPACTION, SOURCE_MEMORY },
+	{ "on_syscall_enter", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SYSCALLS },
+	{ "on_syscall_exit", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SYSCALLS },
+	{ "on_mapping_call", PROGRAMS_EVENTS, NEEDS_NO_SYSCALL_HOOKS,
+	  SOURCE_STACKS | SOURCE_SAMPLES },
+	{ "on_signal", PROGRAMS_JOB_SIGNALS, NEEDS_NOTHING, SOURCES_ALL },
+	{ "on_sample", PROGRAMS_PERF, NEEDS_DETAILS, SOURCE_SAMPLES },
+	{ "on_major_fault", PROGRAMS_PERF, NEEDS_DETAILS, SOURCE_FAULTS },
 };
 
 #define BATCH_MAX 64
@@ -95,6 +101,10 @@ static bool is_met(enum need need, const struct capture_settings *settings)
 		return settings->has_memory_cgroups;
 	case NEEDS_COMPACTION:
 		return settings->has_compaction;
+	case NEEDS_CHOSEN_CGROUP:
+		return settings->cgroup_fd;
+	case NEEDS_NO_SYSCALL_HOOKS:
+		return settings->details && !(settings->sources & SOURCE_SYSCALLS);
 	default:
 		return true;
 	}
@@ -122,7 +132,8 @@ static int load(struct programs *programs, const struct capture_settings *settin
 						 (__u32)MAX(target_count, 1));
 	for (size_t i = 0; !error && i < ARRAY_SIZE(program_table); i++)
 		error = bpf_program__set_autoload(find_program(programs, i),
-						  is_met(program_table[i].need, settings));
+						  (program_table[i].sources & settings->sources) &&
+							  is_met(program_table[i].need, settings));
 	if (!error)
 		error = bpf_object__load(programs->object);
 	if (error)

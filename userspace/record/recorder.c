@@ -74,13 +74,19 @@ static bool wakes_job(void *context, pid_t pid)
 	return recorder->options->capture.all_tasks || capture_traces(recorder->capture, pid);
 }
 
+/* Then a command only times the recording. */
+static bool attaches(const struct record_options *options)
+{
+	return options->pid_count || options->cgroup;
+}
+
 static int open_gpu(struct recorder *recorder)
 {
 	const struct record_options *const options = recorder->options;
 	struct gpu_options gpu = options->gpu;
 
-	gpu.launches_nothing = !options->command || options->pid_count;
-	if (options->capture.all_tasks || options->pid_count) {
+	gpu.launches_nothing = !options->command || attaches(options);
+	if (options->capture.all_tasks || attaches(options)) {
 		gpu.wakes = wakes_job;
 		gpu.context = recorder;
 	}
@@ -105,6 +111,7 @@ static int open_sources(struct recorder *recorder)
 static int prepare(struct recorder *recorder)
 {
 	const struct record_options *const options = recorder->options;
+	struct capture_options capture = options->capture;
 	int error;
 
 	recorder->signal_fd = inheritance_take_over(&recorder->inheritance);
@@ -117,8 +124,11 @@ static int prepare(struct recorder *recorder)
 		error = caller_assume_file_access(&recorder->caller);
 	if (!error)
 		error = targets_open(&recorder->targets, options->pids, options->pid_count);
+	if (!error && options->cgroup)
+		error = targets_open_cgroup(&recorder->targets, options->cgroup);
+	capture.cgroup_fd = recorder->targets.cgroup_fd;
 	if (!error)
-		error = capture_open(&options->capture, options->pid_count, &recorder->sink,
+		error = capture_open(&capture, options->pid_count, &recorder->sink,
 				     &recorder->capture);
 	if (!error)
 		error = open_spool(recorder);
@@ -130,10 +140,10 @@ static bool launch(struct recorder *recorder)
 	const struct record_options *const options = recorder->options;
 	const struct job_setup setup = {
 		.command = options->command,
-		.is_target = !options->pid_count && !options->capture.all_tasks,
+		.is_target = !attaches(options) && !options->capture.all_tasks,
 		.caller = &recorder->caller,
 		.inheritance = &recorder->inheritance,
-		.gpu = options->pid_count ? NULL : recorder->gpu,
+		.gpu = attaches(options) ? NULL : recorder->gpu,
 		.front_link = options->front_link,
 	};
 

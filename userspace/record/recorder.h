@@ -9,9 +9,11 @@ struct record_options {
 	char **command; /* NULL if none */
 	pid_t *pids;
 	size_t pid_count;
+	const char *cgroup; /* NULL if none */
 	const char *output;
 	uint64_t duration; /* 0 is no limit */
 	uint64_t delay;
+	unsigned int sources; /* that --trace named; 0 if it was not given */
 	bool no_cuda;
 	bool sudo;
 	const char *sudo_link; /* given only to the recorder that --sudo starts */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "userspace/message.h"
+#include "userspace/record/cgroup_path.h"
 
 static void explain(pid_t pid, int error)
 {
@@ -40,8 +41,20 @@ int targets_open(struct targets *targets, const pid_t *pids, size_t count)
 	return 0;
 }
 
+int targets_open_cgroup(struct targets *targets, const char *path)
+{
+	const int fd = cgroup_path_open(path);
+
+	if (fd < 0)
+		return fd;
+	targets->cgroup_fd = fd;
+	return 0;
+}
+
 bool targets_have_exited(const struct targets *targets)
 {
+	if (targets->cgroup_fd)
+		return faccessat(targets->cgroup_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
 	return targets->count && poll(targets->alive, targets->count, 0) == (int)targets->count;
 }
 
@@ -49,6 +62,8 @@ void targets_close(struct targets *targets)
 {
 	for (size_t i = 0; i < targets->count; i++)
 		(void)close(targets->alive[i].fd);
+	if (targets->cgroup_fd)
+		(void)close(targets->cgroup_fd);
 	free(targets->alive);
 	*targets = (struct targets){ 0 };
 }

@@ -1,4 +1,7 @@
-/* The processes given with -p. They are held by pidfd, so a reused pid is not mistaken for one. */
+/*
+ * The processes given with -p, or the cgroup given with --cgroup. Both are held by descriptor, so
+ * that a reused pid or name is not mistaken for one.
+ */
 #ifndef USERSPACE_RECORD_TARGETS_H
 #define USERSPACE_RECORD_TARGETS_H
 
@@ -10,12 +13,14 @@
 struct targets {
 	struct pollfd *alive;
 	size_t count;
+	int cgroup_fd;
 };
 
-/* On failure it prints one line and returns a negative errno. Close it either way. */
+/* On failure these print one line and return a negative errno. Close it either way. */
 int targets_open(struct targets *targets, const pid_t *pids, size_t count);
+int targets_open_cgroup(struct targets *targets, const char *path);
 
-/* False if there never were any. */
+/* Or the cgroup has been removed. False if there never were any. */
 bool targets_have_exited(const struct targets *targets);
 
 void targets_close(struct targets *targets);

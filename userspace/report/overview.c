@@ -39,6 +39,7 @@ static const char facts_sql[] =
 	"  CASE " SQL_META("scope")
 	"    WHEN 'all'"
 	"      THEN 'the whole system' || ifnull(' during ' || " SQL_META("command") ", '')"
+	"    WHEN 'cgroup' THEN 'the cgroup ' || " SQL_META("cgroup")
 	"    WHEN 'pids' THEN 'running processes'"
 	"    ELSE ifnull(" SQL_META("command") ", 'a job') END"
 	"  || ifnull(', imported from ' || " SQL_META("source") ", ''),"
