@@ -304,7 +304,7 @@ const struct place *callstack_python(const struct callstack *stack)
 /* Nothing marks a library as somebody else's, but users rarely have a library's source lines. */
 static int nearness(const struct place *place)
 {
-	if (place->kind == PLACE_TRUNCATED || place->kind == PLACE_KERNEL)
+	if (place->is_nameless || place->kind == PLACE_KERNEL)
 		return 0;
 	if (place->owner != OWNER_PROGRAM)
 		return (int)place->owner;

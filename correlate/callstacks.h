@@ -45,7 +45,7 @@ size_t callstack_caller(const struct callstack *stack, const char *function);
 /* The same, but past the language's standard library if the program's own code called that. */
 size_t callstack_site(const struct callstack *stack, const char *function);
 
-/* The nearest that the stack has to a line of the user's own. NULL if it has only the kernel's. */
+/* The nearest that the stack has to a line of the user's own. NULL if it names no such place. */
 const struct place *callstack_own_place(const struct callstack *stack);
 
 /* The innermost Python frame, of the user's own files if it has one. NULL if there is none. */

@@ -15,6 +15,19 @@ RANKS = "kineto_nccl128_rank0.json.gz", "kineto_nccl128_rank1.json.gz"
 NSYS = POWER_ITERATION, GAUSSIAN, TRANSFORMER, GRAPH
 ALL = *NSYS, A100, *RANKS
 
+US = 1000
+
+# For the two ranks, span and idle time are those of HolisticTraceAnalysis.
+SPAN_AND_BUSY = {
+    POWER_ITERATION: (1790613909, 1132064724),
+    GAUSSIAN: (905579193, 840952942),
+    TRANSFORMER: (2480759498, 1799183514),
+    GRAPH: (186815, 7808),
+    A100: (1231461 * US, 438424 * US),
+    RANKS[0]: (1222847 * US, (1222847 - 675191) * US),
+    RANKS[1]: (1231186 * US, (1231186 - 651136) * US),
+}
+
 # Before any test changes directory.
 FOLDER = Path(os.environ["GTRACE_TEST_DATA"]).resolve() if os.getenv("GTRACE_TEST_DATA") else None
 

@@ -78,9 +78,9 @@ class Timeline:
         for key, value in values.items():
             self.insert("property", key=key, value=value)
 
-    def process(self, pid, comm, traced=True):
+    def process(self, pid, comm, traced=True, **columns):
         """Returns its first thread."""
-        process_id = self.insert("process", pid=pid, comm=comm, traced=traced)
+        process_id = self.insert("process", pid=pid, comm=comm, traced=traced, **columns)
         return self.thread(Thread(None, process_id), pid, comm, traced)
 
     def thread(self, sibling, tid, comm, traced=True, label=None):

@@ -48,7 +48,6 @@ static const struct rule kernel_functions[] = {
 	  STACK_IN_STORAGE },
 	{ "@(tcp_|udp_|udpv6_|inet_|inet6_)*", STACK_IN_NETWORK },
 	{ "*@(rwsem_down_|mutex_lock)*", STACK_ON_KERNEL_LOCK },
-	{ "@(bpf_prog_*|bpf_trace_run*)", STACK_IN_TRACER },
 };
 
 static const struct rule native_functions[] = {

@@ -19,6 +19,7 @@ struct piece {
 	struct blame blame; /* unless it is final, what holds if `other` leads nowhere */
 	struct link link;   /* the thread itself */
 	int64_t other;
+	int64_t lock; /* tells it from other locks; 0 if nothing does */
 
 	/* Of a wait, whatever part of it the piece is. */
 	int64_t began;

@@ -24,7 +24,8 @@ static const struct {
 		"duration_ns, state, waker_id, wake_source, ifnull(behind_id, preempted_by_id),"
 		" throttled_ns, ifnull(cpu, " SQL_NULL ")", "thread_state", "start_ns", ""),
 	[SERIES_SYSCALL] = SERIES(
-		"duration_ns, name_id, ifnull(ret, " SQL_NULL "), file_id", "syscall", "start_ns", ""),
+		"duration_ns, name_id, ifnull(ret, " SQL_NULL "), file_id, futex", "syscall",
+		"start_ns", ""),
 	[SERIES_WAIT_STACK] = SERIES(
 		"duration_ns, stack_id, function_id", "wait_stack", "start_ns", ""),
 	[SERIES_SAMPLE] = SERIES("0, stack_id", "sample", "time_ns", ""),

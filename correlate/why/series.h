@@ -36,7 +36,7 @@ struct span {
 			int64_t state, waker, wake_source, rival, throttled_ns, cpu;
 		} state;
 		struct {
-			int64_t name, result, file;
+			int64_t name, result, file, futex;
 		} syscall;
 		struct {
 			int64_t id, function;

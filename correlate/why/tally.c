@@ -42,11 +42,30 @@ static struct tally_entry *find_or_add(struct tally *tally, struct blame blame)
 	return entry;
 }
 
+static void end_run(struct cause_total *total)
+{
+	if (total->run.ns >= total->worst.ns)
+		total->worst = total->run;
+	total->run.ns = 0;
+}
+
+static void extend_run(struct cause_total *total, int64_t start, int64_t end)
+{
+	const struct stretch both = { MIN(total->run.start, start), MAX(total->run.end, end),
+				      total->run.ns + end - start };
+
+	if (total->run.ns && both.end - both.start <= 2 * both.ns) {
+		total->run = both;
+		return;
+	}
+	end_run(total);
+	total->run = (struct stretch){ start, end, end - start };
+}
+
 void tally_add(struct tally *tally, struct store *store, const struct blame *blame,
 	       const struct chain *chain, int64_t start, int64_t end)
 {
 	struct tally_entry *const entry = find_or_add(tally, *blame);
-	struct stretch *const current = &tally->causes[blame->cause].current;
 	const int64_t ns = end - start;
 
 	/* Only the instances of a range, in a damaged trace, can add up to this much. */
@@ -62,11 +81,8 @@ void tally_add(struct tally *tally, struct store *store, const struct blame *bla
 		entry->longest_ns = ns;
 		entry->chain = *chain;
 	}
-	if (current->ns)
-		*current = (struct stretch){ MIN(current->start, start), MAX(current->end, end),
-					     current->ns + ns };
-	else
-		*current = (struct stretch){ start, end, ns };
+	tally->causes[blame->cause].ns += ns;
+	extend_run(&tally->causes[blame->cause], start, end);
 	tally->causes_in_episode |= 1U << blame->cause;
 }
 
@@ -75,11 +91,8 @@ void tally_end_episode(struct tally *tally)
 	for (uint32_t left = tally->causes_in_episode; left; left &= left - 1) {
 		struct cause_total *const total = &tally->causes[__builtin_ctz(left)];
 
-		total->ns += total->current.ns;
 		total->count++;
-		if (total->current.ns >= total->worst.ns)
-			total->worst = total->current;
-		total->current.ns = 0;
+		end_run(total);
 	}
 	tally->causes_in_episode = 0;
 	tally->episode++;

@@ -1,6 +1,7 @@
 /*
  * Time added up by blame. It comes in episodes, such as the gaps of a GPU: a cause's count is of
- * the episodes that it had a part in, and its worst is the one in which it had the largest.
+ * the episodes that it had a part in. Its worst is its longest run within one, and a run may have
+ * holes, up to half of it.
  */
 #ifndef CORRELATE_WHY_TALLY_H
 #define CORRELATE_WHY_TALLY_H
@@ -28,7 +29,7 @@ struct cause_total {
 	int64_t ns;
 	int64_t count;
 	struct stretch worst;
-	struct stretch current;
+	struct stretch run;
 };
 
 /* All zeros is an empty tally. */

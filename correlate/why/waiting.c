@@ -182,6 +182,7 @@ static void judge_lock(struct evidence *evidence, struct piece *piece, const str
 	piece->blame.thread = holder;
 	piece->blame.stack = piece->blame.name = 0;
 	piece->other = holder;
+	piece->lock = reason == REASON_GIL ? -1 : wait->call.syscall.futex ?: wait->call.syscall.file;
 	if (history_facts(&evidence->history, holder).is_traced)
 		piece->verdict = VERDICT_LOCKED;
 }

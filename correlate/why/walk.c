@@ -8,8 +8,8 @@
 #define CATCH_UP_PIECES_MAX 100000
 /* A thread that waits again this soon after a time-out has only polled. */
 #define POLL_AGAIN_NS (2 * MILLISECOND)
-/* Holders and late ranks are explained within a piece, and can have their own. */
-#define NESTING_MAX 4
+/* Holders and late ranks are explained within a piece, and can have waited for others. */
+#define NESTING_MAX 128
 
 /* What holds for all that is found on behalf of one waiter. */
 struct brief {
@@ -17,6 +17,7 @@ struct brief {
 	enum cause cause; /* CAUSES, or what every reason counts as */
 	int64_t process;  /* the explained thread's */
 	bool stays;       /* the thread is the culprit, whatever it was doing */
+	int64_t lock;     /* that it is taken to hold */
 	unsigned int depth;
 };
 
@@ -66,6 +67,7 @@ static void explain_other(struct walk *walk, const struct brief *brief, const st
 		.cause = brief->cause == CAUSES ? cause : brief->cause,
 		.process = brief->process,
 		.stays = piece->verdict == VERDICT_LOCKED,
+		.lock = piece->lock,
 		.depth = brief->depth + 1,
 	};
 
@@ -86,6 +88,13 @@ static void account(struct walk *walk, const struct brief *brief, const struct p
 
 	if (late) {
 		explain_other(walk, brief, piece, late, CAUSE_COLLECTIVE);
+	} else if (piece->lock && piece->lock == brief->lock && piece->verdict == VERDICT_LOCKED &&
+		   brief->depth < NESTING_MAX) {
+		/* It was only ahead in the queue, and so somebody else had the lock. */
+		struct brief same = *brief;
+
+		same.depth++;
+		explain(walk, &same, piece->other, piece->start, piece->end);
 	} else if (goes_on && piece->verdict == VERDICT_LOCKED) {
 		const bool is_cause =
 			piece->blame.reason != REASON_GIL ||

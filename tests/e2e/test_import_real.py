@@ -48,17 +48,6 @@ COUNTS = {
     RANKS[1]: dict(kernels=1104, copies=40, memsets=10, calls=1154, ranges=2302 + 65),
 }
 
-# For the two ranks, span and idle time are those of HolisticTraceAnalysis.
-SPAN_AND_BUSY = {
-    POWER_ITERATION: (1790613909, 1132064724),
-    GAUSSIAN: (905579193, 840952942),
-    TRANSFORMER: (2480759498, 1799183514),
-    GRAPH: (186815, 7808),
-    A100: (1231461 * US, 438424 * US),
-    RANKS[0]: (1222847 * US, (1222847 - 675191) * US),
-    RANKS[1]: (1231186 * US, (1231186 - 651136) * US),
-}
-
 FIGURES = "percent total_ns count avg_ns median_ns min_ns max_ns stddev_ns".split()
 TOP_ROWS = {
     POWER_ITERATION: """
@@ -111,7 +100,7 @@ def test_rows_span_and_busy_time(trace_of, name):
     trace = trace_of(name)
     counts = {what: trace.value(f"SELECT count(*) FROM {rows}") for what, rows in COUNTED.items()}
     assert counts == dict.fromkeys(COUNTED, 0) | COUNTS[name]
-    assert real_traces.span_and_busy(trace) == SPAN_AND_BUSY[name]
+    assert real_traces.span_and_busy(trace) == real_traces.SPAN_AND_BUSY[name]
 
 
 @pytest.mark.parametrize("name", NSYS)
