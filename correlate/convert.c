@@ -12,6 +12,7 @@
 #include "correlate/record_layout.h"
 #include "correlate/spool.h"
 #include "correlate/timeline_writer.h"
+#include "correlate/window.h"
 
 #define SQLITE_STEPS_PER_REPORT 200000
 
@@ -136,7 +137,17 @@ bool convert_spool_is_live(int spool_fd)
 						   : lock.l_type != F_UNLCK;
 }
 
-int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *progress)
+static int read_plain(struct conversion *conversion, int spool_fd,
+		      const struct spool_visitor *visitor)
+{
+	const int error = replace_lost_start(conversion, spool_fd);
+
+	return error ? error : spool_read(spool_fd, visitor);
+}
+
+/* `files` is NULL for a plain spool. */
+static int convert(int spool_fd, const struct window_files *files, sqlite3 *db,
+		   const struct convert_progress *progress)
 {
 	struct conversion conversion = { .progress = progress,
 					 .is_live = convert_spool_is_live(spool_fd) };
@@ -153,13 +164,23 @@ int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *prog
 		.cut_off = on_cut_off,
 	};
 
-	error = replace_lost_start(&conversion, spool_fd);
-	if (!error)
-		error = spool_read(spool_fd, &visitor);
+	error = files ? window_read(files, window_length_of(spool_fd), WINDOW_TO_THE_END, &visitor)
+		      : read_plain(&conversion, spool_fd, &visitor);
 	if (!error)
 		error = finish(&conversion, db);
 	timeline_writer_close(conversion.writer);
 	return error;
+}
+
+int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *progress)
+{
+	return convert(spool_fd, NULL, db, progress);
+}
+
+int convert_window(int spool_fd, const struct window_files *files, sqlite3 *db,
+		   const struct convert_progress *progress)
+{
+	return convert(spool_fd, files, db, progress);
 }
 
 int convert_import(struct import_source *source, sqlite3 *db,

@@ -5,6 +5,8 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
+#include "correlate/window_files.h"
+
 enum convert_stage {
 	CONVERT_READING,
 	CONVERT_LINKING, /* of unknown length */
@@ -37,6 +39,10 @@ bool convert_spool_is_live(int spool_fd);
  * that ends before its first record.
  */
 int convert_spool(int spool_fd, sqlite3 *db, const struct convert_progress *progress);
+
+/* The same for a flight recorder's spool and the files beside it. */
+int convert_window(int spool_fd, const struct window_files *files, sqlite3 *db,
+		   const struct convert_progress *progress);
 
 /* The same for another tool's trace. With -EILSEQ, `source->problem` says what is wrong with it. */
 int convert_import(struct import_source *source, sqlite3 *db,

@@ -48,3 +48,4 @@ include tests/fake_cuda/build.mk
 include tests/stack_programs/build.mk
 include tests/stalls/build.mk
 include tests/gpu/bundle.mk
+include tests/soak/soak.mk

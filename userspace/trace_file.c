@@ -12,7 +12,9 @@
 #include "correlate/import.h"
 #include "correlate/spool.h"
 #include "correlate/sqlite_file.h"
+#include "correlate/window_files.h"
 #include "userspace/message.h"
+#include "userspace/safe_path.h"
 
 /* How a report of Nsight Systems starts. Only that tool can read the rest. */
 #define NSYS_REPORT_MAGIC "NVIDIA Tegra Profiler Report"
@@ -147,6 +149,20 @@ void trace_file_close(struct trace_file *file)
 	*file = (struct trace_file){ .fd = -1 };
 }
 
+void trace_file_remove_window(const struct trace_file *spool)
+{
+	const char *name;
+	const int parent = safe_path_open_parent(spool->path, &name);
+	const int error = parent < 0 ? parent : window_directory_remove(parent, name);
+
+	if (parent >= 0)
+		(void)close(parent);
+	if (error)
+		message_warning("cannot remove %s" WINDOW_DIRECTORY_SUFFIX
+				": %s; it is no longer needed",
+				spool->path, safe_path_strerror(error));
+}
+
 sqlite3 *trace_file_connect(const char *path, int sqlite_flags)
 {
 	sqlite3 *db = NULL;
@@ -182,11 +198,33 @@ static int import(const struct trace_file *file, sqlite3 *db, struct progress *p
 	return error;
 }
 
+static int open_window(const struct trace_file *spool, struct window_files *window)
+{
+	const int directory = window_directory_open(AT_FDCWD, spool->path);
+	const int error = directory < 0 ? directory : window_files_open(directory, window);
+
+	if (directory >= 0)
+		(void)close(directory);
+	if (error)
+		message_error("cannot open %s" WINDOW_DIRECTORY_SUFFIX
+			      ", which has this flight recorder's events: %s; %s",
+			      spool->path, strerror(-error),
+			      error == -EMFILE ? "raise 'ulimit -n'" : "keep the two together");
+	return error;
+}
+
 static int convert(const struct trace_file *spool, sqlite3 *db, struct progress *progress)
 {
 	const struct convert_progress reporter = progress_begin(progress);
-	const int error = convert_spool(spool->fd, db, &reporter);
+	const bool has_window = window_length_of(spool->fd);
+	struct window_files window = { .head = -1 };
+	int error = has_window ? open_window(spool, &window) : 0;
 
+	if (error)
+		return error;
+	error = has_window ? convert_window(spool->fd, &window, db, &reporter)
+			   : convert_spool(spool->fd, db, &reporter);
+	window_files_close(&window);
 	progress_erase(progress);
 	if (error == -ENODATA)
 		message_error("%s holds no events; %s", spool->path,

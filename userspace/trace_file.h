@@ -24,6 +24,9 @@ struct trace_file {
 int trace_file_open(const char *path, struct trace_file *file);
 void trace_file_close(struct trace_file *file);
 
+/* Removes the directory that holds a flight recorder's events, or warns that it could not. */
+void trace_file_remove_window(const struct trace_file *spool);
+
 /* Opens a database without locks, which some storage lacks. An empty path is a temporary one. */
 sqlite3 *trace_file_connect(const char *path, int sqlite_flags);
 

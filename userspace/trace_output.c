@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "correlate/sqlite_file.h"
+#include "correlate/window_files.h"
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/safe_path.h"
@@ -145,6 +146,8 @@ static void remove_spool(const struct trace_file *spool)
 	if (error)
 		message_warning("cannot remove %s: %s; it is no longer needed", spool->path,
 				safe_path_strerror(error));
+	else if (window_length_of(spool->fd))
+		trace_file_remove_window(spool);
 }
 
 static int fill(const struct output *output, sqlite3 *db, const struct trace_file *source,

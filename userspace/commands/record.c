@@ -18,6 +18,7 @@
 /* A prime, so that it keeps step with no periodic work. */
 #define DEFAULT_SAMPLE_HZ 199
 #define SAMPLE_HZ_MAX     20000
+#define MAX_SIZE_MIN      (64 << 10)
 #define HELP_SHOWN        1
 
 static const char usage[] =
@@ -43,6 +44,13 @@ static const char usage[] =
 	"                          cudaProfilerStart to cudaProfilerStop (cuda); CMD runs on\n"
 	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
 	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
+	"      --last TIME         flight recorder: keep only the last TIME, and write it at exit\n"
+	"                          and, as FILE.dumpN.sqlite, on each SIGUSR2\n"
+	"      --trigger STALL     also dump during a stall: blocked[:THREAD]:TIME, nvtx[:NAME]:TIME\n"
+	"                          or gpu-idle:TIME; names may have *; may be repeated\n"
+	"      --max-dumps N       turn the triggers off after this many dumps (default 10)\n"
+	"      --max-size SIZE     stop before the spool is this large; with --last, keep less\n"
+	"      --min-free SIZE     stop before the disk has less free (default 5%, from 2M to 256M)\n"
 	"      --sudo              have sudo raise the recorder alone; CMD runs as it would without\n"
 	"  -g                      accepted, as in perf; stacks are on by default\n"
 	"  -v, --verbose           show libbpf's messages\n"
@@ -52,6 +60,7 @@ static const char usage[] =
 	"Examples:\n"
 	"  gtrace record --sudo -- python train.py\n"
 	"  sudo gtrace record -a -d 10\n"
+	"  sudo gtrace record -a --last 30s --trigger gpu-idle:10s\n"
 	"  sudo gtrace record -D 1m -d 20s -o 'run.%h.%q{RANK}.sqlite' -- ./solver\n";
 
 enum {
@@ -63,6 +72,11 @@ enum {
 	OPTION_CUDA_STACKS,
 	OPTION_CAPTURE_RANGE,
 	OPTION_BUFFER_SIZE,
+	OPTION_LAST,
+	OPTION_TRIGGER,
+	OPTION_MAX_DUMPS,
+	OPTION_MAX_SIZE,
+	OPTION_MIN_FREE,
 	OPTION_SUDO,
 	OPTION_SUDO_LINK,
 };
@@ -82,6 +96,11 @@ static const struct option flags[] = {
 	{ "cuda-stacks", no_argument, NULL, OPTION_CUDA_STACKS },
 	{ "capture-range", required_argument, NULL, OPTION_CAPTURE_RANGE },
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
+	{ "last", required_argument, NULL, OPTION_LAST },
+	{ "trigger", required_argument, NULL, OPTION_TRIGGER },
+	{ "max-dumps", required_argument, NULL, OPTION_MAX_DUMPS },
+	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+	{ "min-free", required_argument, NULL, OPTION_MIN_FREE },
 	{ "sudo", no_argument, NULL, OPTION_SUDO },
 	{ SUDO_LINK_FLAG, required_argument, NULL, OPTION_SUDO_LINK },
 	{ "verbose", no_argument, NULL, 'v' },
@@ -121,6 +140,15 @@ static int parse_range(const char *text, struct gpu_options *gpu)
 	gpu->has_range = true;
 	gpu->range_name = is_nvtx ? text + strlen(nvtx) : NULL;
 	return 0;
+}
+
+static int parse_max_size(const char *text, uint64_t *size)
+{
+	if (arguments_size("--max-size", text, size))
+		return -EINVAL;
+	return *size < MAX_SIZE_MIN
+		       ? refuse("--max-size leaves no room to record; give 64K or more")
+		       : 0;
 }
 
 static int parse_flag(int flag, struct record_options *options)
@@ -165,6 +193,16 @@ static int parse_flag(int flag, struct record_options *options)
 		return parse_range(optarg, &options->gpu);
 	case OPTION_BUFFER_SIZE:
 		return arguments_size("--buffer-size", optarg, &capture->buffer_size);
+	case OPTION_LAST:
+		return flight_options_parse_length(optarg, &options->spooler.flight);
+	case OPTION_TRIGGER:
+		return flight_options_parse_trigger(optarg, &options->spooler.flight);
+	case OPTION_MAX_DUMPS:
+		return flight_options_parse_max_dumps(optarg, &options->spooler.flight);
+	case OPTION_MAX_SIZE:
+		return parse_max_size(optarg, &options->spooler.max_size);
+	case OPTION_MIN_FREE:
+		return arguments_size("--min-free", optarg, &options->spooler.min_free);
 	case OPTION_SUDO:
 		options->sudo = true;
 		return 0;
@@ -205,6 +243,8 @@ static int settle_sources(struct record_options *options)
 
 static int parse(int argc, char **argv, struct record_options *options)
 {
+	struct flight_options *const flight = &options->spooler.flight;
+
 	for (int flag; (flag = arguments_next(argc, argv, "+:ap:o:d:D:F:gvh", flags)) != -1;) {
 		const int result = parse_flag(flag, options);
 
@@ -229,7 +269,10 @@ static int parse(int argc, char **argv, struct record_options *options)
 	if (!options->command && !options->capture.all_tasks && !options->pid_count &&
 	    !options->cgroup)
 		return refuse("nothing to record; give a command, -p PID, --cgroup PATH or -a");
-	return 0;
+	if (options->gpu.has_range && (flight->length || flight->trigger_count))
+		return refuse(
+			"--capture-range and a flight recorder both choose what to keep; leave out one of them");
+	return flight_options_settle(flight, !options->no_cuda);
 }
 
 static int run(struct record_options *options, char *const *arguments)
@@ -248,6 +291,7 @@ int command_record(int argc, char **argv)
 {
 	struct record_options options = {
 		.output = DEFAULT_TRACE,
+		.spooler.min_free = SPOOLER_DEFAULT_MIN_FREE,
 		.capture.min_duration = DEFAULT_MIN_DURATION_NS,
 		.capture.sample_hz = DEFAULT_SAMPLE_HZ,
 	};

@@ -16,6 +16,7 @@
 #include "userspace/trace_output.h"
 
 #define TRACE_EXTENSION  ".sqlite"
+#define DUMP_TAG         "dump"
 #define ALTERNATIVES_MAX 100000
 
 /* Each of the expand functions returns what follows the text that it took, or NULL. */
@@ -106,7 +107,7 @@ char *destination_settle(const char *pattern)
 	return settled;
 }
 
-static char *numbered(const char *path, unsigned int number)
+static char *numbered(const char *path, const char *tag, unsigned int number)
 {
 	const char *const dot = strrchr(path, '.');
 	const char *const extension =
@@ -115,18 +116,20 @@ static char *numbered(const char *path, unsigned int number)
 
 	if (!number)
 		return strdup(path);
-	return asprintf(&name, "%.*s.%u%s", (int)(extension - path), path, number, extension) < 0
+	return asprintf(&name, "%.*s.%s%u%s", (int)(extension - path), path, tag, number,
+			extension) < 0
 		       ? NULL
 		       : name;
 }
 
-static int try_name(struct destination *destination, const char *path, unsigned int number)
+static int try_name(struct destination *destination, const char *path, const char *tag,
+		    unsigned int number)
 {
 	struct trace_file *const spool = &destination->spool;
 	struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
 
 	destination_close(destination);
-	destination->path = numbered(path, number);
+	destination->path = numbered(path, tag, number);
 	if (!destination->path ||
 	    asprintf(&spool->path, "%s" SPOOL_SUFFIX, destination->path) < 0) {
 		spool->path = NULL;
@@ -149,10 +152,10 @@ static int try_name(struct destination *destination, const char *path, unsigned 
 static int claim(struct destination *destination, const char *path, const struct caller *caller)
 {
 	unsigned int number = 0;
-	int error = try_name(destination, path, number);
+	int error = try_name(destination, path, "", number);
 
 	while (error == -EEXIST && ++number < ALTERNATIVES_MAX)
-		error = try_name(destination, path, number);
+		error = try_name(destination, path, "", number);
 	if (error == -EACCES && caller->through_sudo)
 		message_error(
 			"cannot create %s as user %u, who ran sudo; choose another place with -o, or unset SUDO_UID",
@@ -178,6 +181,21 @@ int destination_create(const char *pattern, const struct caller *caller,
 	if (error)
 		destination_close(destination);
 	free(path);
+	return error;
+}
+
+int destination_create_dump(const char *path, struct destination *destination)
+{
+	int error = -EEXIST;
+
+	*destination = (struct destination){ .spool.fd = -1 };
+	for (unsigned int number = 1; error == -EEXIST; number++)
+		error = try_name(destination, path, DUMP_TAG, number);
+	if (error) {
+		message_error("cannot create a dump beside %s: %s; see to that directory", path,
+			      safe_path_strerror(error));
+		destination_close(destination);
+	}
 	return error;
 }
 

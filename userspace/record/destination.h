@@ -25,6 +25,9 @@ int destination_create(const char *pattern, const struct caller *caller,
  */
 char *destination_settle(const char *pattern);
 
+/* The same for the first free NAME.dumpN.sqlite beside the trace `path`. */
+int destination_create_dump(const char *path, struct destination *destination);
+
 /* Removes the spool of a recording that never began. */
 void destination_discard(const struct destination *destination);
 

@@ -10,7 +10,7 @@
 #define SIGSETXID         (__SIGRTMIN + 1)
 #define AMPLE_DESCRIPTORS 65536
 
-static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR2 };
 
 /*
  * All other signals are blocked: launchers send many kinds to a whole job, and none may cost the

@@ -7,19 +7,14 @@
 #include <unistd.h>
 
 #include "correlate/macros.h"
-#include "correlate/spool.h"
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
-#include "userspace/record/destination.h"
 #include "userspace/record/gpu_trigger.h"
 #include "userspace/record/preamble.h"
 #include "userspace/record/targets.h"
-#include "userspace/trace_output.h"
 #include "userspace/watchdog.h"
 
 #define POLL_NS (100 * NS_PER_MS)
-/* Every second poll, so a record waits 200 ms at most. */
-#define FLUSH_NS (150 * NS_PER_MS)
 /* After Ctrl-C, the job's clean-up is recorded for this long. */
 #define CLEAN_UP_NS (5 * NS_PER_S)
 #define NEVER       UINT64_MAX
@@ -30,16 +25,13 @@ struct recorder {
 	int signal_fd;
 	struct caller caller;
 	struct targets targets;
-	struct destination destination;
-	struct spool_writer *spool;
-	struct record_sink sink;
+	struct spooler spooler;
 	struct capture *capture;
 	struct gpu_collector *gpu; /* NULL without the injection */
 	struct job job;
 	struct progress progress;
 
 	bool started;
-	uint64_t flushed_at;
 	uint64_t deadline; /* of the delay, then of the recording */
 	unsigned int interrupts;
 };
@@ -49,22 +41,23 @@ static int cannot_record(const struct recorder *recorder, int error)
 	if (error)
 		message_error(
 			"cannot record to %s: %s; free some space, or use -o to go elsewhere%s",
-			recorder->destination.spool.path, strerror(-error),
+			recorder->spooler.destination.spool.path, strerror(-error),
 			recorder->job.running ? " (the job runs on)" : "");
 	return error;
 }
 
 static int open_spool(struct recorder *recorder)
 {
-	int error = destination_create(recorder->options->output, &recorder->caller,
-				       &recorder->destination);
+	const struct record_options *const options = recorder->options;
+	const struct spooler_setup setup = {
+		.output = options->output,
+		.options = &options->spooler,
+		.caller = &recorder->caller,
+		.capture = recorder->capture,
+		.all_tasks = options->capture.all_tasks,
+	};
 
-	if (!error)
-		error = cannot_record(recorder, spool_writer_open(recorder->destination.spool.fd, 0,
-								  &recorder->spool));
-	if (!error)
-		recorder->sink = spool_writer_sink(recorder->spool);
-	return error;
+	return spooler_open(&recorder->spooler, &setup);
 }
 
 static bool wakes_job(void *context, pid_t pid)
@@ -90,7 +83,8 @@ static int open_gpu(struct recorder *recorder)
 		gpu.wakes = wakes_job;
 		gpu.context = recorder;
 	}
-	return gpu_collector_open(&recorder->sink, &gpu, recorder->caller.uid, &recorder->gpu);
+	return gpu_collector_open(&recorder->spooler.sink, &gpu, recorder->caller.uid,
+				  &recorder->gpu);
 }
 
 static int open_sources(struct recorder *recorder)
@@ -128,7 +122,7 @@ static int prepare(struct recorder *recorder)
 		error = targets_open_cgroup(&recorder->targets, options->cgroup);
 	capture.cgroup_fd = recorder->targets.cgroup_fd;
 	if (!error)
-		error = capture_open(&capture, options->pid_count, &recorder->sink,
+		error = capture_open(&capture, options->pid_count, &recorder->spooler.sink,
 				     &recorder->capture);
 	if (!error)
 		error = open_spool(recorder);
@@ -159,18 +153,20 @@ static int start(struct recorder *recorder)
 			      gpu_trigger_started_at(gpu_collector_trigger(recorder->gpu)), &time);
 
 	if (!error)
-		error = preamble_write(&recorder->sink, options);
+		error = preamble_write(&recorder->spooler.sink, options);
 	if (!error && recorder->gpu)
 		error = gpu_collector_begin(recorder->gpu);
 	if (!error)
-		error = spool_writer_flush(recorder->spool);
+		error = spooler_flush(&recorder->spooler);
 	if (!error)
-		error = capture_start_details(recorder->capture, recorder->destination.spool.fd);
+		error = capture_start_details(recorder->capture, spooler_fd(&recorder->spooler));
 	if (error)
 		return cannot_record(recorder, error);
 	recorder->started = true;
-	recorder->flushed_at = time;
 	recorder->deadline = options->duration ? time + options->duration : NEVER;
+	if (recorder->spooler.flight)
+		message_info("keeping the last %g s; 'kill -USR2 %d' writes them to a trace",
+			     (double)options->spooler.flight.length / NS_PER_S, getpid());
 	if (!options->command && !options->duration && !options->gpu.has_range)
 		message_info("recording; press Ctrl-C to stop");
 	return 0;
@@ -181,7 +177,9 @@ static void handle_signals(struct recorder *recorder)
 	for (int signal; (signal = inheritance_next_signal(recorder->signal_fd));) {
 		if (signal == SIGTERM || signal == SIGHUP)
 			job_share_signal(&recorder->job, signal);
-		if (signal == SIGCHLD)
+		if (signal == SIGUSR2 && recorder->spooler.flight && recorder->started)
+			flight_request_dump(recorder->spooler.flight);
+		if (signal == SIGCHLD || signal == SIGUSR2)
 			continue;
 
 		const bool lingers = recorder->started && recorder->job.running;
@@ -199,6 +197,8 @@ static enum stop_reason reason_to_stop(const struct recorder *recorder)
 	const struct gpu_trigger *const trigger = gpu_collector_trigger(recorder->gpu);
 	enum stop_reason reason = 0;
 
+	if (recorder->spooler.limit_reached)
+		return recorder->spooler.limit_reached;
 	if (gpu_trigger_has_ended(trigger))
 		reason = STOP_RANGE_ENDED;
 	else if (recorder->job.pid && !recorder->job.running)
@@ -227,16 +227,11 @@ static void wait_for_work(const struct recorder *recorder)
 
 static int poll_sources(struct recorder *recorder)
 {
-	const uint64_t now = clock_now();
 	int error = recorder->started ? capture_poll(recorder->capture) : 0;
 
 	if (!error && recorder->gpu)
 		error = gpu_collector_poll(recorder->gpu);
-	if (!error && now - recorder->flushed_at >= FLUSH_NS) {
-		error = spool_writer_flush(recorder->spool);
-		recorder->flushed_at = now;
-	}
-	return error;
+	return error || !recorder->started ? error : spooler_poll(&recorder->spooler);
 }
 
 static enum stop_reason run_until_stopped(struct recorder *recorder)
@@ -313,17 +308,15 @@ static bool record(struct recorder *recorder)
 	if (recorder->started)
 		reason = run_until_stopped(recorder);
 
-	struct record stop = { RECORD_STOP, .stop.reason = reason };
-	int error = capture_stop(recorder->capture, &stop.stop.time);
+	struct record_stop stop = { .reason = reason };
+	int error = capture_stop(recorder->capture, &stop.time);
 
 	if (!recorder->started)
 		return reason != STOP_ERROR;
 	if (!error && recorder->gpu)
 		error = gpu_collector_finish(recorder->gpu);
 	if (!error)
-		error = record_put(&recorder->sink, &stop);
-	if (!error)
-		error = spool_writer_flush(recorder->spool);
+		error = spooler_stop(&recorder->spooler, stop);
 	return reason != STOP_ERROR && !cannot_record(recorder, error);
 }
 
@@ -346,11 +339,7 @@ static bool publish(struct recorder *recorder)
 	recorder->interrupts = 0;
 	recorder->progress =
 		(struct progress){ .may_continue = may_keep_converting, .context = recorder };
-
-	const int error = trace_output_publish(&recorder->destination.spool,
-					       recorder->destination.path, &recorder->progress);
-
-	return !error || error == -ECANCELED;
+	return spooler_publish(&recorder->spooler, &recorder->progress);
 }
 
 static void wait_for_job(struct recorder *recorder)
@@ -369,16 +358,15 @@ static void wait_for_job(struct recorder *recorder)
 
 int recorder_run(const struct record_options *options)
 {
-	struct recorder recorder = { .options = options, .destination.spool.fd = -1 };
+	struct recorder recorder = { .options = options, .spooler = SPOOLER_CLOSED };
 	bool succeeded = prepare(&recorder) == 0 && record(&recorder);
 
 	gpu_collector_close(recorder.gpu);
-	spool_writer_close(recorder.spool);
 	if (!recorder.started)
-		destination_discard(&recorder.destination);
+		spooler_discard(&recorder.spooler);
 	else if (!publish(&recorder))
 		succeeded = false;
-	destination_close(&recorder.destination);
+	spooler_close(&recorder.spooler);
 	if (recorder.job.running)
 		wait_for_job(&recorder);
 	capture_close(recorder.capture);

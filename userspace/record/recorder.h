@@ -4,6 +4,7 @@
 
 #include "userspace/record/capture.h"
 #include "userspace/record/job.h"
+#include "userspace/record/spooler.h"
 
 struct record_options {
 	char **command; /* NULL if none */
@@ -18,6 +19,7 @@ struct record_options {
 	bool sudo;
 	const char *sudo_link; /* given only to the recorder that --sudo starts */
 	int front_link;        /* the same, once it is connected; else 0 */
+	struct spooler_options spooler;
 	struct gpu_options gpu;
 	struct capture_options capture;
 };

@@ -96,7 +96,7 @@ static bool await_sudo(pid_t sudo, int signal_fd, int *status)
 	while (waitpid(sudo, status, WNOHANG) == 0) {
 		(void)poll(&signals, 1, -1);
 		for (int signal; (signal = inheritance_next_signal(signal_fd));) {
-			if (signal == SIGCHLD)
+			if (signal == SIGCHLD || signal == SIGUSR2)
 				continue;
 			interrupted = true;
 			/* If sudo is beyond our reach, it is done asking and about to exit. */

@@ -1,0 +1,158 @@
+"""usage: soak.py SECONDS DIRECTORY
+
+Runs a plain `record -a` and a flight recorder side by side over one storm of forks and threads, and
+checks that their memory stays flat, that the flight recorder's disk does, and that each accounts for
+every one of a known number of calls. It records everything in its PID namespace, so give it one.
+"""
+
+import math
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from flight import calls_in_window
+from harness import GTRACE, Trace, wait_for_recording, workload
+
+MB = 1 << 20
+WINDOW_MAX_S = 30
+# A flight recorder keeps the names that it has heard for 10 s.
+WARM_UP_S = 12
+MEMORY_GROWTH_MAX = 8 * MB
+# The storm's own pace varies with what else the machine is doing.
+DISK_GROWTH_MAX = 2.5
+STORM = "--fork 1 --pthread 1 --pthread-max 64 --vfork 1 --quiet".split()
+
+
+class Sample(NamedTuple):
+    plain_memory: int
+    flight_memory: int
+    plain_disk: int
+    flight_disk: int
+    flight_descriptors: int
+
+
+def anonymous_memory(process):
+    """Leaves out the rings, whose size is fixed, and mapped files."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("RssAnon:")[1].split()[0]) << 10
+
+
+def size_of(path):
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def take_sample(plain, flight):
+    return Sample(
+        anonymous_memory(plain),
+        anonymous_memory(flight),
+        size_of(Path("plain.sqlite.spool")),
+        sum(size_of(path) for path in Path("flight.sqlite.spool.d").iterdir()),
+        len(os.listdir(f"/proc/{flight.pid}/fd")),
+    )
+
+
+def start_recorder(name, *flags):
+    recorder = subprocess.Popen([GTRACE, "record", "-a", "-o", f"{name}.sqlite", *flags])
+    wait_for_recording(f"{name}.sqlite")
+    return recorder
+
+
+def start_gently(*command, **options):
+    """On one CPU and at the lowest priority, so that the machine stays of use."""
+    gently = ["taskset", "-c", str(max(os.sched_getaffinity(0))), "nice", "-n", "19"]
+    return subprocess.Popen([*gently, *command], **options)
+
+
+def run_storm(seconds, window):
+    """Returns a sample for each second, and the number of calls that were made."""
+    plain = start_recorder("plain")
+    flight = start_recorder("flight", "--last", f"{window}s")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    storm = start_gently("stress-ng", *STORM, "--timeout", str(2 * seconds))
+    counter = start_gently(workload("steady_calls"), **pipes)
+    samples = []
+    for second in range(seconds):
+        time.sleep(1)
+        samples.append(take_sample(plain, flight))
+        if second in (seconds // 4, seconds // 2):
+            flight.send_signal(signal.SIGUSR2)
+    calls = int(counter.communicate()[0])
+    storm.send_signal(signal.SIGINT)
+    storm.wait()
+    for recorder in (plain, flight):
+        recorder.send_signal(signal.SIGINT)
+    assert plain.wait() == 0 and flight.wait() == 0
+    return samples, calls
+
+
+def check(holds, text):
+    print("ok  " if holds else "FAIL", text)
+    return holds
+
+
+def check_growth(samples):
+    """Compares the first fifth that comes after the warm-up with the last."""
+    fifth = len(samples) // 5
+    parts = [Sample(*zip(*samples[i * fifth:(i + 1) * fifth])) for i in range(5)]
+    print("medians by fifth, and the peak:")
+    for field in Sample._fields:
+        unit = 1 if field == "flight_descriptors" else MB
+        medians = [statistics.median(getattr(part, field)) / unit for part in parts]
+        peak = max(getattr(sample, field) for sample in samples) / unit
+        print(f"  {field:20}", *(f"{value:8.1f}" for value in (*medians, peak)))
+    warm = parts[math.ceil(WARM_UP_S / fifth)]
+    early, late = (Sample(*map(statistics.median, part)) for part in (warm, parts[-1]))
+    return [
+        check(late.plain_memory <= early.plain_memory + MEMORY_GROWTH_MAX, "plain: flat memory"),
+        check(late.flight_memory <= early.flight_memory + MEMORY_GROWTH_MAX, "flight: flat memory"),
+        check(late.flight_disk <= early.flight_disk * DISK_GROWTH_MAX, "flight: flat disk"),
+        check(late.flight_descriptors <= early.flight_descriptors + 32, "flight: flat descriptors"),
+    ]
+
+
+def check_calls(path, least, most):
+    """A loss is of a call of any name, so with losses the known count only gives bounds."""
+    trace = Trace(path)
+    own = "name = 'getppid' AND process_id IN (SELECT process_id FROM processes WHERE comm = ?)"
+    kept = trace.value(f"SELECT count(*) FROM syscalls WHERE {own}", "steady_calls")
+    counted = trace.value(f"SELECT sum(count) FROM syscall_totals WHERE {own}", "steady_calls")
+    lost = trace.diagnostics().get("syscall-counts-lost", 0)
+    threads = trace.value("SELECT count(*) FROM threads WHERE traced")
+    nameless = trace.value("SELECT count(*) FROM threads WHERE traced AND comm IS NULL")
+    made = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    return check(
+        least <= counted + lost and counted <= most and not nameless,
+        f"{path}: {kept:,} kept + {counted - kept:,} below the threshold + {lost:,} lost,"
+        f" of {made} made; {threads:,} threads, {nameless} nameless;"
+        f" {trace.meta('events'):,} events, {trace.meta('lost_events'):,} lost,"
+        f" in {trace.meta('duration_ns') / 1e9:.1f} s and {size_of(path) / MB:.0f} MB",
+    )
+
+
+def main():
+    seconds = int(sys.argv[1])
+    assert seconds >= 30, "a soak takes at least 30 seconds"
+    assert os.getpid() == 1, "run it in a PID namespace of its own, as `make soak` does"
+    os.makedirs(sys.argv[2])
+    os.chdir(sys.argv[2])
+    samples, calls = run_storm(seconds, max(min(seconds // 10, WINDOW_MAX_S), 1))
+    windows = sorted(Path().glob("flight*.sqlite"))
+    results = [
+        *check_growth(samples),
+        check_calls(Path("plain.sqlite"), calls, calls),
+        check(len(windows) == 3, "flight: two dumps and the last window"),
+        *(check_calls(path, *calls_in_window(Trace(path))) for path in windows),
+    ]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

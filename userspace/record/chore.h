@@ -1,0 +1,23 @@
+/* Work that must not hold up the draining of events, done by a thread of its own. */
+#ifndef USERSPACE_RECORD_CHORE_H
+#define USERSPACE_RECORD_CHORE_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* All zeros is an idle one. */
+struct chore {
+	pthread_t thread;
+	bool running;
+};
+
+/* Returns 0 or a negative errno. */
+int chore_start(struct chore *chore, const char *name, void *(*work)(void *context), void *context);
+
+/* True once, when the work is done. What it wrote may be read from then on. */
+bool chore_has_ended(struct chore *chore);
+
+/* The same, but it waits. False if it was idle. */
+bool chore_await(struct chore *chore);
+
+#endif

@@ -1,0 +1,26 @@
+/* Writing one window to a trace of its own. It runs beside the recording, and prints how it went.
+ */
+#ifndef USERSPACE_RECORD_FLIGHT_DUMP_H
+#define USERSPACE_RECORD_FLIGHT_DUMP_H
+
+#include <stdatomic.h>
+
+#include "correlate/window.h"
+#include "userspace/record/stall_watch.h"
+
+struct flight_dump {
+	const char *recording; /* the path of the trace at exit, after which dumps are named */
+	uint64_t length;
+	uint64_t reserve;
+	struct stall stall; /* with no trigger, a signal asked for the dump */
+
+	uint64_t end;
+	bool lacks_stacks;
+	struct window_files files;
+	atomic_bool cancelled; /* leaves the dump a spool */
+};
+
+/* Takes a struct flight_dump, and closes its files. */
+void *flight_dump_write(void *dump);
+
+#endif
