@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,6 +73,20 @@ static int identify_finished(struct trace_file *file, off_t size)
 	return check_version(file->path, database.user_version, TIMELINE_VERSION);
 }
 
+/*
+ * Without its header, a spool is known by its name and its frames together. The frames alone would
+ * also be found in an archive that holds a spool, and `import` removes what it takes for one.
+ */
+static int version_of_spool(const struct trace_file *file, off_t size)
+{
+	const char *const suffix = strrchr(file->path, '.');
+	const int version = spool_version(file->fd);
+
+	if (version != -EILSEQ || !suffix || strcmp(suffix, SPOOL_SUFFIX) != 0)
+		return version;
+	return size <= SPOOL_HEADER_SIZE ? SPOOL_VERSION : spool_version_of_frames(file->fd);
+}
+
 static int identify(struct trace_file *file)
 {
 	struct stat status;
@@ -82,7 +97,7 @@ static int identify(struct trace_file *file)
 		return -EINVAL;
 	}
 
-	const int version = spool_version(file->fd);
+	const int version = version_of_spool(file, status.st_size);
 
 	if (version == -EILSEQ)
 		return identify_finished(file, status.st_size);
@@ -243,6 +258,8 @@ static int convert(const struct trace_file *spool, sqlite3 *db, struct progress 
 
 int trace_file_convert(const struct trace_file *file, sqlite3 *db, struct progress *progress)
 {
+	/* Passing `ulimit -f` then fails the write, which gets its message. */
+	(void)signal(SIGXFSZ, SIG_IGN);
 	return file->kind == TRACE_FOREIGN ? import(file, db, progress)
 					   : convert(file, db, progress);
 }
