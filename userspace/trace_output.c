@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "correlate/sqlite_file.h"
+#include "correlate/sqlite_descriptor.h"
 #include "correlate/window_files.h"
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
@@ -88,8 +88,10 @@ struct output {
 	const char *path;
 	int directory;
 	const char *name;
+	int fd;
+	/* The file's name until it is whole, or else the link to it that /proc has. */
+	bool is_nameless;
 	char partial[NAME_MAX + 1];
-	int fd; /* of the partial file */
 };
 
 static int cannot_write(const struct output *output, const struct trace_file *source, int error)
@@ -100,11 +102,28 @@ static int cannot_write(const struct output *output, const struct trace_file *so
 	return error;
 }
 
+/* A kill leaves nothing of such a file. NFS cannot make one, and only /proc can give it a name. */
+static bool create_nameless(struct output *output)
+{
+	output->fd = openat(output->directory, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+	if (output->fd < 0)
+		return false;
+	(void)snprintf(output->partial, sizeof(output->partial), "/proc/self/fd/%d", output->fd);
+	output->is_nameless = faccessat(AT_FDCWD, output->partial, F_OK, AT_EACCESS) == 0;
+	if (!output->is_nameless) {
+		(void)close(output->fd);
+		output->fd = -1;
+	}
+	return output->is_nameless;
+}
+
 static int create_partial(struct output *output)
 {
 	output->directory = safe_path_open_parent(output->path, &output->name);
 	if (output->directory < 0)
 		return output->directory;
+	if (create_nameless(output))
+		return 0;
 	(void)snprintf(output->partial, sizeof(output->partial), "%s" PARTIAL_SUFFIX, output->name);
 	/* A conversion that was killed leaves one behind. */
 	if (unlinkat(output->directory, output->partial, 0) && errno != ENOENT)
@@ -124,19 +143,25 @@ static int move_into_place(const struct output *output)
 		return -errno;
 	if (renameat(directory, output->name, directory, old) && errno != ENOENT)
 		return -errno;
-	return renameat(directory, output->partial, directory, output->name) ? -errno : 0;
+
+	const int result = output->is_nameless
+				   ? linkat(AT_FDCWD, output->partial, directory, output->name,
+					    AT_SYMLINK_FOLLOW)
+				   : renameat(directory, output->partial, directory, output->name);
+
+	return result ? -errno : 0;
 }
 
 /* Without this, a crash could keep the spool's removal and lose the trace's name. */
-static void sync_directory(const struct output *output)
+static int sync_directory(const struct output *output)
 {
 	const int fd = openat(output->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	const int error = fd < 0 || fsync(fd) ? -errno : 0;
 
-	/* Not every file system allows it, and the trace is in place regardless. */
-	if (fd >= 0) {
-		(void)fsync(fd);
+	if (fd >= 0)
 		(void)close(fd);
-	}
+	/* Any other error only says that this directory cannot be synced. */
+	return error == -EIO || error == -ENOSPC || error == -EDQUOT ? error : 0;
 }
 
 static void remove_spool(const struct trace_file *spool)
@@ -153,29 +178,24 @@ static void remove_spool(const struct trace_file *spool)
 static int fill(const struct output *output, sqlite3 *db, const struct trace_file *source,
 		struct progress *progress)
 {
-	int error = sqlite_file_check_same(db, output->fd);
+	int error = trace_file_convert(source, db, progress);
 
-	if (error)
-		return cannot_write(output, source, error == -ESTALE ? -ERROR_PLANTED : error);
-	error = trace_file_convert(source, db, progress);
 	if (error)
 		return error;
 	error = move_into_place(output);
+	if (!error)
+		error = sync_directory(output);
 	return error ? cannot_write(output, source, error) : 0;
 }
 
 static int write_trace(const struct output *output, const struct trace_file *source,
 		       struct progress *progress)
 {
-	char partial[PATH_MAX];
+	sqlite3 *db;
+	int error = sqlite_descriptor_open(output->fd, &db);
 
-	(void)snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, output->path);
-
-	sqlite3 *const db = trace_file_connect(partial, SQLITE_OPEN_READWRITE);
-	const int error = db ? fill(output, db, source, progress) : -EIO;
-
+	error = error ? cannot_write(output, source, error) : fill(output, db, source, progress);
 	if (!error) {
-		sync_directory(output);
 		if (source->kind == TRACE_SPOOL)
 			remove_spool(source);
 		print_warnings(db);
@@ -183,7 +203,7 @@ static int write_trace(const struct output *output, const struct trace_file *sou
 	}
 	/* All is committed and synced, or else thrown away. */
 	(void)sqlite3_close(db);
-	if (error)
+	if (error && !output->is_nameless)
 		(void)unlinkat(output->directory, output->partial, 0);
 	return error;
 }

@@ -1,0 +1,13 @@
+/* A database in a file that is open already, and need not have a name. */
+#ifndef CORRELATE_SQLITE_DESCRIPTOR_H
+#define CORRELATE_SQLITE_DESCRIPTOR_H
+
+#include <sqlite3.h>
+
+/*
+ * The database has no locks and can have no journal on disk, and nothing syncs it. `fd` stays the
+ * caller's, and must outlive it. Returns 0 or a negative errno.
+ */
+int sqlite_descriptor_open(int fd, sqlite3 **db);
+
+#endif
