@@ -49,3 +49,5 @@ include tests/stack_programs/build.mk
 include tests/stalls/build.mk
 include tests/gpu/bundle.mk
 include tests/soak/soak.mk
+include tests/fuzz/build.mk
+include tests/faults/build.mk
