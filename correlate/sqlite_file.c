@@ -51,7 +51,11 @@ int sqlite_file_inspect(int fd, struct sqlite_file *file)
 	return 0;
 }
 
-int sqlite_file_check_same(sqlite3 *db, int fd)
+/*
+ * SQLite opens files only by name, and another user may swap what a name leads to. This returns
+ * -ESTALE unless `db` got the empty file that `fd` is open on.
+ */
+static int check_same_file(sqlite3 *db, int fd)
 {
 	unsigned char written[16];
 	unsigned char seen[sizeof(written)];
@@ -88,7 +92,7 @@ int sqlite_file_open_nameless(int sqlite_flags, sqlite3 **db)
 	    sqlite3_open_v2(path, db, sqlite_flags | SQLITE_OPEN_NOMUTEX, "unix-none") != SQLITE_OK)
 		error = -EIO;
 	if (!error)
-		error = sqlite_file_check_same(*db, fd);
+		error = check_same_file(*db, fd);
 	if (fd >= 0 && unlink(path) && !error)
 		error = -errno;
 	if (fd >= 0 && error)

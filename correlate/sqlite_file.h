@@ -18,12 +18,6 @@ struct sqlite_file {
 int sqlite_file_inspect(int fd, struct sqlite_file *file);
 
 /*
- * SQLite opens files only by name, and another user may swap what a name leads to. This returns
- * -ESTALE unless `db` got the empty file that `fd` is open on.
- */
-int sqlite_file_check_same(sqlite3 *db, int fd);
-
-/*
  * Makes an empty, private file in TMPDIR that nothing can leave behind, and connects to it without
  * reading it. Returns its descriptor. `*db` is the caller's to close, even after a failure.
  */
