@@ -26,8 +26,22 @@ check check-full:
 		echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
 	$(if $(SELECTION),,BUILD=$(BUILD) scripts/fetch-pythons || \
 		echo 'WARNING: no interpreters; most Python tests cannot run' >&2)
-	$(MAKE) $(SUBMAKE_FLAGS) test-programs
+	$(MAKE) $(SUBMAKE_FLAGS) test-programs $(if $(SELECTION),,fuzzers)
 	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(TESTS)
+
+# The long forms of tests that the goals above run briefly.
+.PHONY: check-kills check-long fuzz
+check-kills:
+	GTRACE_KILLS=200 $(MAKE) --no-print-directory check TESTS='-s tests/e2e/test_kills.py'
+
+check-long:
+	GTRACE_LONG_SECONDS=330 $(MAKE) --no-print-directory check \
+		TESTS='-s -m slow tests/e2e/test_long_recordings.py'
+
+fuzz:
+	scripts/install-packages build test
+	$(MAKE) $(SUBMAKE_FLAGS) fuzzers
+	tests/fuzz/run $(FUZZ) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint:
 	scripts/install-packages build test lint
