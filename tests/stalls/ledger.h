@@ -26,10 +26,15 @@ struct stall {
 		ledger_book(&stall);                         \
 	} while (0)
 
-/* A macro, so that the CPU time falls on the line that uses it. */
-#define BURN(ns)                                                           \
-	for (int64_t end = thread_cpu_ns() + (ns); thread_cpu_ns() < end;) \
-		for (volatile int turn = 0; turn < 50000; turn++)
+/*
+ * A macro, so that the CPU time falls on the line that uses it. Reading the thread's own clock is a
+ * syscall, which is traced at a cost, so the inner loop goes by the wall.
+ */
+#define BURN(ns)                                                               \
+	for (int64_t end = thread_cpu_ns() + (ns), left = (ns); left > 0;      \
+	     left = end - thread_cpu_ns())                                     \
+		for (const int64_t until = now_ns() + left; now_ns() < until;) \
+			for (volatile int turn = 0; turn < 50000; turn++)
 
 static inline int64_t now_ns(void)
 {
