@@ -8,7 +8,9 @@
 
 #define PAGE           4096L
 #define PAGES_PER_STEP 256
-#define SHARD_BYTES    (PAGE * PAGES_PER_STEP * STEPS)
+/* Pages that are booked together, since booking makes syscalls. */
+#define RUN         32
+#define SHARD_BYTES (PAGE * PAGES_PER_STEP * STEPS)
 
 static sem_t submitted, written;
 static const volatile char *next_page;
@@ -69,8 +71,8 @@ static OWN_FRAME void read_samples(void)
 {
 	const int64_t end = now_ns() + STALL_NS;
 
-	for (int i = 0; i < PAGES_PER_STEP && now_ns() < end; i++, next_page += PAGE)
-		PLANT("page-fault", MUST(*next_page == 1));
+	for (int i = 0; i < PAGES_PER_STEP && now_ns() < end; i += RUN, next_page += RUN * PAGE)
+		PLANT("page-fault", for (int n = 0; n < RUN; n++) MUST(next_page[n * PAGE] == 1));
 }
 
 void scene_cold_pages(int unused)
