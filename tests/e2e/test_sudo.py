@@ -8,6 +8,7 @@ import termios
 
 import pytest
 
+import flight
 import users
 from fake_cuda import stand_in
 from harness import BUILD, Trace, gtrace, run, wait_for_recording, workload
@@ -159,6 +160,15 @@ def test_the_job_gets_a_signal_once(user, send):
 def test_the_job_outlives_a_short_capture(user):
     script = "while [ ! -e gtrace.sqlite ]; do sleep 0.05; done; exit 9"
     assert user.record("--sudo", "-d", "0.2", "sh", "-c", script, status=9).meta("complete") == 1
+
+
+@pytest.mark.slow
+def test_a_dump_is_asked_of_the_users_process_and_is_the_users(user):
+    with user.background(*RECORD, "--last", "1s", "cat") as front:
+        wait_for_recording()
+        assert flight.dump(front, 1).meta("stop_reason") == "dump"
+        front.communicate()
+    assert {owner_and_mode(name) for name in os.listdir()} == {(users.ID, users.ID, 0o600)}
 
 
 def test_the_job_outlives_a_killed_recorder(user):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import flight
 import users
 from fake_cuda import stand_in
 from fake_cuda.stand_in import count, message, problems
@@ -112,6 +113,19 @@ def test_a_worker_too_brief_to_be_seen_is_named_by_its_injection(user):
     ) == [("job", "job", 1, 1, 3)]
 
 
+@pytest.mark.slow
+def test_a_flight_recorder_needs_no_privilege_either(user):
+    stand_in.require()
+    script = "job kernels=3; echo; read go; exec job kernels=5 sleep=300"
+    with user.background("gtrace", "record", "--last", "1s", "sh", "-c", script) as recorder:
+        recorder.stdout.readline()
+        flight.wait_until_window_is_past(2)
+        recorder.communicate("\n")
+    trace = Trace("gtrace.sqlite")
+    assert trace.rows("SELECT comm, exit_status FROM processes") == [("job", 0)]
+    assert (count(trace, "gpu_ops"), warnings(trace)) == (5, ["kernel-unavailable"])
+
+
 def test_survivors_and_workers_that_lost_the_injection_are_still_named(user):
     stand_in.require()
     bare = "env -u CUDA_INJECTION64_PATH -u NVTX_INJECTION64_PATH job kernels=1 sleep=1000"
@@ -133,6 +147,7 @@ def test_reports_give_the_reason_instead_of_empty_tables(user):
     assert overview.startswith("Warning: only CUDA and NVTX") and "Kernel" in overview
 
 
+@pytest.mark.slow
 def test_a_dormant_job_of_ones_own_can_be_attached_to(user):
     stand_in.require()
     script = 'eval "$(gtrace env)"; exec job init wait paced-kernels=3000'
@@ -181,6 +196,7 @@ def test_the_job_gets_a_signal_once(user, send, number):
     assert Trace("gtrace.sqlite").meta("stop_reason") == "signal"
 
 
+@pytest.mark.slow
 def test_a_job_that_left_the_process_group_still_gets_its_signal(user):
     with user.background("gtrace", "record", "setsid", *SIGNAL_COUNTER) as recorder:
         assert recorder.stdout.readline() == "ready\n"
