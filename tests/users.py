@@ -29,7 +29,7 @@ Defaults env_reset, use_pty, secure_path="/usr/sbin:/usr/bin:/sbin:/bin"
 Defaults !fqdn, !lecture, !syslog, !admin_flag, !mailerpath
 """
 ENTER = """
-for file in "$0"/etc/*; do [ ! -e "/etc/${file##*/}" ] || mount --bind "$file" "/etc/${file##*/}"; done
+for name in passwd group shadow sudoers; do mount --bind "$0/etc/$name" "/etc/$name"; done
 mount -t tmpfs none /run
 """
 
@@ -46,7 +46,8 @@ class User:
             self.install(program)
         if stand_in.JOB.exists():
             self.install(stand_in.JOB)
-        self.configure("passwd", f"root:x:0:0::/root:/bin/sh\n{NAME}:x:{ID}:{ID}::{self.home}:/bin/sh")
+        account = f"{NAME}:x:{ID}:{ID}::{self.home}:/bin/sh"
+        self.configure("passwd", f"root:x:0:0::/root:/bin/sh\n{account}")
         self.configure("group", f"root:x:0:\n{NAME}:x:{ID}:\nteam:x:{TEAM_ID}:{NAME}")
         self.configure("shadow", f"root:*:1::::::\n{NAME}:{PASSWORD_HASH}:1::::::")
         self.set_sudoers(f"{NAME} ALL=NOPASSWD: ALL")
@@ -76,7 +77,7 @@ class User:
         become = (f"setpriv --reuid {ID} --regid {ID} --init-groups"
                   f" --inh-caps={capabilities} --ambient-caps={capabilities}")
         script = f'{ENTER}{setup}\nexec {become} "$@"'
-        return [str(word) for word in ("unshare", "--mount", "sh", "-ec", script, self.root, *command)]
+        return ["unshare", "--mount", "sh", "-ec", script, *map(str, (self.root, *command))]
 
     def run(self, *command, capabilities="-all", setup="", env=None, **options):
         """With no terminal, so that sudo cannot take over the one that the tests run in."""

@@ -102,15 +102,14 @@ def test_the_environment_stays_out_of_sudos_arguments_and_log(user):
 
 
 @pytest.mark.parametrize("rules, phrase", [
-    (ASKS_PASSWORD, "a password is required"),
+    (ASKS_PASSWORD, "(sudo: a password is required)"),
     (f"Defaults !authenticate\n{users.NAME} ALL=/bin/true", "not allowed to execute"),
     (None, "there is no sudo on PATH"),
 ])
 def test_a_refused_or_missing_sudo_is_one_line(user, rules, phrase):
     user.set_sudoers(rules or "")
-    path = {} if rules else {"PATH": str(user.gtrace.parent)}
-    result = user.run("env", *(f"{k}={v}" for k, v in path.items()), *RECORD, "/bin/touch", "ran",
-                      status=125)
+    path = [] if rules else [f"PATH={user.gtrace.parent}"]
+    result = user.run("env", *path, *RECORD, "/bin/touch", "ran", status=125)
     (line,) = result.stderr.splitlines()
     assert phrase in line and "without --sudo" in line
     assert os.listdir() == []
@@ -120,13 +119,11 @@ def test_the_terminal_asks_for_the_password_and_is_then_the_jobs(user):
     user.set_sudoers(ASKS_PASSWORD)
     script = 'echo "on $(tty)."; read line </dev/tty; echo "heard $line"; exec "$@"'
     pid, terminal = user.on_terminal(*RECORD, "sh", "-c", script, "-", *SIGNAL_COUNTER)
-    before = termios.tcgetattr(terminal)
     read_until(terminal, b"password for tester")
     os.write(terminal, f"{users.PASSWORD}\n".encode())
     assert os.readlink(f"/proc/{pid}/fd/2").encode() + b"." in read_until(terminal, b".\r\n")
-    assert termios.tcgetattr(terminal)[3] & (termios.ICANON | termios.ECHO | termios.ISIG) == (
-        before[3] & (termios.ICANON | termios.ISIG) | termios.ECHO
-    )
+    cooked = termios.ICANON | termios.ECHO | termios.ISIG
+    assert termios.tcgetattr(terminal)[3] & cooked == cooked
     os.write(terminal, b"hello\n")
     assert b"heard hello" in read_until(terminal, b"ready")
     os.write(terminal, b"\x03")

@@ -66,7 +66,8 @@ def test_in_a_detached_terminal_multiplexer(multiplexer):
     require(shutil.which(multiplexer), f"{multiplexer} is not installed")
     stand_in.require()
     # screen is setgid on some systems, and then drops LD_LIBRARY_PATH.
-    script = f"""LD_LIBRARY_PATH={stand_in.DIRECTORY} {GTRACE} record {stand_in.JOB} paced-kernels=10
+    script = f"""export LD_LIBRARY_PATH={stand_in.DIRECTORY}
+        {GTRACE} record {stand_in.JOB} paced-kernels=10
         echo $? >status; mv status done"""
     # A socket's path must be short, and this server must be no one else's.
     with tempfile.TemporaryDirectory(dir="/tmp") as sockets:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import flight
 import users
 from fake_cuda import stand_in
 from fake_cuda.stand_in import count, message, problems
-from harness import GTRACE, Trace, gtrace, run, wait_for, wait_for_recording, workload
+from harness import GTRACE, Trace, gtrace, run, wait_for, workload
 from signals import SIGNAL_COUNTER
 
 BOTH = "+bpf,+perfmon"
@@ -41,7 +42,7 @@ def test_two_capabilities_give_states_syscalls_and_stacks(bpf, user):
 def test_capabilities_on_the_file_do_not_reach_the_job(bpf, user):
     # What `setcap cap_bpf,cap_perfmon=ep` writes.
     words = (0x02000001, 0, 0, 1 << 38 - 32 | 1 << 39 - 32, 0)
-    os.setxattr(user.gtrace, "security.capability", b"".join(w.to_bytes(4, "little") for w in words))
+    os.setxattr(user.gtrace, "security.capability", struct.pack("<5I", *words))
     trace = user.record("grep", "CapPrm", "/proc/self/status")
     assert trace.run.stdout.split() == ["CapPrm:", "0" * 16]
     assert trace.calls("write") == (1, 0)
@@ -91,10 +92,12 @@ raise SystemExit(7)
 def test_processes_and_threads_are_named_from_proc(user):
     trace = user.record("python3", "-c", NAMED_THREADS, status=7)
     recorder, pid, tid = map(int, trace.run.stdout.split())
-    assert trace.rows("SELECT comm, ppid, exit_status, unfinished FROM processes ORDER BY start_ns") == [
+    assert trace.rows("SELECT comm, ppid, exit_status, unfinished FROM processes ORDER BY 1") == [
         ("python3", recorder, 7, 0), ("sleep", pid, None, 0)
     ]
-    ((comm, start, end),) = trace.rows("SELECT comm, start_ns, end_ns FROM threads WHERE tid = ?", tid)
+    ((comm, start, end),) = trace.rows(
+        "SELECT comm, start_ns, end_ns FROM threads WHERE tid = ?", tid
+    )
     assert comm == "a) b\nc" and 0 < start < end - 900e6 and end < trace.meta("duration_ns")
 
 
@@ -170,7 +173,7 @@ def test_where_nothing_could_be_recorded_it_fails_in_one_line(user, arguments):
     result = run("unshare", "--pid", "--fork", "--mount-proc", *command, status=125,
                  env=user.environment)
     (line,) = result.stderr.splitlines()
-    assert "nothing can be recorded, as gtrace lacked CAP_BPF" in line and "--sudo" in line
+    assert "cannot record the kernel's events, as gtrace lacked" in line and "--sudo" in line
     assert not list(Path().iterdir())
 
 

@@ -179,8 +179,8 @@ def as_nobody(capabilities, command):
 def test_cap_bpf_and_cap_perfmon_are_enough(guest):
     trace = guest.trace()
     assert guest.stdout.split() == ["65534", "3"]
-    assert set(trace.column("SELECT code FROM diagnostics WHERE severity != 'info'")) == {
-        "samples-unavailable", "faults-unavailable", "kernel-symbols-hidden"
+    assert set(trace.diagnostics()) - {"stacks-thinned"} == {
+        "samples-unavailable", "faults-unavailable", "kernel-symbols-hidden", "no-cuda"
     }
     assert write_count(trace) == WRITES
     assert wake_ups(trace, "pipe") == [("task", "sender")] * WAKE_ROUNDS

@@ -15,14 +15,14 @@ def ring_bytes(descriptors):
 
 
 @pytest.mark.in_guest(f"""
-    {DESCRIBE_RECORDER} >two-cpus || true
+    {DESCRIBE_RECORDER} >two || true
     switch=/sys/devices/system/cpu/cpu1/online
     trap 'echo 1 > $switch' EXIT
     echo 0 > $switch
-    {DESCRIBE_RECORDER} >one-cpu || true
+    {DESCRIBE_RECORDER} >one || true
 """)
 def test_an_offline_cpu_takes_no_share_of_the_byte_budget(guest):
-    two, one = (ring_bytes((guest.directory / name).read_text()) for name in ("two-cpus", "one-cpu"))
+    two, one = (ring_bytes((guest.directory / name).read_text()) for name in ("two", "one"))
     assert guest.trace().meta("cpus") == 1
     # Events and stacks have a budget each. The rings that are not a CPU's stay as they are.
     shared = list(one)

@@ -13,7 +13,7 @@ static const char help[] =
 	"says how to mend what stands in the way. Run it as you would run 'gtrace record':\n"
 	"with the same sudo, container and environment.\n"
 	"\n"
-	"Exits with 1 if gtrace cannot record. A machine needs no GPU to pass.\n";
+	"Exits with 1 if gtrace cannot record the kernel's events. A machine needs no GPU to pass.\n";
 
 int command_doctor(int argc, char **argv)
 {

@@ -54,7 +54,7 @@ void findings_add(struct findings *findings, enum verdict verdict, const char *f
 void findings_conclude(const struct findings *findings)
 {
 	if (findings->counts[VERDICT_FAILED])
-		printf("\ngtrace cannot record until what FAILED is mended.\n");
+		printf("\ngtrace cannot record the kernel's events until what FAILED is mended.\n");
 	else if (findings->counts[VERDICT_WARNING])
 		printf("\ngtrace can record. The warnings say what a trace may lack.\n");
 	else

@@ -23,7 +23,7 @@ struct capture {
 
 static int refuse(const struct obstacle *obstacle, const char *besides)
 {
-	message_error("nothing can be recorded, as %s%s; %s", obstacle->cause, besides,
+	message_error("cannot record the kernel's events, as %s%s; %s", obstacle->cause, besides,
 		      obstacle->remedy);
 	return -EPERM;
 }
@@ -118,8 +118,9 @@ int capture_arm(struct capture *capture)
 	if (capture->hooks)
 		return hooks_arm(capture->hooks);
 	if (capture->only_attaches && !census_has_injection(capture->census))
-		return refuse(capture->obstacle,
-			      " and no target of this user's was started after 'gtrace env'");
+		return refuse(
+			capture->obstacle,
+			", nor CUDA, as no target of this user's was started after 'gtrace env'");
 	return 0;
 }
 

@@ -17,12 +17,13 @@ static const struct obstacle no_btf = {
 	"mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF",
 };
 
-#define GRANT(what) "use 'record --sudo', or grant " what " and nothing more"
+#define GRANT(what) "use 'record --sudo', or grant gtrace just " what
 
 static const struct obstacle lacks_both = { "gtrace lacked CAP_BPF and CAP_PERFMON",
-					    GRANT("those two") };
-static const struct obstacle lacks_bpf = { "gtrace lacked CAP_BPF", GRANT("that") };
-static const struct obstacle lacks_perfmon = { "gtrace lacked CAP_PERFMON", GRANT("that") };
+					    GRANT("those capabilities") };
+static const struct obstacle lacks_bpf = { "gtrace lacked CAP_BPF", GRANT("that capability") };
+static const struct obstacle lacks_perfmon = { "gtrace lacked CAP_PERFMON",
+					       GRANT("that capability") };
 
 static const struct obstacle overruled = {
 	"the kernel answered BPF with 'Operation not permitted'",

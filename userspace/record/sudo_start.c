@@ -18,6 +18,7 @@
 
 #define EXIT_NO_SUDO   127
 #define COMPLAINT_SIZE 512
+#define SUDO_PREFIX    "sudo: "
 #define WITHOUT_SUDO   "without --sudo, gtrace still records CUDA and NVTX"
 
 /* sudo may log its whole environment, so it gets only what it needs to authenticate. */
@@ -106,20 +107,31 @@ static bool await_sudo(pid_t sudo, int signal_fd, int *status)
 	return interrupted;
 }
 
+/* One line of what sudo said. Its verdict comes last, and may follow advice that is not for us. */
+static const char *condense(char *text)
+{
+	for (size_t length = strlen(text); length && strchr(".\n", text[length - 1]);)
+		text[--length] = '\0';
+
+	const char *const last = strrchr(text, '\n');
+
+	if (last && strncmp(last + 1, SUDO_PREFIX, strlen(SUDO_PREFIX)) == 0)
+		return last + 1;
+	for (char *newline; (newline = strchr(text, '\n'));)
+		*newline = ' ';
+	return *text ? text : "it gave no reason";
+}
+
 static void explain_refusal(int status, int complaints)
 {
 	char text[COMPLAINT_SIZE] = "";
-	ssize_t length = pread(complaints, text, sizeof(text) - 1, 0);
+	const bool was_silent = pread(complaints, text, sizeof(text) - 1, 0) <= 0;
 
-	while (length > 0 && strchr(".\n", text[length - 1]))
-		text[--length] = '\0';
-	for (char *newline; (newline = strchr(text, '\n'));)
-		*newline = ' ';
-	if (!*text && WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NO_SUDO)
+	if (was_silent && WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NO_SUDO)
 		message_error("there is no sudo on PATH; " WITHOUT_SUDO);
 	else
 		message_error("sudo did not start the recorder (%s); " WITHOUT_SUDO,
-			      *text ? text : "it gave no reason");
+			      condense(text));
 }
 
 static int explain_failure(int error)
