@@ -5,4 +5,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+#define QUOTE(text)    #text
+#define AS_TEXT(macro) QUOTE(macro)
+
 #endif

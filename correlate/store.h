@@ -93,12 +93,19 @@ void store_diagnostic(struct store *store, enum severity severity, const char *c
 /* Frees the statements. The database stays open. */
 void store_release(struct store *store);
 
-/* A time or a duration from a timeline, which may be damaged. */
+/* These two read a timeline, which may be damaged. */
 static inline int64_t store_column_time(sqlite3_stmt *row, int column)
 {
 	const int64_t time = sqlite3_column_int64(row, column);
 
 	return MAX(MIN(time, STORE_TIME_MAX), -STORE_TIME_MAX);
+}
+
+static inline int64_t store_column_duration(sqlite3_stmt *row, int column)
+{
+	const int64_t duration = store_column_time(row, column);
+
+	return MAX(duration, 0);
 }
 
 /* From the monotonic clock to the timeline. */

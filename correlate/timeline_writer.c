@@ -15,9 +15,6 @@
 #include "correlate/thread_states.h"
 #include "correlate/why/stall_rows.h"
 
-#define QUOTE(text)    #text
-#define AS_TEXT(macro) QUOTE(macro)
-
 struct timeline_writer {
 	struct store store;
 	struct ids *ids;

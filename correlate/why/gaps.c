@@ -98,7 +98,7 @@ static struct launch read_launch(sqlite3_stmt *row, int first_field)
 	const int64_t start = store_column_time(row, first_field + 1);
 
 	return (struct launch){ sqlite3_column_int64(row, first_field), start,
-				start + store_column_time(row, first_field + 2) };
+				start + store_column_duration(row, first_field + 2) };
 }
 
 static int64_t last_launcher(struct sweep *sweep, int64_t time)
@@ -164,7 +164,7 @@ static bool follows_stream_wait(struct sweep *sweep, sqlite3_stmt *op, const str
 
 static void take_op(struct sweep *sweep, sqlite3_stmt *op, int64_t start)
 {
-	const int64_t end = start + store_column_time(op, FIELD_DURATION);
+	const int64_t end = start + store_column_duration(op, FIELD_DURATION);
 	const int source = sqlite3_column_int(op, OP_SOURCE);
 	const int destination = sqlite3_column_int(op, OP_DESTINATION);
 	struct gap gap = {
@@ -183,15 +183,15 @@ static void take_op(struct sweep *sweep, sqlite3_stmt *op, int64_t start)
 	}
 	if (gap.ends_in_pageable_copy && start < sweep->window.end) {
 		sweep->survey.pageable_copies++;
-		sweep->survey.pageable_call_ns = MIN(
-			sweep->survey.pageable_call_ns + MAX(gap.launch.end - gap.launch.start, 0),
-			STORE_TIME_MAX);
+		sweep->survey.pageable_call_ns =
+			MIN(sweep->survey.pageable_call_ns + gap.launch.end - gap.launch.start,
+			    STORE_TIME_MAX);
 	}
 }
 
 static void take_mark(struct sweep *sweep, sqlite3_stmt *mark, int64_t start)
 {
-	const int64_t end = start + store_column_time(mark, FIELD_DURATION);
+	const int64_t end = start + store_column_duration(mark, FIELD_DURATION);
 	const enum event_kind kind = (enum event_kind)sqlite3_column_int(mark, MARK_KIND);
 	const struct gap before = { .kind = kind == EVENT_LOSS ? GAP_OPEN : GAP_BEFORE_LAUNCH,
 				    .launch = read_launch(mark, FIELD_THREAD) };

@@ -59,7 +59,7 @@ void ranges_flatten(struct store *store)
 		    (nest.depth && nest.ranges[nest.depth - 1].is_operator))
 			continue;
 		nest.ranges[nest.depth++] = (struct range){
-			.end = start + store_column_time(rows, 2),
+			.end = start + store_column_duration(rows, 2),
 			.name = sqlite3_column_int64(rows, 3),
 			.is_operator = sqlite3_column_int(rows, 4),
 		};

@@ -26,6 +26,10 @@ static const struct {
 	[SERIES_SYSCALL] = SERIES(
 		"duration_ns, name_id, ifnull(ret, " SQL_NULL "), file_id, futex", "syscall",
 		"start_ns", ""),
+	/* A short one now and then ends the block, so that no search reads millions in vain. */
+	[SERIES_LONG_SYSCALL] = SERIES(
+		"duration_ns, name_id, 0, file_id", "syscall", "start_ns",
+		" AND (duration_ns >= " AS_TEXT(LONG_SYSCALL_NS) " OR start_ns % 251 = 0)"),
 	[SERIES_WAIT_STACK] = SERIES(
 		"duration_ns, stack_id, function_id", "wait_stack", "start_ns", ""),
 	[SERIES_SAMPLE] = SERIES("0, stack_id", "sample", "time_ns", ""),
@@ -47,12 +51,20 @@ bool series_exists(struct store *store, enum series_kind kind)
 	return store_query(store, queries[kind].exists, NULL, 0);
 }
 
-static void read_span(sqlite3_stmt *row, int column_count, struct span *span)
+static void read_columns(sqlite3_stmt *row, struct span *span, int first, int end)
 {
-	span->start = store_column_time(row, 0);
-	span->end = span->start + MAX(store_column_time(row, 1), 0);
-	for (int i = 2; i < column_count; i++)
-		span->columns[i - 2] = sqlite3_column_int64(row, i);
+	for (int i = first; i < end; i++)
+		span->columns[i] = sqlite3_column_int64(row, i + 2);
+}
+
+/* States are most of a trace, and fetching a column is most of reading one. */
+static void read_state(sqlite3_stmt *row, struct span *span)
+{
+	read_columns(row, span, 0, 1);
+	if (span->state.state == STATE_RUNNABLE)
+		read_columns(row, span, 3, SPAN_COLUMNS);
+	else if (span->state.state != STATE_RUNNING)
+		read_columns(row, span, 1, 3);
 }
 
 static bool reserve(struct series_block *block, size_t capacity, size_t *bytes)
@@ -70,12 +82,21 @@ static bool reserve(struct series_block *block, size_t capacity, size_t *bytes)
 	return true;
 }
 
-static void fill(struct series_block *block, struct store *store, sqlite3_stmt *rows, size_t wanted)
+static void fill(struct series_block *block, struct store *store, enum series_kind kind,
+		 sqlite3_stmt *rows, size_t wanted)
 {
 	const int column_count = sqlite3_column_count(rows);
 
-	while (block->count < wanted && store_next(store, rows))
-		read_span(rows, column_count, &block->spans[block->count++]);
+	while (block->count < wanted && store_next(store, rows)) {
+		struct span *const span = &block->spans[block->count++];
+
+		span->start = store_column_time(rows, 0);
+		span->end = span->start + store_column_duration(rows, 1);
+		if (kind == SERIES_STATE)
+			read_state(rows, span);
+		else
+			read_columns(rows, span, 0, column_count - 2);
+	}
 	block->after = block->count < wanted ? INT64_MIN : block->spans[block->count - 1].start;
 	/* An unfinished query would hold its tables. The step has given the result. */
 	(void)sqlite3_reset(rows);
@@ -130,7 +151,7 @@ const struct span *series_before(struct series *series, struct store *store, enu
 	if (!reserve(block, wanted, bytes))
 		store_fail(store, -ENOMEM);
 	else if (rows)
-		fill(block, store, rows, wanted);
+		fill(block, store, kind, rows, wanted);
 	return find(block, time);
 }
 

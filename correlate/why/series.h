@@ -10,6 +10,7 @@
 enum series_kind {
 	SERIES_STATE,
 	SERIES_SYSCALL,
+	SERIES_LONG_SYSCALL, /* those of LONG_SYSCALL_NS or more, and a few others */
 	SERIES_WAIT_STACK,
 	SERIES_SAMPLE,
 	SERIES_FAULT,
@@ -22,6 +23,9 @@ enum series_kind {
 	SERIES_KINDS,
 };
 
+/* The default of --min-duration. */
+#define LONG_SYSCALL_NS 10000
+
 #define SPAN_COLUMNS 6
 /* In place of the result of a call that has none, or a CPU that is not known. */
 #define SPAN_NULL (-0x100000000LL)
@@ -33,7 +37,8 @@ struct span {
 	union {
 		int64_t columns[SPAN_COLUMNS];
 		struct {
-			int64_t state, waker, wake_source, rival, throttled_ns, cpu;
+			int64_t state, waker, wake_source; /* the last two only of a wait */
+			int64_t rival, throttled_ns, cpu;  /* only if it is runnable */
 		} state;
 		struct {
 			int64_t name, result, file, futex;

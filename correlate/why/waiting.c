@@ -75,10 +75,11 @@ static void settle_in_call(struct piece *piece, const struct wait *wait, enum re
 	piece->blame.file = wait->call.syscall.file;
 }
 
-static bool find_call(struct evidence *evidence, struct piece *piece, struct wait *wait)
+static bool find_call(struct evidence *evidence, enum series_kind kind, struct piece *piece,
+		      struct wait *wait)
 {
-	if (!history_during(&evidence->history, piece->link.thread, SERIES_SYSCALL, &piece->start,
-			    piece->end, &wait->call))
+	if (!history_during(&evidence->history, piece->link.thread, kind, &piece->start, piece->end,
+			    &wait->call))
 		return false;
 	describe_call(evidence, wait);
 	return true;
@@ -96,7 +97,8 @@ bool waiting_judge_file_call(struct evidence *evidence, struct piece *piece)
 {
 	struct wait wait = { 0 };
 
-	if (!find_call(evidence, piece, &wait))
+	if (!find_call(evidence, SERIES_LONG_SYSCALL, piece, &wait) ||
+	    wait.call.end - wait.call.start < LONG_SYSCALL_NS)
 		return false;
 
 	const enum reason reason =
@@ -111,7 +113,7 @@ bool waiting_judge_call(struct evidence *evidence, struct piece *piece)
 {
 	struct wait wait = { 0 };
 
-	if (!find_call(evidence, piece, &wait))
+	if (!find_call(evidence, SERIES_SYSCALL, piece, &wait))
 		return false;
 
 	enum reason reason = reason_of_file_call(wait.class, wait.file, wait.call.syscall.file);

@@ -10,7 +10,7 @@ void waiting_judge(struct evidence *evidence, struct piece *piece, const struct 
 /* For a thread whose state is not known. False if it was in no call. May shorten the piece. */
 bool waiting_judge_call(struct evidence *evidence, struct piece *piece);
 
-/* For a running thread. False unless it was in a call on a file. May shorten the piece. */
+/* For a running thread. False unless it was in a long call on a file. May shorten the piece. */
 bool waiting_judge_file_call(struct evidence *evidence, struct piece *piece);
 
 /* The stack of a state off the CPU. Its id is 0 if there is none. */

@@ -151,7 +151,7 @@ static void add_instances(struct account *account, struct instances *instances, 
 
 	while (store_next(store, rows)) {
 		const int64_t start = store_column_time(rows, 1);
-		const int64_t ns = store_column_time(rows, 2);
+		const int64_t ns = store_column_duration(rows, 2);
 		const bool is_whole =
 			start >= account->window.start && start + ns <= account->window.end;
 
