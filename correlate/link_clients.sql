@@ -58,12 +58,16 @@ FROM client c JOIN thread t ON t.process_id = c.process_id;
 
 INSERT OR IGNORE INTO client_device (client, device) SELECT DISTINCT client, device FROM client_op;
 
+-- They are numbered as the job numbers them, or by rank if each rank sees only its own.
 UPDATE client_device SET gpu_id = numbered.gpu_id
 FROM (
-	SELECT rowid AS device_row,
-		dense_rank() OVER (ORDER BY first_row) - 1 AS gpu_id
-	FROM (SELECT rowid, min(rowid) OVER (PARTITION BY coalesce(uuid, rowid)) AS first_row
-		FROM client_device)
+	SELECT device_row, dense_rank() OVER (ORDER BY device, rank, first_row) - 1 AS gpu_id
+	FROM (
+		SELECT d.rowid AS device_row, min(d.device) OVER same AS device,
+			min(p.rank) OVER same AS rank, min(d.rowid) OVER same AS first_row
+		FROM client_device d LEFT JOIN client c ON c.id = d.client
+		LEFT JOIN process p ON p.id = c.process_id
+		WINDOW same AS (PARTITION BY coalesce(uuid, d.rowid)))
 ) numbered
 WHERE numbered.device_row = client_device.rowid;
 

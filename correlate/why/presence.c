@@ -29,6 +29,8 @@ struct search {
 	bool is_inside;
 	struct window stretch;
 	int64_t outside_from;
+	int64_t last_seen;
+	bool last_was_sample;
 };
 
 /* A compiler's copies of f are named f.cold, f.isra.0 and the like. */
@@ -121,27 +123,29 @@ static struct window extent_of_wait(struct search *search, const struct span *wa
 	return (struct window){ wait->start, wait->end };
 }
 
-/* A sample stands for half a period to each side, unless another stack says otherwise there. */
-static void take(struct search *search, const struct span *seen, bool is_sample)
+/*
+ * A sample stands for half a period to each side. The first and the last of a run also stand for
+ * the rest of it, up to the wait.
+ */
+static struct window extent_of(struct search *search, const struct span *seen, bool is_sample)
 {
-	const enum sighting sighting = look_at_stack(search, seen->stack.id);
-	const int64_t reach = search->evidence->history.sample_period_ns / 2;
-
-	if (sighting == SIGHTING_UNCLEAR || (sighting == SIGHTING_OUTSIDE && !search->is_inside)) {
-		if (sighting == SIGHTING_OUTSIDE)
-			search->outside_from = seen->start;
-		return;
-	}
-
-	const struct window extent =
-		is_sample ? (struct window){ seen->start - reach, seen->start + reach }
+	const int64_t period = search->evidence->history.sample_period_ns;
+	const int64_t later = search->last_seen;
+	struct window extent =
+		is_sample ? (struct window){ seen->start - period / 2, seen->start + period / 2 }
 			  : extent_of_wait(search, seen);
+	const bool is_edge = is_sample != search->last_was_sample &&
+			     later - (is_sample ? seen->start : extent.end) <= period;
 
-	if (sighting == SIGHTING_OUTSIDE) {
-		end_stretch(search, is_sample ? seen->start : extent.end);
-		search->outside_from = seen->start;
-		return;
-	}
+	if (is_edge && is_sample)
+		extent.end = later;
+	else if (is_edge && search->is_inside)
+		search->stretch.start = extent.end;
+	return extent;
+}
+
+static void take_inside(struct search *search, struct window extent)
+{
 	if (search->stretch.start - extent.end > BETWEEN_WAITS_NS)
 		end_stretch(search, INT64_MIN);
 	if (!search->is_inside)
@@ -149,6 +153,26 @@ static void take(struct search *search, const struct span *seen, bool is_sample)
 			(struct window){ extent.start, MIN(extent.end, search->outside_from) };
 	search->stretch.start = MIN(search->stretch.start, extent.start);
 	search->is_inside = true;
+}
+
+static void take(struct search *search, const struct span *seen, bool is_sample)
+{
+	const enum sighting sighting = look_at_stack(search, seen->stack.id);
+
+	if (sighting == SIGHTING_UNCLEAR)
+		return;
+	if (sighting == SIGHTING_INSIDE) {
+		take_inside(search, extent_of(search, seen, is_sample));
+	} else {
+		if (search->is_inside) {
+			const struct window extent = extent_of(search, seen, is_sample);
+
+			end_stretch(search, is_sample ? seen->start : extent.end);
+		}
+		search->outside_from = seen->start;
+	}
+	search->last_seen = seen->start;
+	search->last_was_sample = is_sample;
 }
 
 static void search_thread(struct search *search)
@@ -161,7 +185,8 @@ static void search_thread(struct search *search)
 	bool has_wait = history_before(history, thread, SERIES_WAIT_STACK, INT64_MAX, &wait);
 	bool has_sample = history_before(history, thread, SERIES_SAMPLE, INT64_MAX, &sample);
 
-	search->outside_from = facts.end;
+	search->outside_from = search->last_seen = facts.end;
+	search->last_was_sample = false;
 	while ((has_wait || has_sample) && !search->evidence->store->error) {
 		if (has_wait && (!has_sample || wait.start >= sample.start)) {
 			take(search, &wait, false);

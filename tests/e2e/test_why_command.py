@@ -49,8 +49,7 @@ def test_a_native_function_by_any_of_its_names(steps, name):
 
 @pytest.mark.parametrize("name", ["forward", "Model.forward", "step"])
 def test_a_python_function_has_the_time_of_its_samples(steps, name):
-    ((cause, ms, _),) = blame(why("--function", name))
-    assert (cause, ms) == ("cpu", pytest.approx(200, rel=0.051))
+    assert blame(why("--function", name)) == [("cpu", 200, "main")]
 
 
 def test_a_stack_that_is_cut_off_does_not_end_a_functions_time(timeline):

@@ -63,7 +63,7 @@ def test_joining_a_monitor_does_not_make_it_the_cause_of_all_before(name, chain)
 def test_a_native_function():
     scene = play("mixed")
     waiting = scene.why("--function", "request_batch")
-    assert (waiting["kind"], waiting["instances"]) == ("function", STEPS)
+    assert (waiting["kind"], waiting["causes"][0]["count"]) == ("function", STEPS)
     assert waiting["total_ns"] == about(scene.stall("sleep").ns)
     check_stall(waiting, scene, "sleep", "trainer", "producer")
 
