@@ -3,8 +3,8 @@
 
 A reader hands chunks of log text to three packers, which append them to a shared gzip file. The
 file lock is needed only for the append, but each packer takes it before compressing, so only one
-works at a time. gtrace shows the packers asleep in flock() for two thirds of their lives. Record it
-again with --fixed to see that wait go.
+works at a time. `gtrace why` follows the main thread's wait to that lock, and names the line that
+its holder was on. Record it again with --fixed to see that wait go.
 """
 
 import argparse

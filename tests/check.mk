@@ -16,8 +16,8 @@ demo:
 	$(MAKE) $(SUBMAKE_FLAGS) all
 	$(call show,$(SUDO) $(BUILD)/gtrace record -- /usr/bin/python3 examples/log_archiver.py)
 	$(call show,$(BUILD)/gtrace report)
-	$(call show,$(BUILD)/gtrace report syscalls --comm packer --percent-limit 1)
-	printf '\n%s\n' 'The packers wait in flock: examples/log_archiver.py says why, and has the cure.'
+	$(call show,$(BUILD)/gtrace why)
+	printf '\n%s\n' 'examples/log_archiver.py has the cure: record it again with --fixed.'
 
 check: SELECTION := -m 'not slow'
 check check-full:
