@@ -11,6 +11,7 @@
 #include <linux/types.h>
 
 #include "bpf/python_events.h"
+#include "bpf/stack_events.h"
 
 #define COMM_SIZE       16
 #define SYSCALL_BUCKETS 64
@@ -20,9 +21,6 @@
 #define SEEN_SIZE       (1 << 16)
 #define SYSCALL_CLASSES 512
 #define CPU_MASK_WORDS  64
-#define KERNEL_FRAMES   32
-#define NAME_SIZE       256
-#define PATH_SIZE       1024
 
 /* What a syscall's arguments and result are. */
 enum syscall_class {
@@ -312,13 +310,6 @@ struct syscall_totals_event {
 	struct syscall_counters counters;
 };
 
-/* Names, each with its NUL, from the file up to the root. */
-struct reversed_path {
-	__u32 size;
-	__u32 complete;
-	char names[PATH_SIZE];
-};
-
 struct socket_peer {
 	__u16 family;
 	__u16 type;
@@ -345,76 +336,6 @@ struct fault_event {
 	__u64 thread;
 	__u64 waited;
 	__u64 file;
-};
-
-/* Stacks have rings of their own, so that they can never crowd out events. */
-
-#if defined(__TARGET_aarch64) || defined(__aarch64__)
-#define USER_REGISTERS 34
-#else
-#define USER_REGISTERS 21
-#endif
-
-enum stack_purpose {
-	STACK_OF_CALL,
-	STACK_OF_OPEN_CALL, /* or of any wait that is older than the recording */
-	STACK_OF_WAIT,      /* outside a syscall */
-	STACK_OF_SAMPLE,
-	STACK_OF_CUDA_CALL,
-};
-
-struct stack_event {
-	__u8 purpose;
-	__u8 in_syscall;
-	__u8 has_user;
-	__u8 kernel_frame_count;
-	__u32 cpu;
-	__u32 pid;
-	__u32 stack_size;
-	__u32 python_offset; /* in `stack`, of a struct python_stack; 0 if there is none */
-	__u8 on_gil;         /* the futex is part of one */
-	__u64 time;          /* of the copy */
-	__u64 start;         /* of the call or the wait */
-	__u64 duration;
-	__u64 thread;
-	__u64 process;
-	__u32 correlation;               /* of a CUDA call */
-	__u64 registers[USER_REGISTERS]; /* the start of struct pt_regs */
-	__u64 kernel_frames[KERNEL_FRAMES];
-	__u8 stack[];
-};
-
-/* Notices tell the unwinder about address spaces. They share one ring, which keeps them in order.
- */
-
-enum notice_kind {
-	NOTICE_FOUND,
-	NOTICE_FORK,
-	NOTICE_EXEC,
-	NOTICE_MAPPING,
-	NOTICE_EXIT,
-	NOTICE_PYTHON_CODE,
-};
-
-struct process_notice {
-	__u8 kind;
-	__u32 pid;
-	__u64 time;
-	__u64 process;
-	__u64 parent; /* of a fork */
-};
-
-struct mapping_notice {
-	struct process_notice process;
-	__u64 start;
-	__u64 end;
-	__u64 offset;
-	__u64 device;
-	__u64 inode;
-	__u64 size;
-	__u64 modified;
-	__u8 is_vdso;
-	struct reversed_path path; /* empty if there is no file */
 };
 
 #endif

@@ -1,5 +1,4 @@
-/* Switches, wake-ups and migrations. These hooks run with interrupts off and scheduler locks held.
- */
+/* Switches, wake-ups and migrations. All run with interrupts off and scheduler locks held. */
 #include "bpf/cpu_waits.h"
 #include "bpf/local_traffic.h"
 #include "bpf/memory_stalls.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "correlate/transitions.h"
+#include "correlate/transitions_split.h"
 
 struct wakeup {
 	bool happened;
@@ -316,9 +316,10 @@ static void release(struct thread_states *states, int64_t time)
 	transition_queue_release(&states->queue, time, apply, states);
 }
 
-static void enqueue(struct thread_states *states, enum transition_kind kind, uint64_t time,
-		    struct transition step)
+static void enqueue(void *context, enum transition_kind kind, uint64_t time, struct transition step)
 {
+	struct thread_states *const states = context;
+
 	step.kind = (uint8_t)kind;
 	step.time = MAX(store_time(states->store, time), 0);
 	if (step.state > STATE_DEAD)
@@ -329,79 +330,17 @@ static void enqueue(struct thread_states *states, enum transition_kind kind, uin
 		store_fail(states->store, -ENOMEM);
 }
 
-static void enqueue_switch(struct thread_states *states, const struct record_switch *change)
-{
-	if (change->prev_coverage != COVERAGE_NONE)
-		enqueue(states, TRANSITION_SWITCH_OUT, change->time,
-			(struct transition){ .thread = change->prev,
-					     .other = change->next,
-					     .cpu = (uint32_t)change->cpu,
-					     .coverage = (uint8_t)change->prev_coverage,
-					     .state = (uint8_t)change->prev_state });
-	if (change->next_coverage != COVERAGE_NONE)
-		enqueue(states, TRANSITION_SWITCH_IN, change->time,
-			(struct transition){ .thread = change->next,
-					     .other = change->prev,
-					     .cpu = (uint32_t)change->cpu,
-					     .coverage = (uint8_t)change->next_coverage });
-}
-
-static void enqueue_cpu_wait(struct thread_states *states, const struct record_cpu_wait *wait)
-{
-	enqueue(states, TRANSITION_QUEUED_BEHIND, wait->time,
-		(struct transition){ .thread = wait->thread,
-				     .other = wait->behind,
-				     .cpu = (uint32_t)wait->cpu });
-	if (wait->throttled)
-		enqueue(states, TRANSITION_THROTTLED, wait->time,
-			(struct transition){ .thread = wait->thread, .other = wait->throttled });
-}
-
 void thread_states_put(struct thread_states *states, const struct record *record)
 {
-	switch (record->kind) {
-	case RECORD_SWITCH:
-		enqueue_switch(states, &record->context_switch);
-		break;
-	case RECORD_CPU_WAIT:
-		enqueue_cpu_wait(states, &record->cpu_wait);
-		break;
-	case RECORD_WAKE:
-		enqueue(states, TRANSITION_WAKE, record->wake.time,
-			(struct transition){ .thread = record->wake.thread,
-					     .other = record->wake.waker,
-					     .coverage = (uint8_t)record->wake.coverage,
-					     .state = (uint8_t)record->wake.from_state,
-					     .detail = (uint8_t)record->wake.source });
-		break;
-	case RECORD_STATE:
-		enqueue(states, TRANSITION_LOOKED_UP, record->state.time,
-			(struct transition){ .thread = record->state.thread,
-					     .cpu = (uint32_t)record->state.cpu,
-					     .coverage = (uint8_t)record->state.coverage,
-					     .state = (uint8_t)record->state.state });
-		break;
-	case RECORD_THREAD:
-		if (record->thread.origin != ORIGIN_BYSTANDER &&
-		    record->thread.origin != ORIGIN_SEEN)
-			enqueue(states, TRANSITION_BEGIN, record->thread.time,
-				(struct transition){ .thread = record->thread.thread,
-						     .cpu = (uint32_t)record->thread.cpu,
-						     .coverage = COVERAGE_FULL,
-						     .detail = (uint8_t)record->thread.origin });
-		break;
-	case RECORD_EXIT:
-		enqueue(states, TRANSITION_EXIT, record->exit.time,
-			(struct transition){ .thread = record->exit.thread,
-					     .coverage = (uint8_t)record->exit.coverage });
-		break;
-	case RECORD_WATERMARK:
-		release(states, store_time(states->store, record->watermark.time));
-		states->watermark = store_time(states->store, record->watermark.time);
-		break;
-	default:
-		break;
+	if (record->kind != RECORD_WATERMARK) {
+		transitions_split(&(struct transition_sink){ enqueue, states }, record);
+		return;
 	}
+
+	const int64_t time = store_time(states->store, record->watermark.time);
+
+	release(states, time);
+	states->watermark = time;
 }
 
 static bool interrupt_thread(void *value, void *context)

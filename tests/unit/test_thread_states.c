@@ -47,6 +47,41 @@ static void a_wakeup_that_overtakes_the_sleep_leaves_no_sleep(void **state)
 		    "running -; runnable task; running -; ");
 }
 
+static void a_long_wait_names_its_own_holder_and_a_short_one_the_last(void **state)
+{
+	const struct record_switch arrival = { .prev = 8,
+					       .next = 7,
+					       .next_coverage = COVERAGE_FULL };
+	struct record_switch first = arrival;
+	struct record_switch second = arrival;
+
+	first.time = AT(20);
+	second.time = AT(90);
+	timeline_add_thread(*state, 10, 7, 7, ORIGIN_FORKED);
+	timeline_add_thread(*state, 0, 8, 8, ORIGIN_BYSTANDER);
+	timeline_add_thread(*state, 0, 9, 9, ORIGIN_BYSTANDER);
+	PUT(*state, RECORD_SWITCH, .context_switch = first);
+	switch_out(*state, 30, STATE_RUNNABLE);
+	PUT(*state, RECORD_CPU_WAIT, .cpu_wait = { AT(90), 7, 3, 9, 1000 });
+	PUT(*state, RECORD_SWITCH, .context_switch = second);
+	timeline_stop(*state, 100);
+	assert_rows(*state,
+		    "SELECT cpu, b.tid, throttled_ns FROM thread_states s"
+		    " JOIN threads b ON b.thread_id = behind_thread_id ORDER BY s.start_ns",
+		    "0 8 -; 3 9 60; ");
+}
+
+static void a_stall_keeps_its_longest_report_and_is_cut_at_the_end(void **state)
+{
+	PUT(*state, RECORD_MEMORY_STALL, .memory_stall = { AT(10), 30, 7, STALL_LIMIT });
+	PUT(*state, RECORD_MEMORY_STALL, .memory_stall = { AT(10), 20, 7, STALL_LIMIT });
+	PUT(*state, RECORD_MEMORY_STALL, .memory_stall = { AT(90), 50, 7, STALL_OTHER });
+	PUT(*state, RECORD_MEMORY_STALL, .memory_stall = { AT(150), 5, 7, STALL_OTHER });
+	timeline_stop(*state, 100);
+	assert_rows(*state, "SELECT kind, start_ns, end_ns FROM memory_stalls ORDER BY start_ns",
+		    "cgroup-limit 10 40; other 90 100; ");
+}
+
 static void an_existing_thread_was_in_the_state_that_it_leaves(void **state)
 {
 	wake(*state, 10, STATE_STOPPED);
@@ -145,6 +180,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TIMELINE_TEST(records_of_several_cpus_are_put_in_order),
 		TIMELINE_TEST(a_wakeup_that_overtakes_the_sleep_leaves_no_sleep),
+		TIMELINE_TEST(a_long_wait_names_its_own_holder_and_a_short_one_the_last),
+		TIMELINE_TEST(a_stall_keeps_its_longest_report_and_is_cut_at_the_end),
 		TIMELINE_TEST(an_existing_thread_was_in_the_state_that_it_leaves),
 		TIMELINE_TEST(time_before_a_gap_is_unknown),
 		TIMELINE_TEST(a_contradiction_is_unknown_and_reported),

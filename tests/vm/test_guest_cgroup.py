@@ -77,11 +77,13 @@ def test_the_tasks_of_a_v2_cgroup_are_traced(guest):
     assert guest.trace().meta("cgroup") == "/job"
 
 
+@pytest.mark.slow
 @in_guest(V1)
 def test_the_tasks_of_a_v1_cgroup_are_traced(guest):
     check_stories(guest.trace())
 
 
+@pytest.mark.slow
 @in_guest(THREADS_JOIN)
 def test_all_threads_join_and_the_cgroups_removal_ends_the_recording(guest):
     trace = guest.trace()
@@ -89,6 +91,7 @@ def test_all_threads_join_and_the_cgroups_removal_ends_the_recording(guest):
     assert trace.meta("stop_reason") == "targets-exited"
 
 
+@pytest.mark.slow
 @in_guest(DORMANT_JOBS, files=STAND_IN)
 def test_only_the_dormant_gpu_job_in_the_cgroup_is_woken(guest):
     stand_in.require()

@@ -69,6 +69,8 @@ THRASHING = f"""ahead=/sys/block/nvme0n1/queue/read_ahead_kb
 """
 PENALTY = under_memory_limit("memory.high", "timeout -s KILL 2 touch_pages 20 1")
 COMPACTION = "gtrace record -- sh -c 'echo 1 > /proc/sys/vm/compact_memory'"
+# More huge pages than there is memory for.
+SHORTAGE = """gtrace record -F 0 -- sh -c 'echo 1000 > $0; echo 0 > $0' /proc/sys/vm/nr_hugepages"""
 COLD_READS = "gtrace record -F 0 -- touch_pages 4 1 /dev/nvme0n1"
 SOFTIRQ_WAKERS = "SELECT waker_thread_id FROM thread_states WHERE wake_source = 'softirq'"
 
@@ -111,12 +113,14 @@ def test_throttled_time_matches_cgroup_v2(guest):
     check_throttling(guest)
 
 
+@pytest.mark.slow
 @in_guest(CONTENTION, files={"/bin/chrt": shutil.which("chrt")})
 def test_contention_is_not_throttling(guest):
     trace = guest.trace()
     assert not trace.rows("SELECT * FROM thread_states WHERE throttled_ns IS NOT NULL")
 
 
+@pytest.mark.slow
 @in_guest(CONTENTION, files={"/bin/chrt": shutil.which("chrt")})
 @pytest.mark.parametrize("preempted", [False, True])
 def test_a_wait_names_the_stranger_on_the_cpu(guest, preempted):
@@ -129,11 +133,13 @@ def test_a_wait_names_the_stranger_on_the_cpu(guest, preempted):
     ) == [(int((guest.directory / "rival.pid").read_text()), 0, 1)]
 
 
+@pytest.mark.slow
 @in_guest(QUOTA_V1)
 def test_throttled_time_matches_cgroup_v1(guest):
     check_throttling(guest)
 
 
+@pytest.mark.slow
 @in_guest(THRASHING)
 def test_a_thrashing_job_reclaims_and_waits_for_refaults(guest, series):
     stalled = stalls(guest.trace())
@@ -151,17 +157,26 @@ def test_the_sleeps_at_memory_high_are_stalls(guest):
     assert 0.8 < stalled / pressure_ns(guest) < 1.2
 
 
+@pytest.mark.slow
 @in_guest(COMPACTION)
 def test_compaction_is_a_stall(guest):
     assert list(stalls(guest.trace())) == ["compaction"]
 
 
+@pytest.mark.slow
+@in_guest(SHORTAGE)
+def test_a_shortage_on_the_machine_is_reclaim(guest):
+    assert "reclaim" in stalls(guest.trace())
+
+
+@pytest.mark.slow
 @in_guest(COLD_READS)
 def test_a_first_read_is_no_memory_stall(guest):
     trace = guest.trace()
     assert trace.rows("SELECT * FROM major_faults") and stalls(trace) == {}
 
 
+@pytest.mark.slow
 @in_guest("gtrace record -F 0 --min-duration 1s -- socket_timeouts")
 def test_a_softirq_that_lands_in_a_socket_call_has_no_waker(guest):
     assert set(guest.trace().column(SOFTIRQ_WAKERS)) == {None}
