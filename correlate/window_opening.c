@@ -64,7 +64,10 @@ static int send_thread(void *context, const struct record *record)
 	struct carried_thread now = carry_thread(opening->carry, &record->thread);
 
 	now.identity.time = now.state.time = opening->start;
-	if (now.identity.origin != ORIGIN_SEEN)
+	/* With no states, only a time before the start can say that it is older. */
+	if (now.identity.origin == ORIGIN_SEEN)
+		now.identity.time--;
+	else
 		now.identity.origin = ORIGIN_EXISTING;
 	/* One that has ended is not in the window, and would have no name. */
 	if (!carry_find(opening->carry, RECORD_THREAD, now.identity.creator))

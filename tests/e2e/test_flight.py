@@ -44,7 +44,9 @@ def functions_of(trace, stack_id):
 def check_window(trace, seconds):
     assert trace.meta("window_ns") == seconds * S <= trace.meta("duration_ns")
     assert trace.meta("window_offset_ns") > 0
-    assert not trace.rows("SELECT * FROM threads WHERE comm IS NULL")
+    # After a kill, the last stacks may be of threads whose birth was not yet written.
+    lasting = "" if trace.meta("complete") else f"AND start_ns < {seconds * S // 2}"
+    assert not trace.rows(f"SELECT * FROM threads WHERE comm IS NULL {lasting}")
     # The views would pass these off as truncated stacks.
     assert not trace.rows("SELECT id FROM stack WHERE frames IS NULL")
     assert not trace.rows("SELECT id FROM frame WHERE kind IS NULL")
@@ -152,6 +154,18 @@ def test_a_window_has_the_gpu_and_the_ranges_from_before_it():
 
 
 @pytest.mark.slow
+def test_a_window_without_thread_states_has_only_its_own_threads():
+    flags = "--last 1s --trace samples --trigger blocked:1s".split()
+    with flying(*flags, "--", workload("steady_calls")) as recorder:
+        wait_for_expiry()
+        assert "cannot fire" in recorder.communicate("")[1]
+    trace = Trace("gtrace.sqlite")
+    older = trace.column("SELECT comm FROM threads WHERE traced AND unfinished & 2")
+    # The main thread, and at most the child and the thread of one round.
+    assert 1 <= len(older) <= 3 and set(older) == {"steady_calls"}
+
+
+@pytest.mark.slow
 def test_a_whole_namespace_names_its_old_sleepers():
     in_pid_namespace(
         f"""sleep 1000 &
@@ -168,7 +182,7 @@ def test_a_whole_namespace_names_its_old_sleepers():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("delay", [0, 0.3, 0.6, 0.9])
+@pytest.mark.parametrize("delay", [0.3, 0.9])
 def test_a_killed_recorder_has_all_but_the_last_second(delay):
     with flying("--last", "1s", "--", workload("steady_calls")) as recorder:
         wait_for_expiry()

@@ -1,14 +1,37 @@
 #include "userspace/record/chore.h"
 
+#include <time.h>
+
+#include "userspace/record/clock.h"
+
 int chore_start(struct chore *chore, const char *name, void *(*work)(void *context), void *context)
 {
 	const int error = -pthread_create(&chore->thread, NULL, work, context);
 
 	chore->running = !error;
+	chore->last_ran = clock_now();
 	/* The name is only for those who watch the recorder. */
 	if (chore->running)
 		(void)pthread_setname_np(chore->thread, name);
 	return error;
+}
+
+uint64_t chore_idle_time(struct chore *chore)
+{
+	const uint64_t now = clock_now();
+	struct timespec used;
+	clockid_t clock;
+
+	if (!chore->running || pthread_getcpuclockid(chore->thread, &clock) ||
+	    clock_gettime(clock, &used))
+		return 0;
+
+	const uint64_t cpu_time = (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+
+	if (cpu_time != chore->cpu_time)
+		chore->last_ran = now;
+	chore->cpu_time = cpu_time;
+	return now - chore->last_ran;
 }
 
 bool chore_has_ended(struct chore *chore)

@@ -4,15 +4,21 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* All zeros is an idle one. */
 struct chore {
 	pthread_t thread;
 	bool running;
+	uint64_t cpu_time;
+	uint64_t last_ran;
 };
 
 /* Returns 0 or a negative errno. */
 int chore_start(struct chore *chore, const char *name, void *(*work)(void *context), void *context);
+
+/* For how long it has had no CPU time, as far as calls of this function have seen. */
+uint64_t chore_idle_time(struct chore *chore);
 
 /* True once, when the work is done. What it wrote may be read from then on. */
 bool chore_has_ended(struct chore *chore);

@@ -8,22 +8,7 @@
 #ifndef USERSPACE_RECORD_FLIGHT_H
 #define USERSPACE_RECORD_FLIGHT_H
 
-#include "correlate/spool.h"
-#include "userspace/record/destination.h"
-#include "userspace/record/details.h"
-#include "userspace/record/flight_options.h"
-
-/* All of it stays the caller's, and must outlive the flight. */
-struct flight_setup {
-	const struct flight_options *options;
-	bool all_tasks;
-	bool has_kernel;
-	uint64_t max_size; /* 0 is no limit */
-	uint64_t reserve;
-	const struct destination *destination;
-	struct spool_writer *writer; /* newly opened on the destination, and moved from there */
-	struct details *details;
-};
+#include "userspace/record/flight_setup.h"
 
 struct flight;
 

@@ -16,6 +16,8 @@
 
 /* Converting gives way to the job, and to the threads that drain events. */
 #define NICENESS 10
+/* Above the reserve, so that a dump does not stop the recording on its way to failing. */
+#define MARGIN (4 << 20)
 
 struct copy {
 	const struct flight_dump *dump;
@@ -37,8 +39,7 @@ static int on_progress(void *context, uint64_t bytes_done, uint64_t bytes_total)
 
 	(void)bytes_done;
 	(void)bytes_total;
-	/* Twice the reserve, or the dump would stop the recording on its way to failing. */
-	return disk_room_left(copy->fd, 2 * copy->dump->reserve) ? 0 : -ENOSPC;
+	return disk_room_left(copy->fd, copy->dump->setup->reserve) > MARGIN ? 0 : -ENOSPC;
 }
 
 static int put_cause(const struct record_sink *sink, const struct stall *stall)
@@ -66,7 +67,7 @@ static int put_window(struct copy *copy)
 		.records = copy->sink, .damage = on_damage, .progress = on_progress, .context = copy
 	};
 	const struct record stop = { RECORD_STOP, .stop = { dump->end, STOP_DUMP } };
-	int error = window_read(&dump->files, dump->length, dump->end, &visitor);
+	int error = window_read(&dump->files, dump->setup->options->length, dump->end, &visitor);
 
 	if (!error)
 		error = put_cause(&copy->sink, &dump->stall);
@@ -112,8 +113,9 @@ static void write_to(struct flight_dump *dump, const struct destination *destina
 		message_error("cannot write the dump %s: %s; free some space (recording goes on)",
 			      destination->path, strerror(-error));
 		destination_discard(destination);
-	} else if (disk_room_allows_converting(
-			   spool, (uint64_t)MAX(lseek(spool->fd, 0, SEEK_CUR), 0), dump->reserve)) {
+	} else if (disk_room_allows_converting(spool,
+					       (uint64_t)MAX(lseek(spool->fd, 0, SEEK_CUR), 0),
+					       dump->setup->reserve)) {
 		/* It says what went wrong, and the spool stays. */
 		(void)trace_output_publish(spool, destination->path, &progress);
 	}
@@ -126,7 +128,7 @@ void *flight_dump_write(void *context)
 
 	/* On Linux this is the calling thread's alone. It is fine to go without. */
 	(void)!nice(NICENESS);
-	if (destination_create_dump(dump->recording, &destination) == 0) {
+	if (destination_create_dump(dump->setup->destination->path, &destination) == 0) {
 		write_to(dump, &destination);
 		destination_close(&destination);
 	}

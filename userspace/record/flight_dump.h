@@ -6,14 +6,12 @@
 #include <stdatomic.h>
 
 #include "correlate/window.h"
+#include "userspace/record/flight_setup.h"
 #include "userspace/record/stall_watch.h"
 
 struct flight_dump {
-	const char *recording; /* the path of the trace at exit, after which dumps are named */
-	uint64_t length;
-	uint64_t reserve;
+	const struct flight_setup *setup;
 	struct stall stall; /* with no trigger, a signal asked for the dump */
-
 	uint64_t end;
 	bool lacks_stacks;
 	struct window_files files;

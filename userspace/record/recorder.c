@@ -54,7 +54,7 @@ static int open_spool(struct recorder *recorder)
 		.options = &options->spooler,
 		.caller = &recorder->caller,
 		.capture = recorder->capture,
-		.all_tasks = options->capture.all_tasks,
+		.capture_options = &options->capture,
 	};
 
 	return spooler_open(&recorder->spooler, &setup);

@@ -39,8 +39,9 @@ static int open_writer(struct spooler *spooler, const struct spooler_setup *setu
 	int error = spool_writer_open(spooler->destination.spool.fd, 0, &spooler->writer);
 	const struct flight_setup flight = {
 		.options = &options->flight,
-		.all_tasks = setup->all_tasks,
-		.has_kernel = capture_has_kernel(setup->capture),
+		.all_tasks = setup->capture_options->all_tasks,
+		.has_thread_states = capture_has_kernel(setup->capture) &&
+				     !(setup->capture_options->left_out & SOURCE_SCHED),
 		.max_size = options->max_size,
 		.reserve = spooler->reserve,
 		.destination = &spooler->destination,

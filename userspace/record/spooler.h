@@ -24,7 +24,7 @@ struct spooler_setup {
 	const struct spooler_options *options;
 	const struct caller *caller;
 	struct capture *capture;
-	bool all_tasks;
+	const struct capture_options *capture_options;
 };
 
 /* Start from SPOOLER_CLOSED. */
