@@ -42,11 +42,6 @@ const struct record *carry_find(const struct carry *carry, enum record_kind kind
 	return entry ? &entry->record : NULL;
 }
 
-static bool is_waiting(uint64_t state)
-{
-	return state == STATE_SLEEPING || state == STATE_BLOCKED || state == STATE_STOPPED;
-}
-
 struct carried_thread carry_thread(const struct carry *carry, const struct record_thread *thread)
 {
 	const struct record *const exec = carry_find(carry, RECORD_EXEC, thread->thread);
@@ -69,7 +64,7 @@ struct carried_thread carry_thread(const struct carry *carry, const struct recor
 		now.state.state = STATE_RUNNABLE;
 	else if (thread->origin == ORIGIN_LAUNCHED)
 		now.state.state = STATE_RUNNING;
-	if (wake && wake->wake.time > now.state.time && is_waiting(now.state.state)) {
+	if (wake && wake->wake.time > now.state.time && state_is_waiting(now.state.state)) {
 		now.state.time = wake->wake.time;
 		now.state.state = STATE_RUNNABLE;
 	}

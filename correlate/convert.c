@@ -71,13 +71,6 @@ static int finish(struct conversion *conversion, sqlite3 *db)
 	return error;
 }
 
-static int ignore_damage(void *context, uint64_t frames)
-{
-	(void)context;
-	(void)frames;
-	return 0;
-}
-
 /* Ends the reading with -EALREADY at the start record. */
 static int note_time(void *context, const struct record *record)
 {
@@ -104,7 +97,6 @@ static int replace_lost_start(struct conversion *conversion, int spool_fd)
 	const struct record_sink sink = timeline_writer_sink(conversion->writer);
 	const struct spool_visitor visitor = {
 		.records = { note_time, conversion },
-		.damage = ignore_damage,
 		.progress = on_reading,
 		.context = conversion,
 	};

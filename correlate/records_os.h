@@ -2,6 +2,7 @@
 #ifndef CORRELATE_RECORDS_OS_H
 #define CORRELATE_RECORDS_OS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "correlate/histogram.h"
@@ -17,6 +18,11 @@ enum thread_state {
 	STATE_STOPPED = 5,
 	STATE_DEAD = 6,
 };
+
+static inline bool state_is_waiting(uint64_t state)
+{
+	return state == STATE_SLEEPING || state == STATE_BLOCKED || state == STATE_STOPPED;
+}
 
 enum thread_origin {
 	ORIGIN_BYSTANDER = 0,  /* not traced: it only woke or displaced a traced thread */

@@ -34,14 +34,14 @@ int spool_version(int fd);
 /* The same from the first sound frame, for a header that is damaged. It may read the whole file. */
 int spool_version_of_frames(int fd);
 
-/* Any of these may stop the reading by returning an error. */
+/* Any of these may stop the reading by returning an error. All but `records` may be NULL. */
 struct spool_visitor {
 	struct record_sink records;
 	/* Frames are missing before this point. A damaged header counts as one. */
 	int (*damage)(void *context, uint64_t frames);
 	int (*progress)(void *context, uint64_t bytes_done, uint64_t bytes_total);
 	void *context;
-	/* Optional. The file ends inside a frame, which does not count as damage. */
+	/* The file ends inside a frame, which does not count as damage. */
 	int (*cut_off)(void *context);
 };
 

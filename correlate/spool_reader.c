@@ -153,6 +153,11 @@ static int step(struct spool_reader *reader)
 	return 0;
 }
 
+static int report_damage(const struct spool_visitor *visitor, uint64_t frames)
+{
+	return visitor->damage ? visitor->damage(visitor->context, frames) : 0;
+}
+
 static int visit_frame(struct spool_reader *reader, const struct spool_visitor *visitor)
 {
 	struct frame_decoder *const decoder = &reader->decoder;
@@ -167,12 +172,12 @@ static int visit_frame(struct spool_reader *reader, const struct spool_visitor *
 	if (decoder->number < *expected)
 		return 0;
 	if (decoder->number > *expected)
-		error = visitor->damage(visitor->context, decoder->number - *expected);
+		error = report_damage(visitor, decoder->number - *expected);
 	reader->missing += decoder->number - *expected;
 	*expected = decoder->number + 1;
 	while (!error && frame_decoder_next(decoder, &record))
 		error = record_put(&visitor->records, &record);
-	return !error && decoder->malformed ? visitor->damage(visitor->context, 1) : error;
+	return !error && decoder->malformed ? report_damage(visitor, 1) : error;
 }
 
 static int report_the_rest(const struct spool_reader *reader, const struct spool_visitor *visitor)
@@ -181,7 +186,7 @@ static int report_the_rest(const struct spool_reader *reader, const struct spool
 	int error = 0;
 
 	if (damaged > reader->missing)
-		error = visitor->damage(visitor->context, damaged - reader->missing);
+		error = report_damage(visitor, damaged - reader->missing);
 	if (!error && reader->is_cut_off && visitor->cut_off)
 		error = visitor->cut_off(visitor->context);
 	return error;
@@ -190,13 +195,13 @@ static int report_the_rest(const struct spool_reader *reader, const struct spool
 static int visit_frames(struct spool_reader *reader, const struct spool_visitor *visitor)
 {
 	const int version = reader->file_size > SPOOL_HEADER_SIZE ? spool_version(reader->fd) : 0;
-	int result = version == -EILSEQ ? visitor->damage(visitor->context, 1) : MIN(version, 0);
+	int result = version == -EILSEQ ? report_damage(visitor, 1) : MIN(version, 0);
 
 	while (!result && reader->offset < reader->file_size) {
 		result = step(reader);
 		if (result > 0)
 			result = visit_frame(reader, visitor);
-		if (!result)
+		if (!result && visitor->progress)
 			result = visitor->progress(visitor->context, reader->offset,
 						   reader->file_size);
 	}

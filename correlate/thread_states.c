@@ -76,11 +76,6 @@ void thread_states_free(struct thread_states *states)
 	free(states);
 }
 
-static bool is_waiting(enum thread_state state)
-{
-	return state == STATE_SLEEPING || state == STATE_BLOCKED || state == STATE_STOPPED;
-}
-
 /* Writes the current state's row, which ends at `time`. */
 static void close_state(struct thread_states *states, struct live_thread *thread, int64_t time,
 			const struct wakeup *wakeup, enum unfinished unfinished)
@@ -198,7 +193,7 @@ static void switch_in(struct thread_states *states, struct live_thread *thread,
 		      const struct transition *step)
 {
 	/* The wake-up began on another CPU before the switch out, so the thread never slept. */
-	const bool overtaken = is_waiting(thread->state) && thread->early_wakeup.happened;
+	const bool overtaken = state_is_waiting(thread->state) && thread->early_wakeup.happened;
 
 	if (overtaken)
 		thread->state = STATE_RUNNABLE;
@@ -216,10 +211,10 @@ static void wake(struct thread_states *states, struct live_thread *thread,
 {
 	const struct wakeup wakeup = { true, step->detail, step->other };
 
-	if (thread->to_be_inferred && is_waiting(step->state))
+	if (thread->to_be_inferred && state_is_waiting(step->state))
 		expect_state(states, thread, step->state);
-	if (is_waiting(thread->state) ||
-	    (thread->state == STATE_UNKNOWN && is_waiting(step->state)))
+	if (state_is_waiting(thread->state) ||
+	    (thread->state == STATE_UNKNOWN && state_is_waiting(step->state)))
 		change_state(states, thread, step->time, &wakeup, STATE_RUNNABLE);
 	else if (thread->state != STATE_RUNNABLE)
 		thread->early_wakeup = wakeup;

@@ -20,28 +20,6 @@ struct window {
 	uint64_t bytes_total;
 };
 
-static int ignore_damage(void *context, uint64_t frames)
-{
-	(void)context;
-	(void)frames;
-	return 0;
-}
-
-static int ignore_progress(void *context, uint64_t bytes_done, uint64_t bytes_total)
-{
-	(void)context;
-	(void)bytes_done;
-	(void)bytes_total;
-	return 0;
-}
-
-int window_read_records(int fd, const struct record_sink *sink)
-{
-	return spool_read(fd, &(struct spool_visitor){ .records = *sink,
-						       .damage = ignore_damage,
-						       .progress = ignore_progress });
-}
-
 int window_report_damage(const struct record_sink *sink)
 {
 	const struct record_diagnostic damage = {
@@ -71,7 +49,6 @@ static int fold_file(struct carry *carry, int fd)
 {
 	const struct spool_visitor visitor = { .records = { put_in_carry, carry },
 					       .damage = put_damage_in_carry,
-					       .progress = ignore_progress,
 					       .context = carry };
 
 	return fd < 0 ? 0 : spool_read(fd, &visitor);
@@ -133,12 +110,12 @@ static int find_start(struct window *window, uint64_t length)
 	int error = 0;
 
 	for (size_t i = files->count; !error && !end && i > 0; i--)
-		error = window_read_records(files->segments[i - 1],
-					    &(struct record_sink){ note_end, &end });
+		error = spool_read(files->segments[i - 1],
+				   &(struct spool_visitor){ .records = { note_end, &end } });
 	window->wanted_start = end - MIN(length, end);
 	for (size_t i = 0; !error && i < files->count; i++)
-		error = window_read_records(files->segments[i],
-					    &(struct record_sink){ note_start, window });
+		error = spool_read(files->segments[i],
+				   &(struct spool_visitor){ .records = { note_start, window } });
 	if (error && error != -EALREADY)
 		return error;
 	return files->head >= 0 && !window->start ? -ENODATA : 0;
@@ -227,7 +204,6 @@ static int open_window(struct window *window)
 {
 	const struct window_files *const files = window->files;
 	const struct spool_visitor visitor = { .records = { fold_if_before, window },
-					       .damage = ignore_damage,
 					       .progress = pass_no_progress,
 					       .context = window };
 	int error = fold_file(window->carry, files->head);

@@ -21,9 +21,6 @@ int window_read(const struct window_files *files, uint64_t length, uint64_t end,
 /* Writes to the empty file `output` the head that follows from `head`, or -1, and `segment`. */
 int window_fold(int head, int segment, int output);
 
-/* spool_read() for a sink alone, which may end the reading early by returning -EALREADY. */
-int window_read_records(int fd, const struct record_sink *sink);
-
 /* What a spool is told of frames that were damaged before it was written. */
 int window_report_damage(const struct record_sink *sink);
 

@@ -61,7 +61,7 @@ uint64_t window_length_of(int spool_fd)
 	uint64_t length = 0;
 
 	/* Whoever reads a spool in earnest will meet the same error. */
-	(void)window_read_records(spool_fd, &(struct record_sink){ take_length, &length });
+	(void)spool_read(spool_fd, &(struct spool_visitor){ .records = { take_length, &length } });
 	return length;
 }
 
@@ -178,11 +178,13 @@ int window_files_open(int directory, struct window_files *files)
 {
 	int error = -ENODATA;
 
-	*files = (struct window_files){ .head = -1 };
 	for (int try = 0; error == -ENODATA && try < OPEN_TRIES; try++) {
-		error = try_to_open(directory, files);
+		struct window_files opened = { .head = -1 };
+
+		error = try_to_open(directory, &opened);
 		if (error)
-			window_files_close(files);
+			window_files_close(&opened);
+		*files = opened;
 	}
 	return error;
 }

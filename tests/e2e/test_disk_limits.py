@@ -44,15 +44,16 @@ def test_a_storm_into_a_small_disk_leaves_room_and_a_trace_that_opens(flags):
         f"""mkdir small
             mount -t tmpfs -o size=16m none small
             head -c 13M /dev/zero >small/other
-            {GTRACE} record {flags} --min-duration 0 -o small/t.sqlite -- sh -c "{job}" 2>messages \\
-                || echo $?
+            {GTRACE} record {flags} --min-duration 0 -o small/t.sqlite -- sh -c "{job}" \\
+                2>messages || echo $?
             stat -f -c '%a %S' small
             {GTRACE} import small/t.sqlite.spool -o rescued.sqlite"""
     )
     status, blocks, block_size = map(int, result.stdout.split())
     assert status == 42 and blocks * block_size >= 2 * MB * 0.9
     messages = Path("messages").read_text()
-    assert "recording stopped early" in messages and "gtrace import small/t.sqlite.spool" in messages
+    assert "recording stopped early" in messages
+    assert "gtrace import small/t.sqlite.spool" in messages
     trace = Trace("rescued.sqlite")
     assert (trace.meta("stop_reason"), trace.meta("complete")) == ("min-free", 1)
     assert "min-free-reached" in trace.diagnostics()
@@ -60,6 +61,7 @@ def test_a_storm_into_a_small_disk_leaves_room_and_a_trace_that_opens(flags):
 
 
 def test_a_disk_with_no_room_is_refused_before_the_job_runs():
-    (line,) = gtrace("record", "--min-free", "1000000G", "touch", "ran", status=125).stderr.splitlines()
+    result = gtrace("record", "--min-free", "1000000G", "touch", "ran", status=125)
+    (line,) = result.stderr.splitlines()
     assert "lower --min-free" in line
     assert not list(Path().iterdir())

@@ -143,7 +143,8 @@ def test_a_window_has_the_gpu_and_the_ranges_from_before_it():
     old = "SELECT name, start_ns, end_ns, unfinished FROM nvtx_ranges WHERE name != 'train'"
     assert sorted(trace.rows(old)) == [("phase 2", 0, end, 3), ("step 1", 0, end, 3)]
     assert trace.column("SELECT DISTINCT depth FROM nvtx_ranges WHERE name = 'train'") == [1]
-    assert trace.value("SELECT DISTINCT uuid FROM gpus JOIN gpu_ops USING (gpu_id)").startswith("GPU-")
+    uuid = trace.value("SELECT DISTINCT uuid FROM gpus JOIN gpu_ops USING (gpu_id)")
+    assert uuid.startswith("GPU-")
     kernels = stand_in.count(trace, "gpu_ops")
     inside = """gpu_ops o JOIN cuda_calls c USING (call_id) JOIN nvtx_ranges r USING (thread_id)
         WHERE r.name = 'train' AND c.start_ns BETWEEN r.start_ns AND r.end_ns"""

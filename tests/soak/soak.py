@@ -1,8 +1,8 @@
 """usage: soak.py SECONDS DIRECTORY
 
 Runs a plain `record -a` and a flight recorder side by side over one storm of forks and threads, and
-checks that their memory stays flat, that the flight recorder's disk does, and that each accounts for
-every one of a known number of calls. It records everything in its PID namespace, so give it one.
+checks that their memory stays flat, that the flight recorder's disk does, and that each accounts
+for every one of a known number of calls. It records everything in its PID namespace.
 """
 
 import math
