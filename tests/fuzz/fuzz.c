@@ -53,10 +53,11 @@ static void close_timeline(sqlite3 *db)
 	fuzz_expect(sqlite3_close(db) == SQLITE_OK, "a statement outlives the conversion");
 }
 
-void fuzz_convert_spool(int fd)
+void fuzz_convert_spool(int fd, const struct window_files *window)
 {
 	sqlite3 *const db = open_timeline();
-	const int error = convert_spool(fd, db, &progress);
+	const int error = window ? convert_window(fd, window, db, &progress)
+				 : convert_spool(fd, db, &progress);
 
 	fuzz_expect(!error || error == -ENODATA, sqlite3_errmsg(db));
 	close_timeline(db);

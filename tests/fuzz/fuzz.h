@@ -22,8 +22,8 @@ bool fuzz_starts_with(const uint8_t *data, size_t size, const char *prefix);
 /* The input as a string, for the caller to free. */
 char *fuzz_text(const uint8_t *data, size_t size);
 
-/* A spool must convert, unless it has no events. */
-void fuzz_convert_spool(int fd);
+/* A spool must convert, unless it has no events. `window` is NULL for a plain one. */
+void fuzz_convert_spool(int fd, const struct window_files *window);
 
 /* A foreign file must be imported, or refused with a reason. */
 void fuzz_import(enum import_format format, const void *bytes, size_t size, bool gzipped);

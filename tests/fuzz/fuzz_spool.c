@@ -15,6 +15,7 @@
 #include "correlate/macros.h"
 #include "correlate/spool.h"
 #include "correlate/spool_format.h"
+#include "correlate/window.h"
 #include "tests/fuzz/fuzz.h"
 
 #define FRAME_MARK "<frame>"
@@ -130,6 +131,21 @@ static void write_from_bytes(int fd, const uint8_t *data, size_t size)
 	}
 }
 
+/* A flight recorder's spool serves as its own segment, and for an odd length as an expired one too.
+ */
+static void convert(int fd)
+{
+	const uint64_t length = window_length_of(fd);
+	struct window_files window = { .head = -1, .segments = &fd, .count = 1 };
+
+	if (length % 2) {
+		window.head = memfd_create("head", MFD_CLOEXEC);
+		fuzz_expect(!window_fold(-1, fd, window.head), "cannot fold the segment");
+	}
+	fuzz_convert_spool(fd, length ? &window : NULL);
+	fuzz_expect(window.head < 0 || !close(window.head), "close");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const int fd = memfd_create("spool", MFD_CLOEXEC);
@@ -141,7 +157,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		write_from_bytes(fd, data, size);
 	free(text);
 	if (spool_version(fd) == SPOOL_VERSION || spool_version_of_frames(fd) == SPOOL_VERSION)
-		fuzz_convert_spool(fd);
+		convert(fd);
 	fuzz_expect(!close(fd), "close");
 	return 0;
 }

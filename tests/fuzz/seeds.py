@@ -10,6 +10,7 @@ from pathlib import Path
 import foreign
 import spool
 
+META = 4
 FRAME_MARK = b"<frame>"
 
 
@@ -46,6 +47,8 @@ def spool_seeds():
             text = b"".join(thinned(frames, most))
             yield text
             yield text.replace(b"\n\n", b"\nlose\n", 2)
+            for length in 1, 2, 10**9:
+                yield line(META, [b"window_ns", b"", length]) + text
         yield header + b"".join(packed)
         yield FRAME_MARK.join([header, *(spool.content(frame)[:2000] for frame in packed)])
 
