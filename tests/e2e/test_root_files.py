@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import users
+from fake_cuda.stand_in import slow
 from harness import GTRACE, Trace, background, gtrace, record, wait_for_recording
 
 pytestmark = pytest.mark.usefixtures("bpf", "user")
@@ -38,7 +39,7 @@ def leave_spool():
         os.chown(name, users.ID, users.ID)
 
 
-@pytest.mark.parametrize("target", ["empty", "new"])
+@pytest.mark.parametrize("target", ["empty", slow("new")])
 def test_links_at_the_names_beside_the_output_are_not_followed(vault, target):
     for suffix in "old", "partial", "partial-journal", "partial-wal", "partial-shm", "journal":
         plant(f"gtrace.sqlite.{suffix}", vault / target)
@@ -49,7 +50,9 @@ def test_links_at_the_names_beside_the_output_are_not_followed(vault, target):
     assert "goes to gtrace.1.sqlite" in gtrace("record", "true").stderr
 
 
-@pytest.mark.parametrize("output", ["to-file", "to-new", "to-folder/new", "roots-link/new"])
+@pytest.mark.parametrize("output", [
+    "to-file", slow("to-new"), slow("to-folder/new"), "roots-link/new",
+])
 def test_no_verb_writes_through_a_planted_link(vault, output):
     leave_spool()
     plant("to-file", vault / "file")
@@ -60,6 +63,11 @@ def test_no_verb_writes_through_a_planted_link(vault, output):
                              (1, "import", "kept.spool", "-o", output)):
         (line,) = gtrace(*command, status=status).stderr.splitlines()
         assert PLANTED in line or "not a regular file" in line
+
+
+def test_a_flight_recorder_keeps_its_window_behind_no_link(vault):
+    plant("gtrace.sqlite.spool.d", vault)
+    assert "gtrace.sqlite.spool" in gtrace("record", "--last", "1s", "true", status=125).stderr
 
 
 def test_a_folder_swapped_for_a_link_while_recording_is_not_followed(vault):
@@ -121,6 +129,7 @@ def test_under_sudo_what_is_written_is_the_callers(user):
     )
 
 
+@pytest.mark.slow
 def test_under_sudo_temporary_files_are_made_with_the_callers_rights(user, vault):
     vault.chmod(0o755)
     before = vault.stat().st_mtime_ns

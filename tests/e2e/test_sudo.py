@@ -133,6 +133,7 @@ def test_the_terminal_asks_for_the_password_and_is_then_the_jobs(user):
     assert Trace("gtrace.sqlite").meta("stop_reason") == "signal"
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_the_password_runs_nothing(user):
     user.set_sudoers(ASKS_PASSWORD)
     pid, terminal = user.on_terminal(*RECORD, "touch", "ran")
@@ -144,7 +145,7 @@ def test_ctrl_c_at_the_password_runs_nothing(user):
     assert os.listdir() == []
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("send", [os.kill, stand_in.slow(os.killpg)])
 def test_the_job_gets_a_signal_once(user, send):
     with user.background(*RECORD, *SIGNAL_COUNTER) as front:
         assert front.stdout.readline() == "ready\n"
@@ -154,6 +155,7 @@ def test_the_job_gets_a_signal_once(user, send):
     assert Trace("gtrace.sqlite").column("SELECT exit_status FROM processes WHERE traced") == [21]
 
 
+@pytest.mark.slow
 def test_the_job_outlives_a_short_capture(user):
     script = "while [ ! -e gtrace.sqlite ]; do sleep 0.05; done; exit 9"
     assert user.record("--sudo", "-d", "0.2", "sh", "-c", script, status=9).meta("complete") == 1
@@ -177,7 +179,7 @@ def test_the_job_outlives_a_killed_recorder(user):
     assert front.returncode == 125 and "cut short" in gtrace("report").stdout
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [stand_in.slow(signal.SIGINT), signal.SIGKILL])
 def test_no_root_process_outlives_the_one_that_the_user_started(user, number):
     with user.background("cat") as target, user.background(*RECORD, "-p", target.pid) as front:
         wait_for_recording()

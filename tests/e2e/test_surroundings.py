@@ -61,7 +61,7 @@ def test_nothing_is_run_from_the_temporary_directory():
     assert [count for _, count in kernels_by_thread(Trace("gtrace.sqlite"))] == [10]
 
 
-@pytest.mark.parametrize("multiplexer", ["tmux", "screen"])
+@pytest.mark.parametrize("multiplexer", ["tmux", stand_in.slow("screen")])
 def test_in_a_detached_terminal_multiplexer(multiplexer):
     require(shutil.which(multiplexer), f"{multiplexer} is not installed")
     stand_in.require()
@@ -128,7 +128,7 @@ def test_a_go_program_runs_as_it_does_untraced():
     assert "nanosleep" in gtrace("report", "syscalls").stdout
 
 
-@pytest.mark.parametrize("flags", [[], ["--sudo"]])
+@pytest.mark.parametrize("flags", [[], stand_in.slow(["--sudo"])])
 def test_an_ordinary_users_secrets_stay_out_of_the_trace_and_the_spool(user, flags):
     holder = user.install(workload("hold_secret"))
     secret = {"TOKEN": "made-up-token-" + "5ca1ab1e" * 3}

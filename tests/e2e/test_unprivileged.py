@@ -50,8 +50,8 @@ def test_capabilities_on_the_file_do_not_reach_the_job(bpf, user):
 
 @pytest.mark.parametrize("options, cause, remedy", [
     ({}, "lacked CAP_BPF and CAP_PERFMON;", "--sudo"),
-    ({"capabilities": "+bpf"}, "lacked CAP_PERFMON;", "--sudo"),
-    ({"capabilities": "+perfmon"}, "lacked CAP_BPF;", "--sudo"),
+    stand_in.slow({"capabilities": "+bpf"}, "lacked CAP_PERFMON;", "--sudo"),
+    stand_in.slow({"capabilities": "+perfmon"}, "lacked CAP_BPF;", "--sudo"),
     ({"capabilities": BOTH, "setup": HIDE_BTF}, "BTF", "CONFIG_DEBUG_INFO_BTF"),
 ])
 def test_without_the_kernel_cuda_and_nvtx_are_recorded(bpf, user, options, cause, remedy):
@@ -64,6 +64,14 @@ def test_without_the_kernel_cuda_and_nvtx_are_recorded(bpf, user, options, cause
     said, summary = trace.run.stderr.splitlines()
     assert said == f"gtrace: warning: {reason}" and "with no kernel events" in summary
     assert count(trace, "thread_states") == 0
+
+
+def test_when_the_programs_cannot_be_loaded_cuda_and_nvtx_are_still_recorded(bpf, user):
+    stand_in.require()
+    garble_btf = "mount --bind /etc/group /sys/kernel/btf/vmlinux"
+    trace = user.record(*GPU_WORK, capabilities=BOTH, setup=garble_btf)
+    assert_gpu_work_is_whole(trace)
+    assert "gtrace doctor" in message(trace, "kernel-unavailable")
 
 
 def test_root_of_a_user_namespace_is_told_about_containers(bpf):
@@ -129,6 +137,7 @@ def test_a_flight_recorder_needs_no_privilege_either(user):
     assert (count(trace, "gpu_ops"), warnings(trace)) == (5, ["kernel-unavailable"])
 
 
+@pytest.mark.slow
 def test_survivors_and_workers_that_lost_the_injection_are_still_named(user):
     stand_in.require()
     bare = "env -u CUDA_INJECTION64_PATH -u NVTX_INJECTION64_PATH job kernels=1 sleep=1000"
@@ -188,7 +197,7 @@ def kill_tree(pid, number):
 
 
 @pytest.mark.parametrize("send, number", [
-    (os.kill, signal.SIGTERM), (os.killpg, signal.SIGHUP), (kill_tree, signal.SIGTERM),
+    (os.kill, signal.SIGTERM), (os.killpg, signal.SIGHUP), stand_in.slow(kill_tree, signal.SIGTERM),
 ])
 def test_the_job_gets_a_signal_once(user, send, number):
     with user.background("gtrace", "record", *SIGNAL_COUNTER) as recorder:
