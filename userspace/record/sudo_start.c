@@ -17,6 +17,7 @@
 #include "userspace/record/sudo_link.h"
 
 #define EXIT_NO_SUDO   127
+#define REMINDER_MS    200
 #define COMPLAINT_SIZE 512
 #define SUDO_PREFIX    "sudo: "
 #define WITHOUT_SUDO   "without --sudo, gtrace still records CUDA and NVTX"
@@ -95,14 +96,15 @@ static bool await_sudo(pid_t sudo, int signal_fd, int *status)
 	bool interrupted = false;
 
 	while (waitpid(sudo, status, WNOHANG) == 0) {
-		(void)poll(&signals, 1, -1);
-		for (int signal; (signal = inheritance_next_signal(signal_fd));) {
-			if (signal == SIGCHLD || signal == SIGUSR2)
-				continue;
-			interrupted = true;
-			/* If sudo is beyond our reach, it is done asking and about to exit. */
+		(void)poll(&signals, 1, REMINDER_MS);
+		for (int signal; (signal = inheritance_next_signal(signal_fd));)
+			interrupted |= signal != SIGCHLD && signal != SIGUSR2;
+		/*
+		 * Again and again, since sudo misses a signal between its prompt and its read. If
+		 * it is beyond our reach, it is done asking and about to exit.
+		 */
+		if (interrupted)
 			(void)kill(sudo, SIGTERM);
-		}
 	}
 	return interrupted;
 }
