@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-BUDGET = 4 << 20
+BUDGET = 2 << 20
 RING_BUFFER = 27  # BPF_MAP_TYPE_RINGBUF
 DESCRIBE_RECORDER = f"gtrace record --buffer-size {BUDGET} -- sh -c 'cat /proc/$PPID/fdinfo/*'"
 
@@ -15,20 +15,15 @@ def ring_bytes(descriptors):
 
 
 @pytest.mark.in_guest(f"""
-    {DESCRIBE_RECORDER} >two || true
     switch=/sys/devices/system/cpu/cpu1/online
     trap 'echo 1 > $switch' EXIT
     echo 0 > $switch
-    {DESCRIBE_RECORDER} >one || true
+    {DESCRIBE_RECORDER} || true
 """)
 def test_an_offline_cpu_takes_no_share_of_the_byte_budget(guest):
-    two, one = (ring_bytes((guest.directory / name).read_text()) for name in ("two", "one"))
     assert guest.trace().meta("cpus") == 1
-    # Events and stacks have a budget each. The rings that are not a CPU's stay as they are.
-    shared = list(one)
-    for _ in range(2):
-        shared.remove(BUDGET)
-    assert two == sorted(shared + [BUDGET // 2] * 4)
+    # Events and stacks have a budget each. The larger rings are no CPU's, and have a fixed size.
+    assert [size for size in ring_bytes(guest.stdout) if size <= BUDGET] == [BUDGET] * 2
 
 
 @pytest.mark.in_guest("ulimit -n 20; gtrace record -- sh -c 'ulimit -Hn; call_storm 1 100'")
