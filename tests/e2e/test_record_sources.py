@@ -38,7 +38,8 @@ def test_only_the_chosen_sources_are_recorded_and_reports_say_so(bpf, asked, rec
     trace = record("--trace", asked, *JOB)
     assert trace.meta("sources") == recorded
     sources = recorded.split(",")
-    assert [name for name, table in TABLES.items() if trace.rows(f"SELECT 1 FROM {table}")] == sources
+    filled = [name for name, table in TABLES.items() if trace.rows(f"SELECT 1 FROM {table}")]
+    assert filled == sources
     lives = "SELECT comm, end_ns > start_ns, unfinished FROM threads WHERE traced"
     assert trace.rows(lives) == [("spinners", 1, 0)] * 2
     assert trace.rows("SELECT * FROM diagnostics WHERE code GLOB '*-lost'") == []
@@ -58,7 +59,8 @@ def test_the_hooks_of_other_sources_are_not_attached(bpf):
 
 def test_all_sources_are_on_by_default(bpf):
     assert record("true").meta("sources") == "sched,syscalls,stacks,samples,faults,memory,cuda"
-    assert record("--no-cuda", "-F0", "true").meta("sources") == "sched,syscalls,stacks,faults,memory"
+    trace = record("--no-cuda", "-F0", "true")
+    assert trace.meta("sources") == "sched,syscalls,stacks,faults,memory"
 
 
 @pytest.mark.parametrize("flags, complaint", [
