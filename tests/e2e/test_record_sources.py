@@ -69,6 +69,8 @@ def test_all_sources_are_on_by_default(bpf):
     ("--trace cuda --no-cuda", "contradicts"),
     ("--trace sched --cuda-allocations", "add cuda to --trace"),
     ("--trace cuda --cuda-stacks", "needs syscalls and stacks"),
+    ("--trace cuda --trigger blocked:1s", "add sched to --trace"),
+    ("--trace sched --trigger gpu-idle:1s", "add cuda to --trace"),
     ("--cgroup /no/such/group", "there is no cgroup '/no/such/group'"),
     ("--cgroup /usr/bin", "there is no cgroup"),
     ("--cgroup 3:nonsense:/", "there is no cgroup"),

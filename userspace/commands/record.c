@@ -225,6 +225,7 @@ static int parse_flag(int flag, struct record_options *options)
 static int settle_sources(struct record_options *options)
 {
 	const struct gpu_options *const gpu = &options->gpu;
+	const struct flight_options *const flight = &options->spooler.flight;
 	const unsigned int left_out = options->sources ? SOURCES_ALL & ~options->sources : 0;
 
 	if (options->no_cuda && (options->sources & SOURCE_CUDA))
@@ -233,6 +234,15 @@ static int settle_sources(struct record_options *options)
 		return refuse("the CUDA flags need that source; add cuda to --trace");
 	if (gpu->stacks && (left_out & (SOURCE_SYSCALLS | SOURCE_STACKS)))
 		return refuse("--cuda-stacks needs syscalls and stacks; add both to --trace");
+	for (size_t i = 0; i < flight->trigger_count; i++) {
+		const bool on_threads = flight->triggers[i].kind == TRIGGER_BLOCKED;
+
+		if (left_out & (on_threads ? SOURCE_SCHED : SOURCE_CUDA)) {
+			message_error("--trigger: '%s' could never fire; add %s to --trace",
+				      flight->triggers[i].text, on_threads ? "sched" : "cuda");
+			return -EINVAL;
+		}
+	}
 	options->capture.left_out = left_out;
 	if (left_out & SOURCE_CUDA)
 		options->no_cuda = true;
