@@ -43,6 +43,12 @@ static const struct rule by_path[] = {
 	{ "<frozen *", OWNER_STANDARD_LIBRARY },
 };
 
+/* For what was inlined from the system's headers. */
+static const struct rule by_source[] = {
+	{ "*/include/c++/*", OWNER_PRIMITIVES },
+	{ "/usr/include/*", OWNER_PRIMITIVES },
+};
+
 /* For libraries that were linked, or inlined, into the program. */
 static const struct rule by_function[] = {
 	{ "__pyx_*", OWNER_PROGRAM },   /* Cython */
@@ -84,8 +90,9 @@ static enum place_owner find_owner(const struct place *place)
 		apply(by_path, ARRAY_SIZE(by_path), place->file, &owner);
 	else if (!apply(by_module_name, ARRAY_SIZE(by_module_name), place_file_name(place->module),
 			&owner) &&
-		 !apply(by_path, ARRAY_SIZE(by_path), place->module, &owner))
-		apply(by_function, ARRAY_SIZE(by_function), place->name, &owner);
+		 !apply(by_path, ARRAY_SIZE(by_path), place->module, &owner) &&
+		 !apply(by_function, ARRAY_SIZE(by_function), place->name, &owner))
+		apply(by_source, ARRAY_SIZE(by_source), place->file, &owner);
 	return owner;
 }
 

@@ -23,6 +23,8 @@ struct thread_facts {
 /* What one look at a thread leaves for the next, which is at an earlier time. It may be reset. */
 struct thread_memory {
 	struct span short_run_sample;
+	int64_t file_call;
+	int64_t file_call_stack; /* a whole one */
 	int64_t gil_holder;
 	int64_t gil_wait_start;
 	int64_t late_rank;

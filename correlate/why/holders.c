@@ -15,6 +15,10 @@ static const char siblings_sql[] =
 	"SELECT id FROM thread"
 	" WHERE process_id = ?1 AND id <> ?2 AND traced AND start_ns <= ?3 AND end_ns >= ?3";
 
+static const char only_child_sql[] =
+	"SELECT max(t.id) FROM process p JOIN thread t ON t.process_id = p.id AND t.tid = p.pid"
+	" WHERE p.ppid = ?1 AND t.traced AND t.start_ns < ?2 AND t.end_ns >= ?2 HAVING count(*) = 1";
+
 static const char leaders_sql[] =
 	"SELECT t.id FROM process p JOIN thread t ON t.process_id = p.id AND t.tid = p.pid"
 	" WHERE t.traced";
@@ -96,6 +100,13 @@ int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct s
 		memory->gil_wait_start = wait->start;
 	}
 	return holder;
+}
+
+int64_t holders_only_child(struct evidence *evidence, int64_t thread, int64_t time)
+{
+	const int64_t pid = history_facts(&evidence->history, thread).pid;
+
+	return store_query(evidence->store, only_child_sql, CELLS(INTEGER(pid), INTEGER(time)));
 }
 
 static bool uses_mpi(struct evidence *evidence, int64_t thread)

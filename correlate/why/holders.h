@@ -8,6 +8,9 @@
 int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct span *wait,
 		       int64_t waker);
 
+/* The main thread of the one child that the thread's process had just before that time. */
+int64_t holders_only_child(struct evidence *evidence, int64_t thread, int64_t time);
+
 /* The rank that had not yet reached the MPI call in which the piece's thread spun. */
 int64_t holders_late_rank(struct evidence *evidence, const struct piece *piece);
 

@@ -31,6 +31,7 @@ struct idle {
 	const struct gap *gap;
 	struct tally *tally;
 	bool is_due_to_sync;
+	bool is_sync_needless;
 	struct piece sync;
 
 	struct note_total run; /* of launch-bound gaps */
@@ -64,8 +65,11 @@ static void charge(void *context, const struct blame *blame, const struct chain 
 		final = idle->sync.blame;
 	start = MAX(start, idle->window.start);
 	end = MIN(end, idle->window.end);
-	if (end > start)
-		tally_add(idle->tally, idle->evidence->store, &final, chain, start, end);
+	if (end <= start)
+		return;
+	tally_add(idle->tally, idle->evidence->store, &final, chain, start, end);
+	if (idle->is_sync_needless && final.cause == CAUSE_GPU_SYNC)
+		idle->survey.notes[NOTE_NEEDLESS_SYNC].ns += end - start;
 }
 
 static void charge_plainly(struct idle *idle, int64_t thread, enum reason reason, int64_t start)
@@ -102,11 +106,9 @@ static void look_for_sync(struct idle *idle, const struct gap *gap)
 			       cuda_calls_find_sync(idle->evidence, gap->launch.thread,
 						    before_launch, &idle->sync) &&
 			       ns <= MAX(SYNC_GAP_NS, idle->sync.end - idle->sync.start);
-	if (idle->is_due_to_sync && idle->sync.blame.reason == REASON_SYNC &&
-	    !gap->follows_download) {
-		idle->survey.notes[NOTE_NEEDLESS_SYNC].count++;
-		idle->survey.notes[NOTE_NEEDLESS_SYNC].ns += ns_in_window(idle, gap);
-	}
+	idle->is_sync_needless = idle->is_due_to_sync && idle->sync.blame.reason == REASON_SYNC &&
+				 !gap->follows_download;
+	idle->survey.notes[NOTE_NEEDLESS_SYNC].count += idle->is_sync_needless;
 }
 
 static enum reason reason_of_delay(const struct gap *gap)
@@ -176,7 +178,7 @@ static void explain_batch(struct idle *idle)
 		idle->gap = gap;
 		idle->tally =
 			idle->tally_for(idle->context, (struct window){ gap->start, gap->end });
-		idle->is_due_to_sync = false;
+		idle->is_due_to_sync = idle->is_sync_needless = false;
 		explain_gap(idle, gap);
 		tally_end_episode(idle->tally);
 		extend_run(idle, gap);

@@ -8,7 +8,7 @@
 /* Habits that cost GPU time. Their times overlap those of the causes. */
 enum note {
 	NOTE_PAGEABLE_COPY, /* copies, and the time in their calls */
-	NOTE_NEEDLESS_SYNC, /* syncs with no result to read, and the gaps around them */
+	NOTE_NEEDLESS_SYNC, /* syncs with no result to read, and the idle time that they caused */
 	NOTE_LAUNCH_BOUND,  /* stretches, and their gaps */
 	NOTES,
 };

@@ -22,6 +22,8 @@ static const struct rule calls[] = {
 	  CALL_FILE_OTHER },
 	{ "@(unlink*|rename*|mkdir*|rmdir|?(sym)link*|?(f)chmod*|*fadvise*)", CALL_FILE_OTHER },
 	{ "@(recv*|send*|connect|accept*)", CALL_SOCKET },
+	{ "wait?(4|id|pid)", CALL_FOR_CHILD },
+	{ "@(pause|*sigsuspend|*sigtimedwait*)", CALL_FOR_SIGNAL },
 	{ "cu*@(Synchronize|StreamQuery|EventQuery)*", CALL_CUDA_SYNC },
 	{ "cu?(da)Memcpy*Async*", CALL_CUDA_ASYNC_COPY },
 	{ "cu?(da)Memcpy*", CALL_CUDA_COPY },
@@ -31,8 +33,8 @@ static const struct rule calls[] = {
 };
 
 static const struct rule files[] = {
-	{ "/dev/@(sd|vd|xvd|nvme|md|dm-|loop|shm/)*", FILE_STORED },
-	{ "/dev/*", FILE_OTHER },
+	{ "/dev/@(sd|vd|xvd|nvme|md|dm-|loop)*", FILE_STORED },
+	{ "/@(dev|proc|sys)/*", FILE_OTHER },
 	{ "/*", FILE_STORED },
 	{ "@(tcp|udp):*", FILE_NETWORK },
 	{ "anon_inode:*timerfd*", FILE_TIMER },
@@ -47,6 +49,7 @@ static const struct rule kernel_functions[] = {
 	  "rpc_wait_bit|request_wait_answer|ptlrpc_)*",
 	  STACK_IN_STORAGE },
 	{ "@(tcp_|udp_|udpv6_|inet_|inet6_)*", STACK_IN_NETWORK },
+	{ "*@(pipe_read|pipe_write|fifo_open)*", STACK_ON_PIPE },
 	{ "*@(rwsem_down_|mutex_lock)*", STACK_ON_KERNEL_LOCK },
 };
 
@@ -116,6 +119,8 @@ struct frame_traits patterns_of_frame(const struct place *frame)
 		traits.innermost = MATCH(innermost_functions, frame->name) |
 				   MATCH(innermost_modules, module) |
 				   (frame->owner == OWNER_INTERPRETER ? STACK_IN_INTERPRETER : 0);
+	} else {
+		traits.anywhere = STACK_IS_CUT;
 	}
 	return traits;
 }

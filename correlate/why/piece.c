@@ -7,6 +7,8 @@
 /* This much of a wait for a CPU is the cost of any wake-up, and this much if the CPU was idle. */
 #define USUAL_WAKING_NS (50 * MICROSECOND)
 #define IDLE_WAKING_NS  (2 * MILLISECOND)
+/* A longer wait for a CPU was behind several tasks, of which only one is known. */
+#define ONE_RIVAL_NS (5 * MILLISECOND)
 
 static bool is_wait(const struct span *state)
 {
@@ -50,18 +52,18 @@ static bool is_same_job(const struct history *history, const struct thread_facts
 	       b->pid == a->ppid || (a->ppid == b->ppid && a->creator && b->creator && a->ppid > 1);
 }
 
-static enum reason reason_of_rivalry(struct history *history, int64_t victim, int64_t rival,
-				     int64_t time)
+static enum reason reason_of_rivalry(struct history *history, int64_t victim,
+				     const struct span *wait)
 {
 	const struct thread_facts own = history_facts(history, victim);
-	const struct thread_facts others = history_facts(history, rival);
+	const struct thread_facts others = history_facts(history, wait->state.rival);
 	struct span affinity;
 
-	if (others.is_tracer)
+	if (others.is_tracer && wait->end - wait->start <= ONE_RIVAL_NS)
 		return REASON_TRACER;
 	if (!is_same_job(history, &own, &others))
 		return REASON_NEIGHBOUR;
-	return history_before(history, victim, SERIES_AFFINITY, time, &affinity) &&
+	return history_before(history, victim, SERIES_AFFINITY, wait->end, &affinity) &&
 			       affinity.affinity.cpu_count < history->cpu_count
 		       ? REASON_PINNED
 		       : REASON_CROWDED;
@@ -72,8 +74,7 @@ static void blame_rival(struct evidence *evidence, struct piece *piece, const st
 	const int64_t victim = piece->link.thread;
 	const int64_t rival = state->state.rival;
 
-	piece->blame =
-		blame_on(rival, reason_of_rivalry(&evidence->history, victim, rival, piece->end));
+	piece->blame = blame_on(rival, reason_of_rivalry(&evidence->history, victim, state));
 	piece->blame.stack = running_stack_within(evidence, rival, state);
 	piece->blame.victim = victim;
 	piece->blame.cpu = state->state.cpu == SPAN_NULL ? -1 : state->state.cpu;

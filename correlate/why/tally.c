@@ -49,16 +49,18 @@ static void end_run(struct cause_total *total)
 	total->run.ns = 0;
 }
 
-static void extend_run(struct cause_total *total, int64_t start, int64_t end)
+static void extend_run(const struct tally *tally, struct cause_total *total, int64_t start,
+		       int64_t end)
 {
 	const struct stretch both = { MIN(total->run.start, start), MAX(total->run.end, end),
 				      total->run.ns + end - start };
 
-	if (total->run.ns && both.end - both.start <= 2 * both.ns) {
+	if (total->run.ns && both.end - both.start <= (tally->counts_runs ? 1 : 2) * both.ns) {
 		total->run = both;
 		return;
 	}
 	end_run(total);
+	total->count += tally->counts_runs;
 	total->run = (struct stretch){ start, end, end - start };
 }
 
@@ -82,7 +84,7 @@ void tally_add(struct tally *tally, struct store *store, const struct blame *bla
 		entry->chain = *chain;
 	}
 	tally->causes[blame->cause].ns += ns;
-	extend_run(&tally->causes[blame->cause], start, end);
+	extend_run(tally, &tally->causes[blame->cause], start, end);
 	tally->causes_in_episode |= 1U << blame->cause;
 }
 
@@ -91,7 +93,7 @@ void tally_end_episode(struct tally *tally)
 	for (uint32_t left = tally->causes_in_episode; left; left &= left - 1) {
 		struct cause_total *const total = &tally->causes[__builtin_ctz(left)];
 
-		total->count++;
+		total->count += !tally->counts_runs;
 		end_run(total);
 	}
 	tally->causes_in_episode = 0;

@@ -34,6 +34,7 @@ struct cause_total {
 
 /* All zeros is an empty tally. */
 struct tally {
+	bool counts_runs; /* for time that has no episodes; then a run has no holes */
 	struct tally_entry *entries;
 	struct cause_total causes[CAUSES];
 	int64_t ns;

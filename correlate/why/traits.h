@@ -22,6 +22,8 @@ enum call_class {
 	CALL_FILE_SYNC,
 	CALL_FILE_OTHER,
 	CALL_SOCKET,
+	CALL_FOR_CHILD,
+	CALL_FOR_SIGNAL,
 	CALL_CUDA_LAUNCH,
 	CALL_CUDA_SYNC,
 	CALL_CUDA_COPY,
@@ -51,6 +53,8 @@ enum stack_trait {
 	STACK_ON_KERNEL_LOCK = 1 << 11,
 	STACK_HAS_PYTHON = 1 << 12,
 	STACK_IN_INTERPRETER = 1 << 13, /* its innermost frame is */
+	STACK_ON_PIPE = 1 << 14,
+	STACK_IS_CUT = 1 << 15,
 };
 
 struct stack_traits {

@@ -4,9 +4,12 @@
 
 #include "correlate/hash.h"
 #include "correlate/why/holders.h"
+#include "correlate/why/running.h"
 
 /* A fault is recorded as it ends, at most this long after its last wait. */
 #define FAULT_TAIL_NS MILLISECOND
+/* A process ends this soon after it has told its parent. */
+#define EXIT_TAIL_NS (20 * MILLISECOND)
 
 struct wait {
 	const struct span *state;
@@ -16,6 +19,7 @@ struct wait {
 	int64_t function;
 	unsigned int stack_traits;
 	struct thread_facts waker;
+	bool is_interrupted; /* the waker only sent a signal */
 };
 
 struct span waiting_stack(struct evidence *evidence, int64_t thread, const struct span *state)
@@ -85,16 +89,25 @@ static bool find_call(struct evidence *evidence, enum series_kind kind, struct p
 	return true;
 }
 
-static void settle_by_call(struct evidence *evidence, struct piece *piece, const struct wait *wait,
-			   enum reason reason)
+/* A short call has only its innermost frames. The few that are sampled stand for the others. */
+static int64_t whole_stack(struct evidence *evidence, int64_t thread, const struct span *call,
+			   int64_t own)
 {
-	piece->link.name = wait->call.syscall.name;
-	piece->link.stack = waiting_stack(evidence, piece->link.thread, &wait->call).stack.id;
-	settle_in_call(piece, wait, reason);
+	const unsigned int traits = traits_of_stack(&evidence->traits, own).flags;
+	const bool is_whole = own && (traits & STACK_HAS_PYTHON || !(traits & STACK_IS_CUT));
+	const int64_t whole = is_whole ? own : running_stack_within(evidence, thread, call);
+	struct thread_memory *const memory = history_memory(&evidence->history, thread);
+
+	if (memory && whole) {
+		memory->file_call = call->syscall.name;
+		memory->file_call_stack = whole;
+	}
+	return memory && memory->file_call == call->syscall.name ? memory->file_call_stack : own;
 }
 
 bool waiting_judge_file_call(struct evidence *evidence, struct piece *piece)
 {
+	const int64_t thread = piece->link.thread;
 	struct wait wait = { 0 };
 
 	if (!find_call(evidence, SERIES_LONG_SYSCALL, piece, &wait) ||
@@ -103,10 +116,15 @@ bool waiting_judge_file_call(struct evidence *evidence, struct piece *piece)
 
 	const enum reason reason =
 		reason_of_file_call(wait.class, wait.file, wait.call.syscall.file);
+	const int64_t stack =
+		reason == REASONS ? 0 : waiting_stack(evidence, thread, &wait.call).stack.id;
 
-	if (reason != REASONS)
-		settle_by_call(evidence, piece, &wait, reason);
-	return reason != REASONS;
+	if (reason == REASONS || traits_of_stack(&evidence->traits, stack).flags & STACK_ON_PIPE)
+		return false;
+	piece->link.name = wait.call.syscall.name;
+	piece->link.stack = whole_stack(evidence, thread, &wait.call, stack);
+	settle_in_call(piece, &wait, reason);
+	return true;
 }
 
 bool waiting_judge_call(struct evidence *evidence, struct piece *piece)
@@ -122,7 +140,9 @@ bool waiting_judge_call(struct evidence *evidence, struct piece *piece)
 		reason = REASON_SLEEP;
 	else if (wait.class == CALL_LOCK && evidence->history.is_imported)
 		reason = REASON_LOCK;
-	settle_by_call(evidence, piece, &wait, reason == REASONS ? piece->blame.reason : reason);
+	piece->link.name = wait.call.syscall.name;
+	piece->link.stack = waiting_stack(evidence, piece->link.thread, &wait.call).stack.id;
+	settle_in_call(piece, &wait, reason == REASONS ? piece->blame.reason : reason);
 	return true;
 }
 
@@ -143,7 +163,12 @@ static bool has_timed_out(const struct wait *wait)
 
 static bool was_woken_by_program(const struct wait *wait)
 {
-	return wait->state->state.waker && !wait->waker.is_kernel;
+	return wait->state->state.waker && !wait->waker.is_kernel && !wait->is_interrupted;
+}
+
+static bool can_follow(const struct wait *wait)
+{
+	return was_woken_by_program(wait) && wait->waker.is_traced && !wait->waker.is_tracer;
 }
 
 /* REASONS if the wait was for no lock. */
@@ -199,6 +224,10 @@ static enum reason reason_of_own(const struct wait *wait)
 		return REASON_RECLAIM;
 	if (wait->class == CALL_SLEEP || wait->file == FILE_TIMER)
 		return REASON_SLEEP;
+	/* A named pipe has a path like any file's. */
+	if (wait->stack_traits & STACK_ON_PIPE ||
+	    (wait->state->state.state == STATE_SLEEPING && can_follow(wait)))
+		return REASONS;
 	if (of_file != REASONS)
 		return of_file;
 	if (wait->stack_traits & STACK_IN_FAULT)
@@ -222,12 +251,42 @@ static enum reason reason_of_dead_end(struct evidence *evidence, const struct pi
 	if (state->state.state == STATE_BLOCKED && !wait->call.syscall.name &&
 	    waiting_faulted_file(evidence, piece->link.thread, state->end))
 		return REASON_MAJOR_FAULT;
+	if (wait->is_interrupted)
+		return REASON_INTERRUPTED;
 	if (was_woken_by_program(wait))
 		return wait->waker.is_tracer ? REASON_TRACER : REASON_UNTRACED_WAKER;
 
 	const struct thread_facts own = history_facts(&evidence->history, piece->link.thread);
 
 	return own.outlives_trace && state->end >= own.end ? REASON_STILL_WAITING : REASON_NO_WAKER;
+}
+
+static bool is_last_in_call(struct history *history, int64_t thread, const struct wait *wait)
+{
+	struct span later = { .start = wait->call.end };
+
+	while (history_before(history, thread, SERIES_STATE, later.start, &later) &&
+	       later.start > wait->state->start) {
+		if (later.state.state == STATE_SLEEPING)
+			return false;
+	}
+	return true;
+}
+
+/* A signal is no answer to a wait, unless it is what was waited for or tells of a child's exit. */
+static bool is_interrupted(struct history *history, int64_t thread, const struct wait *wait)
+{
+	const int64_t result = wait->call.syscall.result;
+
+	if ((result != SPAN_NULL && result != -EINTR) || !wait->state->state.waker ||
+	    wait->state->state.state != STATE_SLEEPING || wait->class == CALL_FOR_SIGNAL)
+		return false;
+
+	const bool is_child_exit = wait->waker.ppid == history_facts(history, thread).pid &&
+				   wait->waker.end - wait->state->end < EXIT_TAIL_NS;
+
+	return (!is_child_exit || wait->class == CALL_FUTEX || wait->class == CALL_LOCK) &&
+	       is_last_in_call(history, thread, wait);
 }
 
 static struct wait gather(struct evidence *evidence, struct piece *piece, const struct span *state)
@@ -245,6 +304,7 @@ static struct wait gather(struct evidence *evidence, struct piece *piece, const 
 	describe_call(evidence, &wait);
 	if (state->state.waker)
 		wait.waker = history_facts(&evidence->history, state->state.waker);
+	wait.is_interrupted = is_interrupted(&evidence->history, thread, &wait);
 
 	/* A futex call says little, and the library function around it says what it was for. */
 	piece->link.name =
@@ -268,13 +328,16 @@ void waiting_judge(struct evidence *evidence, struct piece *piece, const struct 
 		return;
 	}
 	reason = reason_of_own(&wait);
-	if (reason == REASONS && was_woken_by_program(&wait) && wait.waker.is_traced &&
-	    !wait.waker.is_tracer) {
-		piece->verdict = VERDICT_WOKEN;
+	if (reason == REASONS && can_follow(&wait))
 		piece->other = state->state.waker;
-		reason = REASON_NO_WAKER;
-	} else if (reason == REASONS) {
+	else if (reason == REASONS)
 		reason = reason_of_dead_end(evidence, piece, &wait);
+	if (wait.class == CALL_FOR_CHILD &&
+	    (reason == REASON_STILL_WAITING || reason == REASON_INTERRUPTED))
+		piece->other = holders_only_child(evidence, piece->link.thread, state->end);
+	if (piece->other) {
+		piece->verdict = VERDICT_WOKEN;
+		reason = REASON_FOR_THREAD;
 	}
 	settle_in_call(piece, &wait, reason);
 	if (reason == REASON_MAJOR_FAULT)

@@ -161,20 +161,6 @@ static struct path *spare_path(struct walk *walk)
 	return oldest;
 }
 
-/*
- * If the path of a later wait from the same place has not led back to the waiter, ending this one
- * sooner would only have made that one longer. So this one has the same culprit, whoever woke it.
- */
-static bool resume(struct walk *walk, struct path *path, const struct piece *wait)
-{
-	if (!path->thread || path->time < wait->end || !wait->site)
-		return false;
-	if (wait->verdict != VERDICT_WOKEN && path->wait_began - wait->ended > POLL_AGAIN_NS)
-		return false;
-	follow(walk, NULL, path, wait->end);
-	return path->thread;
-}
-
 static void begin(struct walk *walk, const struct brief *brief, struct path *path,
 		  const struct piece *wait)
 {
@@ -189,10 +175,47 @@ static void begin(struct walk *walk, const struct brief *brief, struct path *pat
 	follow(walk, NULL, path, wait->end);
 }
 
+/* Whether the thread that this wait was really for had run out of work by a later time. */
+static bool had_slack(struct walk *walk, const struct brief *brief, const struct piece *wait,
+		      int64_t later)
+{
+	struct path own;
+
+	begin(walk, brief, &own, wait);
+	follow(walk, NULL, &own, wait->start + (wait->end - wait->start) / 2);
+	if (!own.thread)
+		return false;
+	if (history_facts(&walk->evidence->history, own.thread).end < later)
+		return true;
+
+	const struct piece then = piece_before(walk->evidence, own.thread, later - 1, later);
+
+	return then.verdict == VERDICT_WOKEN || then.blame.reason == REASON_STILL_WAITING ||
+	       then.blame.reason == REASON_INTERRUPTED;
+}
+
+/*
+ * The path of the next wait from the same place may not have led back to the waiter yet. It takes
+ * this wait too if that timed out, or was for a thread with time to spare: ending it sooner would
+ * only have made the next one longer.
+ */
+static bool resume(struct walk *walk, const struct brief *brief, struct path *path,
+		   const struct piece *wait)
+{
+	if (!path->thread || path->time < wait->end || !wait->site)
+		return false;
+	if (wait->verdict != VERDICT_WOKEN && path->last_wait.start - wait->ended > POLL_AGAIN_NS)
+		return false;
+	follow(walk, NULL, path, wait->end);
+	return path->thread && (wait->verdict != VERDICT_WOKEN || wait->other == path->thread ||
+				wait->ended == path->last_wait.end ||
+				had_slack(walk, brief, wait, path->last_wait.end));
+}
+
 static void explain_wait(struct walk *walk, const struct brief *brief, struct piece wait)
 {
 	struct path *slot = find_path(walk, &wait);
-	const bool is_resumed = slot && resume(walk, slot, &wait);
+	const bool is_resumed = slot && resume(walk, brief, slot, &wait);
 
 	if (!is_resumed && wait.verdict != VERDICT_WOKEN) {
 		charge(walk, brief, &wait);
@@ -201,7 +224,7 @@ static void explain_wait(struct walk *walk, const struct brief *brief, struct pi
 	slot = slot ?: spare_path(walk);
 	if (!is_resumed)
 		begin(walk, brief, slot, &wait);
-	slot->wait_began = wait.began;
+	slot->last_wait = (struct window){ wait.began, wait.ended };
 	slot->last_used = ++walk->uses;
 
 	/* A late rank on the way has paths of its own, which may take this one's slot. */
@@ -227,8 +250,6 @@ static void explain(struct walk *walk, const struct brief *brief, int64_t thread
 			explain_wait(walk, brief, piece);
 		else
 			account(walk, brief, &piece);
-		if (!brief->depth && walk->sink.piece_done)
-			walk->sink.piece_done(walk->sink.context);
 		end = piece.start;
 	}
 }

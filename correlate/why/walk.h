@@ -11,17 +11,15 @@
 struct walk_sink {
 	void (*charge)(void *context, const struct blame *blame, const struct chain *chain,
 		       int64_t start, int64_t end);
-	/* If not NULL, it is told when the explained thread's own piece is done. */
-	void (*piece_done)(void *context);
 	void *context;
 };
 
 #define WALK_PATHS 8
 
 struct path {
-	int64_t origin; /* the thread that it explains */
-	uint64_t site;  /* and the place where that waits */
-	int64_t wait_began;
+	int64_t origin;          /* the thread that it explains */
+	uint64_t site;           /* and the place where that waits */
+	struct window last_wait; /* that it explained */
 	uint64_t last_used;
 
 	int64_t thread; /* where it has got to; 0 once it has come back to its origin */

@@ -9,7 +9,7 @@
 #define SLOW_PERCENTILE 90
 #define SLOW_MARGIN     5
 
-/* Stretches of threads' wall time, added up. Each of their waits and runs is an episode. */
+/* Stretches of threads' wall time, added up. */
 struct account {
 	struct walk walk;
 	struct window window;
@@ -59,18 +59,10 @@ static void charge(void *context, const struct blame *blame, const struct chain 
 		tally_add(account->group, store, &final, chain, start, end);
 }
 
-static void end_episode(void *context)
-{
-	struct account *const account = context;
-
-	tally_end_episode(&account->all);
-	if (account->group)
-		tally_end_episode(account->group);
-}
-
 static void open_account(struct account *account, struct evidence *evidence, struct window window)
 {
-	*account = (struct account){ .walk = { evidence, { charge, end_episode, account } },
+	*account = (struct account){ .walk = { evidence, { charge, account } },
+				     .all.counts_runs = true,
 				     .window = window };
 }
 
@@ -85,6 +77,7 @@ static void add_stretch(void *context, int64_t thread, struct window stretch)
 static void close_account(struct account *account, struct answer *answer)
 {
 	answer->span = account->span;
+	tally_end_episode(&account->all);
 	findings_from(&answer->findings, &account->all, &account->walk.evidence->traits);
 	tally_clear(&account->all);
 }
@@ -177,7 +170,7 @@ void why_range(struct evidence *evidence, const char *name, struct window window
 {
 	struct store *const store = evidence->store;
 	struct instances *const instances = &answer->instances;
-	struct tally slow = { 0 };
+	struct tally slow = { .counts_runs = true };
 	struct tally usual = { 0 };
 	struct account account;
 
@@ -188,6 +181,7 @@ void why_range(struct evidence *evidence, const char *name, struct window window
 	open_account(&account, evidence, window);
 	add_instances(&account, instances, &slow, &usual);
 	close_account(&account, answer);
+	tally_end_episode(&slow);
 	findings_from(&instances->slow, &slow, &evidence->traits);
 	for (enum cause cause = 0; cause < CAUSES; cause++)
 		instances->usual_ns[cause] = usual.causes[cause].ns;

@@ -59,6 +59,21 @@ def test_a_stack_that_is_cut_off_does_not_end_a_functions_time(timeline):
     assert blame(why("--function", "save")) == [("file-io", 20.05, "main")]
 
 
+def test_a_culprit_among_many_is_not_given_the_causes_time(timeline):
+    (main,) = cast(timeline, "main")
+    for n in range(20):
+        main.waits(30 + (n == 6), "nanosleep", f"stage{n}")
+    main.end()
+    assert " 5% of it: main (100) slept in nanosleep, at stage6 " in gtrace("why").stdout
+
+
+def test_a_launcher_that_only_polls_points_to_its_child(timeline):
+    launcher, worker = cast(timeline, "launcher", "worker")
+    launcher.sleeps(10).end()
+    worker.runs(10).end()
+    assert "gtrace why --pid 101" in gtrace("why").stderr
+
+
 def test_each_named_thread_is_a_subject(timeline):
     for ms, thread in enumerate(threads(timeline, "a", "b", "c"), 1):
         thread.sleeps(ms).end()

@@ -15,6 +15,52 @@ def test_the_path_stays_with_the_slow_worker_through_the_fast_ones_delivery(time
     assert blame(why("--pid", 100)) == [("sleep", 78, "slow"), ("cpu", 2, "slow")]
 
 
+def test_a_last_message_from_a_watchdog_does_not_make_it_the_cause_of_all_before(timeline):
+    main, loader, watchdog = cast(timeline, "main", "loader", "watchdog")
+    for _ in range(9):
+        main.waits(10, "read", by=loader)
+    main.waits(10, "read", by=watchdog).end()
+    loader.runs(110).end()
+    watchdog.sleeps(99).runs(2).end()
+    assert blame(why("--pid", 100)) == [("cpu", 91, "loader"), ("sleep", 9, "watchdog")]
+
+
+@pytest.mark.parametrize("call, columns, cause", [
+    ("futex", {"function": "pthread_mutex_lock", "futex": 8}, "lock"),
+    ("read", {"path": "pipe:[3]"}, "unknown"),
+])
+def test_who_kills_a_hung_job_is_not_the_cause_of_the_hang(timeline, call, columns, cause):
+    main, killer = cast(timeline, "main", "timeout")
+    main.waits(50, call, by=killer, ret=None, **columns).end()
+    killer.sleeps(49).runs(2).end()
+    assert blame(why("--pid", 100)) == [(cause, 50, "main")]
+
+
+@pytest.mark.parametrize("children, cause", [(1, ("cpu", 50, "child")), (2, ("unknown", 50, "sh"))])
+def test_a_wrapper_that_is_still_waiting_leads_to_its_only_child(timeline, children, cause):
+    (shell,) = cast(timeline, "sh")
+    shell.waits(50, "wait4", source=None, ret=None).end()
+    for n in range(children):
+        Story(timeline, timeline.process(200 + n, "child", ppid=100)).runs(50).end()
+    timeline.db.execute("UPDATE thread SET unfinished = 1")
+    assert blame(why("--pid", 100)) == [cause]
+
+
+def test_a_named_pipe_is_followed(timeline):
+    main, producer = cast(timeline, "main", "producer")
+    main.waits(10, "read", by=producer, path="/run/batches").end()
+    producer.runs(11).end()
+    assert blame(why("--pid", 100)) == [("cpu", 10, "producer")]
+
+
+def test_behind_a_wrapper_each_stall_is_still_an_instance(timeline):
+    shell, job = cast(timeline, "sh", "job")
+    shell.waits(60, "wait4", by=job).end()
+    job.sleeps(10).runs(1).sleeps(30).runs(1).sleeps(17).runs(2).end()
+    sleep = why("--pid", 100)["causes"][0]
+    assert pick([sleep], "count", "worst_start_ns", "worst_end_ns") == [(3, 11 * MS, 41 * MS)]
+
+
 def test_a_wait_from_another_place_has_a_path_of_its_own(timeline):
     main, monitor, decoder = cast(timeline, "main", "monitor", "decoder")
     main.waits(90, "read", by=decoder).waits(10, "wait4", by=monitor).end()

@@ -16,6 +16,7 @@
 #define FULL_FROM_SHARE    10
 #define LISTED_FROM_SHARE  1
 #define CULPRIT_FROM_SHARE 10
+#define SOLE_CULPRIT_SHARE 80
 #define DIFFERENCES_MAX    3
 
 #define HEAD_WIDTH     34
@@ -77,6 +78,18 @@ static const char *detail_with_site(struct page *page, const struct culprit *cul
 	return site ? inquiry_printf(page->inquiry, "%s, at %s", detail, site) : detail;
 }
 
+/* The cause's time must not be taken for that of one culprit among many. */
+static const char *describe_main_culprit(struct page *page, const struct finding *finding)
+{
+	const struct culprit *const culprit = &finding->culprits[0];
+	const double percent = share(culprit->ns, finding->ns);
+	const char *const detail = detail_with_site(page, culprit);
+
+	return percent >= SOLE_CULPRIT_SHARE
+		       ? detail
+		       : inquiry_printf(page->inquiry, "%.0f%% of it: %s", percent, detail);
+}
+
 static void print_head(struct page *page, const char *figures, const char *cause, const char *text)
 {
 	output_printf(page->output, "  %-15s", figures);
@@ -131,8 +144,8 @@ static void print_evidence(struct page *page, const struct finding *finding, int
 
 		if (share(other->ns, total) >= CULPRIT_FROM_SHARE)
 			print_field(page, "also",
-				    inquiry_printf(page->inquiry, "%s of it: %s",
-						   duration(page, other->ns),
+				    inquiry_printf(page->inquiry, "%.0f%% of it: %s",
+						   share(other->ns, finding->ns),
 						   detail_with_site(page, other)));
 	}
 	print_field(page, "worst", describe_worst(page, finding));
@@ -151,8 +164,7 @@ static void print_findings(struct page *page, const struct findings *findings)
 		if (percent < LISTED_FROM_SHARE)
 			break;
 		print_head(page, figures_of(page, finding->ns, findings->ns),
-			   cause_name(finding->cause),
-			   detail_with_site(page, &finding->culprits[0]));
+			   cause_name(finding->cause), describe_main_culprit(page, finding));
 		if (i < page->full_causes_max && percent >= FULL_FROM_SHARE)
 			print_evidence(page, finding, findings->ns);
 		rest -= finding->ns;
@@ -192,8 +204,7 @@ static void print_differences(struct page *page, const struct instances *instanc
 			   inquiry_printf(page->inquiry, "%13s",
 					  inquiry_printf(page->inquiry, "+%s",
 							 duration(page, differences[i].extra_ns))),
-			   cause_name(finding->cause),
-			   detail_with_site(page, &finding->culprits[0]));
+			   cause_name(finding->cause), describe_main_culprit(page, finding));
 	}
 }
 
@@ -234,7 +245,7 @@ static void print_subject(struct page *page, const struct subject *subject)
 		return;
 	print_findings(page, &answer->findings);
 	for (enum note note = 0; note < NOTES; note++) {
-		if (!answer->notes[note].count)
+		if (share(answer->notes[note].ns, answer->findings.ns) < LISTED_FROM_SHARE)
 			continue;
 		output_styled(page->output, STYLE_WARNING, "  Note: ");
 		print_wrapped(page, INDENT_WIDTH, STYLE_PLAIN,

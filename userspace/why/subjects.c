@@ -43,6 +43,9 @@ static const char job_sql[] =
 	"  LEFT JOIN thread_totals AS t USING (process_id) WHERE NOT EXISTS (SELECT 1 FROM job)"
 	"  GROUP BY main.thread_id ORDER BY sum(running_ns) DESC LIMIT 1)";
 
+static const char busiest_sql[] =
+	"SELECT pid FROM thread_totals GROUP BY process_id ORDER BY sum(running_ns) DESC LIMIT 1";
+
 static const char range_list_sql[] =
 	"SELECT group_concat(quote(name), ', ') FROM ("
 	"  SELECT name FROM nvtx_ranges GROUP BY name ORDER BY total(end_ns - start_ns) DESC LIMIT 8)";
@@ -92,6 +95,23 @@ static void add_chosen_threads(struct inquiry *inquiry)
 		add_thread(inquiry, sqlite3_column_int64(rows, 0));
 }
 
+/* A launcher that polls for its children leaves no wake-up that leads to them. */
+static void suggest_busiest(struct inquiry *inquiry, const struct subject *subject)
+{
+	const struct finding *const top = &subject->answer.findings.causes[0];
+
+	if (!subject->answer.findings.count || top->culprits[0].blame.thread != subject->id ||
+	    (top->cause != CAUSE_SLEEP && top->cause != CAUSE_UNKNOWN))
+		return;
+
+	const int64_t pid = store_query(&inquiry->store, busiest_sql, NULL, 0);
+
+	if (pid && pid != inquiry_identify(inquiry, subject->id).pid)
+		message_info("another process did more of the work; see 'gtrace why --pid %" PRId64
+			     "'",
+			     pid);
+}
+
 static void add_job(struct inquiry *inquiry)
 {
 	sqlite3_stmt *const rows = store_select(&inquiry->store, job_sql, NULL, 0);
@@ -101,6 +121,8 @@ static void add_job(struct inquiry *inquiry)
 			message_info("explaining the busiest process; choose another with --pid");
 		add_thread(inquiry, sqlite3_column_int64(rows, 0));
 	}
+	if (inquiry->subjects && !inquiry->subjects->next)
+		suggest_busiest(inquiry, inquiry->subjects);
 }
 
 static int refuse_gpu(struct inquiry *inquiry, int64_t gpu)

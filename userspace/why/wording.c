@@ -160,7 +160,8 @@ const char *wording_advice(struct inquiry *inquiry, const struct culprit *culpri
 	if (blame->cause == CAUSE_GIL && is_holder(culprit))
 		return "Move that thread's work into a process, or into code that releases the GIL.";
 	if (blame->cause == CAUSE_LOCK &&
-	    (root == CAUSE_SLEEP || root == CAUSE_FILE_IO || root == CAUSE_NETWORK))
+	    (root == CAUSE_SLEEP || root == CAUSE_FILE_IO || root == CAUSE_NETWORK ||
+	     blame->reason == REASON_FOR_THREAD))
 		return "The holder waits while it has the lock: release it first.";
 	if (blame->cause == CAUSE_LOCK && root != CAUSE_CPU_CONTENTION && root != CAUSE_THROTTLED)
 		return phrases_of(REASON_LOCK)->advice;
