@@ -134,7 +134,9 @@ static int add_frame(struct callstacks *callstacks, int64_t id)
 		if (code != SQLITE_ROW)
 			return code;
 		place = place_of(callstacks->places, callstacks->frame_query);
-		if (!place || key_map_put(&callstacks->by_frame_id, (uint64_t)id, (void *)place))
+		/* A name that there was no memory for reads as NULL. */
+		if (!place || sqlite3_errcode(callstacks->db) == SQLITE_NOMEM ||
+		    key_map_put(&callstacks->by_frame_id, (uint64_t)id, (void *)place))
 			return SQLITE_NOMEM;
 	}
 	callstacks->frames[callstacks->depth++] = place;

@@ -54,6 +54,14 @@ static union entry remember(struct traits *traits, struct key_map *cache, uint64
 	return entry;
 }
 
+/* For a caller that cleared errno. fnmatch() allocates, and can report a failure as no match. */
+static union entry checked_match(struct traits *traits, union entry entry)
+{
+	if (errno == ENOMEM)
+		store_fail(traits->store, -ENOMEM);
+	return entry;
+}
+
 enum call_class traits_of_call(struct traits *traits, int64_t name)
 {
 	const union entry *const known = key_map_get(&traits->calls, (uint64_t)name);
@@ -62,7 +70,11 @@ enum call_class traits_of_call(struct traits *traits, int64_t name)
 		return known->call;
 
 	char *const text = store_query_text(traits->store, string_sql, CELLS(INTEGER(name)));
-	const union entry entry = { .call = patterns_of_call(text) };
+
+	errno = 0;
+
+	const union entry entry =
+		checked_match(traits, (union entry){ .call = patterns_of_call(text) });
 
 	free(text);
 	return remember(traits, &traits->calls, (uint64_t)name, entry).call;
@@ -77,7 +89,11 @@ enum file_class traits_of_file(struct traits *traits, int64_t file)
 
 	char *const path = store_query_text(traits->store, "SELECT path FROM file WHERE id = ?",
 					    CELLS(INTEGER(file)));
-	const union entry entry = { .file = patterns_of_file(path) };
+
+	errno = 0;
+
+	const union entry entry =
+		checked_match(traits, (union entry){ .file = patterns_of_file(path) });
 
 	free(path);
 	return remember(traits, &traits->files, (uint64_t)file, entry).file;
@@ -99,9 +115,12 @@ static struct frame_traits traits_of_frame(struct traits *traits, const struct p
 
 	if (known)
 		return known->frame;
-	return remember(traits, &traits->places, frame->id,
-			(union entry){ .frame = patterns_of_frame(frame) })
-		.frame;
+	errno = 0;
+
+	const union entry entry =
+		checked_match(traits, (union entry){ .frame = patterns_of_frame(frame) });
+
+	return remember(traits, &traits->places, frame->id, entry).frame;
 }
 
 static struct stack_traits combine(struct traits *traits, const struct callstack *stack)
