@@ -81,7 +81,7 @@ def test_an_open_range_fires_and_ranges_that_close_do_not():
     options = {"env": stand_in.environment()}
     with flying(*flags, "nvtx:step ?:1s", "--", stand_in.JOB, *steps, **options) as recorder:
         trace = wait_for_dump(1)
-        finish(recorder)
+        assert "has matched" not in finish(recorder)
     assert trace.meta("trigger") == "nvtx:step ?:1s" and "NVTX range step 3 (pid" in fired(trace)
     assert trace.meta("window_ns") == 11 * S
     assert trace.column("SELECT unfinished FROM nvtx_ranges WHERE name = 'step 3'") == [1]
@@ -116,6 +116,15 @@ def test_idle_daemons_fire_only_by_name():
     )
     assert dumps() == ["named.dump1.sqlite"]
     assert "thread sleep (tid 2)" in fired(Trace("named.dump1.sqlite"))
+
+
+def test_a_name_that_nothing_has_is_pointed_out():
+    flags = "--trigger blocked:true:1s --trigger blocked:ture:1s --trigger nvtx:true:1s".split()
+    warnings = [line for line in record(*flags, "true").run.stderr.splitlines() if "warn" in line]
+    assert [line.split(";")[0] for line in warnings] == [
+        "gtrace: warning: no thread has matched the trigger blocked:ture:1s so far",
+        "gtrace: warning: no NVTX range has matched the trigger nvtx:true:1s so far",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@
 
 /* From a stall's reaching its trigger's time to the end of its dump, at most. */
 #define FIRING_DELAY_NS (1500 * NS_PER_MS)
+/* Time enough for most jobs to start, and soon enough to mend a name and start again. */
+#define NAME_CHECK_NS (300 * NS_PER_S)
 
 struct flight {
 	struct flight_setup setup;
@@ -20,6 +22,7 @@ struct flight {
 	struct flight_segments *segments;
 
 	struct stall_watch *watch; /* NULL without triggers */
+	uint64_t name_check_at;    /* 0 once it is done */
 	bool look_is_due;
 	bool told_of_waiting;
 	uint64_t fired_at;
@@ -54,7 +57,7 @@ static void warn_of_triggers(const struct flight_setup *setup)
 				trigger->text);
 		else if (trigger->duration + FIRING_DELAY_NS > setup->options->length)
 			message_warning(
-				"the window is too short for the trigger %s, so its dumps will show who is stuck and where, but not how that began; raise --last to see it",
+				"the window is too short for the trigger %s, so a dump will show who is stuck and where, but perhaps not how that began; raise --last",
 				trigger->text);
 	}
 }
@@ -69,6 +72,7 @@ static int prepare(struct flight *flight)
 		flight->watch = stall_watch_new(setup->options, setup->all_tasks);
 		if (!flight->watch)
 			return -ENOMEM;
+		flight->name_check_at = clock_now() + NAME_CHECK_NS;
 	}
 	flight->directory = create_directory(setup->destination->spool.path);
 	if (flight->directory < 0)
@@ -223,10 +227,19 @@ static void look_for_stalls(struct flight *flight)
 	flight->watch = NULL;
 }
 
+static void check_names(struct flight *flight)
+{
+	if (flight->watch && flight->name_check_at)
+		stall_watch_warn_of_names(flight->watch);
+	flight->name_check_at = 0;
+}
+
 int flight_poll(struct flight *flight)
 {
 	uint64_t needed_at = clock_now();
 
+	if (needed_at >= flight->name_check_at)
+		check_names(flight);
 	if (flight->look_is_due)
 		look_for_stalls(flight);
 
@@ -238,5 +251,6 @@ int flight_poll(struct flight *flight)
 void flight_finish(struct flight *flight, bool (*may_wait)(void *context), void *context)
 {
 	flight->is_finishing = true;
+	check_names(flight);
 	dump_queue_finish(&flight->dumps, may_wait, context);
 }

@@ -11,6 +11,7 @@
 #include "correlate/hash.h"
 #include "correlate/key_map.h"
 #include "correlate/macros.h"
+#include "userspace/message.h"
 #include "userspace/record/clock.h"
 
 /* The job says which devices there are, so their number is not taken on trust. */
@@ -27,6 +28,7 @@ struct stall_watch {
 	const struct flight_options *options;
 	bool all_tasks;
 	bool follows[RECORD_KIND_LIMIT];
+	bool name_was_seen[TRIGGERS_MAX];
 	struct carry *carry;
 	struct key_map gpu_uses;
 	/* Stalls are measured to here, so that a recorder which is behind sees no false ones. */
@@ -46,6 +48,13 @@ static bool name_matches(const struct trigger *trigger, const char *name)
 {
 	return !*trigger->name ||
 	       (name && (strcmp(trigger->name, name) == 0 || fnmatch(trigger->name, name, 0) == 0));
+}
+
+static bool thread_matches(const struct trigger *trigger, const char *comm, uint64_t tid)
+{
+	char *end;
+
+	return name_matches(trigger, comm) || (strtoull(trigger->name, &end, 10) == tid && !*end);
 }
 
 /* Makes it the stall found if it is one, and the oldest so far. The caller then describes it. */
@@ -78,17 +87,15 @@ static int check_thread(void *context, const struct record *record)
 	const uint64_t state = now.state.state;
 	const bool is_idle_stranger =
 		search->watch->all_tasks && !*trigger->name && state != STATE_BLOCKED;
-	char tid[24];
 
 	if (state >= STATE_DEAD || !waits[state] || is_idle_stranger)
 		return 0;
-	(void)snprintf(tid, sizeof(tid), "%" PRIu64, now.identity.tid);
-	if ((name_matches(trigger, now.identity.comm) || strcmp(trigger->name, tid) == 0) &&
+	if (thread_matches(trigger, now.identity.comm, now.identity.tid) &&
 	    take_stall(search, now.state.time))
 		(void)snprintf(search->stall->description, sizeof(search->stall->description),
-			       "thread %s (tid %s) has been %s for %.1f s",
-			       now.identity.comm ? now.identity.comm : "?", tid, waits[state],
-			       seconds_of(search->stall));
+			       "thread %s (tid %" PRIu64 ") has been %s for %.1f s",
+			       now.identity.comm ? now.identity.comm : "?", now.identity.tid,
+			       waits[state], seconds_of(search->stall));
 	return 0;
 }
 
@@ -228,6 +235,34 @@ static bool keep_if_of_another(void *value, void *context)
 	return keep;
 }
 
+static bool gives_name_of(const struct trigger *trigger, const struct record *record)
+{
+	if (trigger->kind == TRIGGER_NVTX)
+		return (record->kind == RECORD_NVTX_PUSH &&
+			name_matches(trigger, record->nvtx_push.name)) ||
+		       (record->kind == RECORD_NVTX_START &&
+			name_matches(trigger, record->nvtx_start.name));
+	if (record->kind == RECORD_THREAD && record->thread.origin != ORIGIN_BYSTANDER)
+		return thread_matches(trigger, record->thread.comm, record->thread.tid);
+	return (record->kind == RECORD_RENAME && name_matches(trigger, record->rename.comm)) ||
+	       (record->kind == RECORD_EXEC && name_matches(trigger, record->exec.comm));
+}
+
+void stall_watch_warn_of_names(const struct stall_watch *watch)
+{
+	for (size_t i = 0; i < watch->options->trigger_count; i++) {
+		const struct trigger *const trigger = &watch->options->triggers[i];
+
+		if (*trigger->name && !watch->name_was_seen[i])
+			message_warning("no %s has matched the trigger %s so far; check the name%s",
+					trigger->kind == TRIGGER_NVTX ? "NVTX range" : "thread",
+					trigger->text,
+					trigger->kind == TRIGGER_NVTX
+						? ""
+						: ", of which the kernel keeps 15 bytes");
+	}
+}
+
 int stall_watch_put(struct stall_watch *watch, const struct record *record)
 {
 	if (record->kind == RECORD_WATERMARK) {
@@ -246,6 +281,9 @@ int stall_watch_put(struct stall_watch *watch, const struct record *record)
 		return 0;
 	if (record->kind == RECORD_GPU_DEVICE || record->kind == RECORD_GPU_OP)
 		return put_gpu_use(watch, record);
+	for (size_t i = 0; i < watch->options->trigger_count; i++)
+		watch->name_was_seen[i] = watch->name_was_seen[i] ||
+					  gives_name_of(&watch->options->triggers[i], record);
 	return carry_put(watch->carry, record);
 }
 

@@ -26,4 +26,7 @@ int stall_watch_put(struct stall_watch *watch, const struct record *record);
 /* The oldest stall that began after `after`, has lasted long enough, and is still going on. */
 bool stall_watch_find(struct stall_watch *watch, uint64_t after, struct stall *stall);
 
+/* Warns of each trigger whose name nothing has had, which may be a typing mistake. */
+void stall_watch_warn_of_names(const struct stall_watch *watch);
+
 #endif
