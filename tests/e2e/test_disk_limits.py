@@ -17,6 +17,7 @@ def storm_until(condition):
     return f"until {condition}; do {workload('call_storm')} 1 5000; sleep 0.01; done; exit 42"
 
 
+@pytest.mark.slow
 def test_max_size_stops_the_recording_and_the_job_goes_on():
     job = storm_until("[ -e gtrace.sqlite ]").replace("sleep", "ln gtrace.sqlite.spool kept; sleep")
     trace = record("--max-size", "1M", "--min-duration", "0", "--", "sh", "-c", job, status=42)

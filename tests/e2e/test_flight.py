@@ -95,14 +95,14 @@ def test_a_window_has_the_names_and_waits_from_before_it(age):
 
 def test_dumps_have_exact_counts_and_their_own_names_and_cost_no_events():
     Path("gtrace.dump1.sqlite").write_text("an earlier dump")
-    with flying("--last", "2s", "--", workload("steady_calls")) as recorder:
+    with flying("--last", "1s", "--", workload("steady_calls")) as recorder:
         wait_for_expiry()
         traces = [dump(recorder, 2), dump(recorder, 3)]
         _, messages = recorder.communicate("")
         assert recorder.returncode == 0
     traces.append(Trace("gtrace.sqlite"))
     for trace in traces:
-        check_window(trace, 2)
+        check_window(trace, 1)
         least, most = calls_in_window(trace)
         assert 0 < least <= trace.calls("getppid")[0] <= most
     assert Path("gtrace.dump1.sqlite").read_text() == "an earlier dump"

@@ -47,6 +47,7 @@ def test_a_long_symbol_is_marked():
     assert functions(record("./job"), "very") == [name[:4092] + "..."]
 
 
+@pytest.mark.slow
 def test_long_python_names_are_marked():
     name = "very" + "_long" * 200
     source = f"import time\ndef {name}(): time.sleep(0.5)\n{name}()"
@@ -57,6 +58,7 @@ def test_long_python_names_are_marked():
     ]
 
 
+@pytest.mark.slow
 def test_long_nvtx_names_are_marked():
     stand_in.require()
     flags = run("make", "-sC", ROOT, "print-CUDA_CFLAGS").stdout.split()

@@ -75,6 +75,7 @@ def test_dumps_are_spaced_and_counted():
     assert "triggers are now off" in messages
 
 
+@pytest.mark.slow
 def test_an_open_range_fires_and_ranges_that_close_do_not():
     steps = "push=1 pop start=2 end push=3 train=0".split()
     flags = "--trigger nvtx:train:1s --trigger nvtx:phase*:500ms --trigger".split()
