@@ -1,7 +1,7 @@
 /*
  * Cutting a window out of a flight recorder's files. What comes out is what a recording that began
- * at the window's start would have sent. Both cuts are at seals, so every count is exact. Errors
- * are negative errno.
+ * at the window's start would have sent. Both cuts are at seals, so calls are counted exactly.
+ * Errors are negative errno.
  */
 #ifndef CORRELATE_WINDOW_H
 #define CORRELATE_WINDOW_H

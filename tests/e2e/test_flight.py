@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from fake_cuda import stand_in
-from flight import S, calls_in_window, dump, flying, wait_for_expiry, wait_until_window_is_past
+from flight import S, calls_in_window, dump, flying
+from flight import wait_for_dump, wait_for_expiry, wait_until_window_is_past
 from harness import GTRACE, Trace, gtrace, in_pid_namespace, record, wait_for, workload
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -108,6 +109,27 @@ def test_dumps_have_exact_counts_and_their_own_names_and_cost_no_events():
     assert Path("gtrace.dump1.sqlite").read_text() == "an earlier dump"
     assert "wrote gtrace.dump2.sqlite" in messages and "wrote gtrace.dump3.sqlite" in messages
     assert not list(Path().glob("*.spool*"))
+
+
+@pytest.mark.slow
+def test_a_window_counts_the_losses_that_lie_in_it_and_no_others():
+    """With every call due a row, those that have none are the lost ones."""
+    flags = "--last 1s --min-duration 0 --buffer-size 32K".split()
+    job = f"while read calls; do {workload('call_storm')} 1 $calls; echo done; done"
+    with flying(*flags, "--", "sh", "-c", job) as recorder:
+        for calls in (30_000, 50_000):
+            wait_until_window_is_past(2)
+            recorder.send_signal(signal.SIGSTOP)
+            print(calls, file=recorder.stdin, flush=True)
+            assert recorder.stdout.readline() == "done\n"
+            if calls == 50_000:
+                recorder.send_signal(signal.SIGUSR2)
+            recorder.send_signal(signal.SIGCONT)
+        trace = wait_for_dump(1)
+    lost = trace.diagnostics()["syscall-rows-lost"]
+    kept = trace.value("SELECT count(*) FROM syscalls")
+    assert trace.calls("getppid") == (50_000, 0)
+    assert lost > 45_000 and kept + lost == trace.value("SELECT sum(count) FROM syscall_totals")
 
 
 def test_a_recording_shorter_than_the_window_is_whole():

@@ -99,7 +99,10 @@ def check(holds, text):
 
 
 def check_growth(samples):
-    """Compares the first fifth that comes after the warm-up with the last."""
+    """Compares the first fifth that comes after the warm-up with the last.
+
+    A leak raises the least of each, which a dump or an expiry that is under way does not.
+    """
     fifth = len(samples) // 5
     parts = [Sample(*zip(*samples[i * fifth:(i + 1) * fifth])) for i in range(5)]
     print("medians by fifth, and the peak:")
@@ -109,7 +112,7 @@ def check_growth(samples):
         peak = max(getattr(sample, field) for sample in samples) / unit
         print(f"  {field:20}", *(f"{value:8.1f}" for value in (*medians, peak)))
     warm = parts[math.ceil(WARM_UP_S / fifth)]
-    early, late = (Sample(*map(statistics.median, part)) for part in (warm, parts[-1]))
+    early, late = (Sample(*map(min, part)) for part in (warm, parts[-1]))
     return [
         check(late.plain_memory <= early.plain_memory + MEMORY_GROWTH_MAX, "plain: flat memory"),
         check(late.flight_memory <= early.flight_memory + MEMORY_GROWTH_MAX, "flight: flat memory"),

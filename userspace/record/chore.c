@@ -1,12 +1,26 @@
 #include "userspace/record/chore.h"
 
+#include <malloc.h>
 #include <time.h>
 
 #include "userspace/record/clock.h"
 
-int chore_start(struct chore *chore, const char *name, void *(*work)(void *context), void *context)
+static void *run(void *context)
 {
-	const int error = -pthread_create(&chore->thread, NULL, work, context);
+	const struct chore *const chore = context;
+
+	chore->work(chore->context);
+	/* What the busiest moment took would otherwise stay with the recorder for good. */
+	(void)malloc_trim(0);
+	return NULL;
+}
+
+int chore_start(struct chore *chore, const char *name, void (*work)(void *context), void *context)
+{
+	chore->work = work;
+	chore->context = context;
+
+	const int error = -pthread_create(&chore->thread, NULL, run, chore);
 
 	chore->running = !error;
 	chore->last_ran = clock_now();

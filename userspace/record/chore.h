@@ -8,6 +8,8 @@
 
 /* All zeros is an idle one. */
 struct chore {
+	void (*work)(void *context);
+	void *context;
 	pthread_t thread;
 	bool running;
 	uint64_t cpu_time;
@@ -15,7 +17,7 @@ struct chore {
 };
 
 /* Returns 0 or a negative errno. */
-int chore_start(struct chore *chore, const char *name, void *(*work)(void *context), void *context);
+int chore_start(struct chore *chore, const char *name, void (*work)(void *context), void *context);
 
 /* For how long it has had no CPU time, as far as calls of this function have seen. */
 uint64_t chore_idle_time(struct chore *chore);

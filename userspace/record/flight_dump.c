@@ -1,7 +1,6 @@
 #include "userspace/record/flight_dump.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -121,7 +120,7 @@ static void write_to(struct flight_dump *dump, const struct destination *destina
 	}
 }
 
-void *flight_dump_write(void *context)
+void flight_dump_write(void *context)
 {
 	struct flight_dump *const dump = context;
 	struct destination destination;
@@ -133,7 +132,4 @@ void *flight_dump_write(void *context)
 		destination_close(&destination);
 	}
 	window_files_close(&dump->files);
-	/* SQLite's caches would otherwise stay with the recorder for good. */
-	(void)malloc_trim(0);
-	return NULL;
 }

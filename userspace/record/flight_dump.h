@@ -19,6 +19,6 @@ struct flight_dump {
 };
 
 /* Takes a struct flight_dump, and closes its files. */
-void *flight_dump_write(void *context);
+void flight_dump_write(void *context);
 
 #endif

@@ -134,12 +134,11 @@ int flight_segments_begin_next(struct flight_segments *segments, uint64_t seal)
 	return add_segment(segments, segments->current->number + 1, seal);
 }
 
-static void *expire(void *context)
+static void expire(void *context)
 {
 	struct flight_segments *const segments = context;
 
 	segments->expiry_result = window_files_expire(segments->directory, segments->expiring);
-	return NULL;
 }
 
 static bool oldest_is_due(const struct flight_segments *segments, uint64_t needed_at)
