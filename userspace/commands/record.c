@@ -45,7 +45,7 @@ static const char usage[] =
 	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
 	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
 	"      --last TIME         flight recorder: keep only the last TIME, and write it at exit\n"
-	"                          and, as FILE.dumpN.sqlite, on each SIGUSR2\n"
+	"                          and, as NAME.dumpN.sqlite, on each SIGUSR2\n"
 	"      --trigger STALL     also dump during a stall: blocked[:THREAD]:TIME, nvtx[:NAME]:TIME\n"
 	"                          or gpu-idle:TIME; names may have *; may be repeated\n"
 	"      --max-dumps N       turn the triggers off after this many dumps (default 10)\n"
