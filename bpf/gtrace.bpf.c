@@ -3,6 +3,7 @@
  * would need bpftool, which several distributions tie to the running kernel's version.
  */
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "bpf/kernel_names.bpf.c"
 #include "bpf/lifecycle.bpf.c"
 #include "bpf/memory.bpf.c"
 #include "bpf/samples.bpf.c"

@@ -52,6 +52,14 @@ struct stack_event {
 	__u8 stack[];
 };
 
+#define KERNEL_NAME_WORDS 48
+
+/* The recorder fills in the address, and bpf/kernel_names.bpf.c the rest. */
+struct name_request {
+	__u64 address;
+	__u64 name[KERNEL_NAME_WORDS]; /* text that ends in a NUL */
+};
+
 /* Notices tell the unwinder about address spaces. They share one ring, which keeps them in order.
  */
 

@@ -13,7 +13,7 @@ import harness
 from fake_cuda import stand_in
 from harness import GTRACE, gtrace, run
 
-CHECKS = "kernel btf privileges perf-events kallsyms injection driver cupti wsl rivals".split()
+CHECKS = "kernel btf privileges perf-events injection driver cupti wsl rivals".split()
 FINDING = re.compile(r"^(\w+) +(\S+) +(.*)\n(?: +to mend: +(.*)\n)?", re.MULTILINE)
 
 Finding = namedtuple("Finding", "verdict text remedy")
@@ -93,11 +93,10 @@ def test_capabilities_of_a_user_namespace_are_not_believed(bpf):
     assert "container" in found["privileges"].remedy
 
 
-def test_a_kernel_without_btf_or_symbols():
-    found = doctor_after("mount -t tmpfs none /sys/kernel; mount --bind /dev/null /proc/kallsyms")
+def test_a_kernel_without_btf():
+    found = doctor_after("mount -t tmpfs none /sys/kernel")
     assert found["btf"].verdict == "FAILED" and "CONFIG_DEBUG_INFO_BTF" in found["btf"].remedy
     assert found["privileges"].verdict == "skipped"
-    assert found["kallsyms"].verdict == "warning" and "kptr_restrict" in found["kallsyms"].remedy
 
 
 @pytest.mark.parametrize(

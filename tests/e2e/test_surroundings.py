@@ -86,8 +86,9 @@ def test_a_low_soft_descriptor_limit_is_the_jobs_alone():
     assert Trace("gtrace.sqlite").calls("getppid") == (101, 0)  # one is the shell's
 
 
-def test_a_hard_descriptor_limit_that_is_too_low_is_named(user):
-    result = user.run("prlimit", "--nofile=32", "gtrace", "record", "touch", "ran",
+@pytest.mark.parametrize("limit", [*range(9, 18), 32])  # some run out in one of libbpf's probes
+def test_a_hard_descriptor_limit_that_is_too_low_is_named(user, limit):
+    result = user.run("prlimit", f"--nofile={limit}", "gtrace", "record", "touch", "ran",
                       capabilities="+bpf,+perfmon", status=125)
     assert result.stderr.endswith("; raise 'ulimit -n'\n") and os.listdir() == []
 

@@ -1,7 +1,7 @@
 #include "correlate/demangle.h"
 #include "correlate/macros.h"
 #include "tests/unit/unit.h"
-#include "userspace/stacks/kernel_symbols.h"
+#include "userspace/record/kernel_names.h"
 #include "userspace/stacks/libc_names.h"
 
 static void symbols_are_demangled(void **state)
@@ -60,9 +60,11 @@ static void libc_files_are_told_from_lookalikes(void **state)
 
 static void a_kernel_frame_never_gives_its_address(void **state)
 {
-	const struct frame frame = kernel_symbols_name(NULL, 0xffffffff81000000);
+	struct kernel_names *const names = kernel_names_new(-1);
+	const struct frame frame = kernel_names_find(names, 0xffffffff81000000);
 
 	(void)state;
+	kernel_names_free(names);
 	assert_int_equal(frame.kind, FRAME_KERNEL);
 	assert_string_equal(frame.module, "[kernel]");
 	assert_null(frame.function);

@@ -180,8 +180,9 @@ def test_cap_bpf_and_cap_perfmon_are_enough(guest):
     trace = guest.trace()
     assert guest.stdout.split() == ["65534", "3"]
     assert set(trace.diagnostics()) - {"stacks-thinned"} == {
-        "samples-unavailable", "faults-unavailable", "kernel-symbols-hidden", "no-cuda"
+        "samples-unavailable", "faults-unavailable", "no-cuda"
     }
+    assert trace.value("SELECT count(*) FROM stack_frames WHERE function = '__schedule'")
     assert write_count(trace) == WRITES
     assert wake_ups(trace, "pipe") == [("task", "sender")] * WAKE_ROUNDS
     assert_states_cover_lifetimes(trace)

@@ -15,7 +15,6 @@
 #include "userspace/doctor/trial.h"
 #include "userspace/record/capture.h"
 #include "userspace/record/kernel_probe.h"
-#include "userspace/stacks/kernel_symbols.h"
 
 #define RELEASE_FILE "/proc/sys/kernel/osrelease"
 #define RELEASE_MAX  128
@@ -142,20 +141,6 @@ void check_perf_events(struct examination *examination)
 			strtol(level, NULL, 10) > 2
 				? "run as root, or get CAP_PERFMON and set kernel.perf_event_paranoid to 2"
 				: "run as root or with CAP_PERFMON, and let perf_event_open through seccomp");
-}
-
-void check_kallsyms(struct examination *examination)
-{
-	struct kernel_symbols *const symbols = kernel_symbols_load(NULL, NULL);
-
-	if (symbols)
-		findings_add(&examination->findings, VERDICT_OK, "kernel frames have names");
-	else
-		findings_add(
-			&examination->findings, VERDICT_WARNING,
-			"kernel frames have no names, as /proc/kallsyms gives no addresses; "
-			"run as root or with CAP_SYSLOG, and keep kernel.kptr_restrict below 2");
-	kernel_symbols_free(symbols);
 }
 
 void check_wsl(struct examination *examination)

@@ -12,7 +12,6 @@ static const struct {
 	{ "btf", check_btf },
 	{ "privileges", check_privileges }, /* after btf */
 	{ "perf-events", check_perf_events },
-	{ "kallsyms", check_kallsyms },
 	{ "injection", check_injection },
 	{ "driver", check_driver },
 	{ "cupti", check_cupti }, /* after injection and driver */

@@ -23,7 +23,6 @@ void check_kernel(struct examination *examination);
 void check_btf(struct examination *examination);
 void check_privileges(struct examination *examination);
 void check_perf_events(struct examination *examination);
-void check_kallsyms(struct examination *examination);
 void check_wsl(struct examination *examination);
 
 void check_injection(struct examination *examination);

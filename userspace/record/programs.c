@@ -59,6 +59,7 @@ static const struct {
 	{ "on_signal", PROGRAMS_JOB_SIGNALS, NEEDS_NOTHING, SOURCES_ALL },
 	{ "on_sample", PROGRAMS_PERF, NEEDS_DETAILS, SOURCE_SAMPLES },
 	{ "on_major_fault", PROGRAMS_PERF, NEEDS_DETAILS, SOURCE_FAULTS },
+	{ "name_address", PROGRAMS_CALLED, NEEDS_DETAILS, SOURCES_ALL },
 };
 
 #define BATCH_MAX 64
@@ -143,6 +144,21 @@ static int load(struct programs *programs, const struct capture_settings *settin
 	return programs->control == MAP_FAILED ? -errno : 0;
 }
 
+/* libbpf takes a probe that got no descriptor for a missing feature, and then fails obscurely. */
+static bool lacks_descriptors(const struct programs *programs)
+{
+	const int first_free = dup(STDERR_FILENO);
+	long needed = first_free + (long)ARRAY_SIZE(program_table);
+	const struct bpf_map *map;
+
+	if (first_free < 0)
+		return errno == EMFILE;
+	(void)close(first_free);
+	bpf_object__for_each_map(map, programs->object)
+		needed++;
+	return needed > sysconf(_SC_OPEN_MAX);
+}
+
 static const char *remedy_for(int error)
 {
 	switch (error) {
@@ -172,6 +188,8 @@ int programs_load(const struct capture_settings *settings, size_t target_count, 
 		*programs = loaded;
 		return 0;
 	}
+	if (loaded && loaded->object && lacks_descriptors(loaded))
+		error = -EMFILE;
 	message_error("cannot load the BPF programs: %s; %s", strerror(-error), remedy_for(error));
 	programs_close(loaded);
 	return error;

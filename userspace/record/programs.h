@@ -13,6 +13,7 @@ enum program_group {
 	PROGRAMS_EVENTS,      /* they slow every task, so they run only while recording */
 	PROGRAMS_JOB_SIGNALS, /* needed for as long as the job lives */
 	PROGRAMS_PERF,        /* attached by whoever opens the perf events */
+	PROGRAMS_CALLED,      /* never attached: the recorder runs them */
 };
 
 enum iterator {

@@ -52,10 +52,8 @@ static int on_notice(void *context, const void *notice)
 	return unwinder_put_notice(worker->unwinder, notice);
 }
 
-static int take_notices(void *context)
+static int take_notices(struct stack_worker *worker)
 {
-	struct stack_worker *const worker = context;
-
 	return rings_drain(worker->notices, on_notice, worker);
 }
 
@@ -101,7 +99,7 @@ static int on_stack(void *context, const void *raw)
 		error = take_notices(worker);
 	}
 	if (!error)
-		error = unwinder_put_stack(worker->unwinder, event, take_notices, worker);
+		error = unwinder_put_stack(worker->unwinder, event);
 	atomic_fetch_add_explicit(&worker->stacks_done, 1, memory_order_relaxed);
 	return error ? error : flush_if_due(worker, now);
 }

@@ -10,10 +10,10 @@
 #include "userspace/record/cuda_modules.h"
 #include "userspace/record/diagnose.h"
 #include "userspace/record/file_names.h"
+#include "userspace/record/kernel_names.h"
 #include "userspace/record/python_frames.h"
 #include "userspace/record/python_processes.h"
 #include "userspace/record/stack_table.h"
-#include "userspace/stacks/kernel_symbols.h"
 #include "userspace/stacks/native.h"
 
 #define NATIVE_FRAMES_MAX 640
@@ -26,8 +26,7 @@ struct unwinder {
 	struct native *native;
 	struct python_processes *pythons;
 	struct python_frames *python_frames;
-	struct kernel_symbols *kernel_symbols;
-	bool kernel_symbols_tried;
+	struct kernel_names *kernel_names;
 	struct stack_table table;
 	size_t frame_count;
 	struct frame frames[RECORD_KEYS_MAX];
@@ -46,7 +45,9 @@ struct unwinder *unwinder_new(const struct programs *programs, const struct reco
 	unwinder->pythons =
 		python_processes_new(unwinder->native, programs_map_fd(programs, "pythons"), sink);
 	unwinder->python_frames = python_frames_new(programs_map_fd(programs, "seen"), sink);
-	if (unwinder->native && unwinder->pythons && unwinder->python_frames)
+	unwinder->kernel_names = kernel_names_new(programs_fd(programs, "name_address"));
+	if (unwinder->native && unwinder->pythons && unwinder->python_frames &&
+	    unwinder->kernel_names)
 		return unwinder;
 	unwinder_free(unwinder);
 	return NULL;
@@ -59,7 +60,7 @@ void unwinder_free(struct unwinder *unwinder)
 	python_frames_free(unwinder->python_frames);
 	python_processes_free(unwinder->pythons);
 	native_free(unwinder->native);
-	kernel_symbols_free(unwinder->kernel_symbols);
+	kernel_names_free(unwinder->kernel_names);
 	free(unwinder);
 }
 
@@ -128,19 +129,6 @@ int unwinder_put_notice(struct unwinder *unwinder, const void *notice)
 	return 0;
 }
 
-/* Reading the kernel's symbols takes a while, and a short recording may need none. */
-static int load_kernel_symbols(struct unwinder *unwinder, int (*take_notices)(void *context),
-			       void *context)
-{
-	unwinder->kernel_symbols_tried = true;
-	unwinder->kernel_symbols = kernel_symbols_load(take_notices, context);
-	if (unwinder->kernel_symbols)
-		return 0;
-	return diagnose(
-		unwinder->sink, SEVERITY_INFO, "kernel-symbols-hidden",
-		"kernel frames have no names; grant CAP_SYSLOG, and check kernel.kptr_restrict");
-}
-
 /* A stack taken in a hook starts with the hook itself, which lies below the scheduler's frames. */
 static size_t count_hook_frames(const struct frame *frames, size_t count)
 {
@@ -154,16 +142,14 @@ static size_t count_hook_frames(const struct frame *frames, size_t count)
 static void add_kernel_frames(struct unwinder *unwinder, const struct stack_event *event)
 {
 	struct frame *const frames = unwinder->frames;
-	/* Without names, one frame says all there is to say. */
-	size_t count =
-		MIN(event->kernel_frame_count, unwinder->kernel_symbols ? KERNEL_FRAMES : 1U);
+	size_t count = MIN(event->kernel_frame_count, KERNEL_FRAMES);
 
 	for (size_t i = 0; i < count; i++) {
 		/* A return address may be the first byte of the next function. */
 		const bool is_return = i > 0 || event->purpose != STACK_OF_SAMPLE;
 
-		frames[i] = kernel_symbols_name(unwinder->kernel_symbols,
-						event->kernel_frames[i] - is_return);
+		frames[i] = kernel_names_find(unwinder->kernel_names,
+					      event->kernel_frames[i] - is_return);
 	}
 	if (count == KERNEL_FRAMES)
 		frames[count++] = truncation;
@@ -217,17 +203,12 @@ static int put_use(const struct record_sink *sink, const struct stack_event *eve
 	return record_put(sink, &(struct record){ RECORD_WAIT_STACK, .wait_stack = wait });
 }
 
-int unwinder_put_stack(struct unwinder *unwinder, const void *raw,
-		       int (*take_notices)(void *context), void *context)
+int unwinder_put_stack(struct unwinder *unwinder, const void *raw)
 {
 	const struct stack_event *const event = raw;
 	uint64_t stack;
 	int error = 0;
 
-	if (event->kernel_frame_count && !unwinder->kernel_symbols_tried)
-		error = load_kernel_symbols(unwinder, take_notices, context);
-	if (error)
-		return error;
 	add_kernel_frames(unwinder, event);
 
 	const char *const function = event->has_user ? add_user_frames(unwinder, event) : NULL;

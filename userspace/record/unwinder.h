@@ -16,10 +16,7 @@ void unwinder_free(struct unwinder *unwinder);
 
 /* A stack comes after all the notices that are older than it. */
 int unwinder_put_notice(struct unwinder *unwinder, const void *notice);
-
-/* `take_notices` is called during long work, since a program that is starting cannot wait. */
-int unwinder_put_stack(struct unwinder *unwinder, const void *raw,
-		       int (*take_notices)(void *context), void *context);
+int unwinder_put_stack(struct unwinder *unwinder, const void *raw);
 
 /* Stacks and frames that the sink has been sent will be defined again when they next occur. */
 void unwinder_forget_stacks(struct unwinder *unwinder);
