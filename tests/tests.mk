@@ -51,3 +51,4 @@ include tests/gpu/bundle.mk
 include tests/soak/soak.mk
 include tests/fuzz/build.mk
 include tests/faults/build.mk
+include tests/bench/build.mk
