@@ -108,6 +108,11 @@ CREATE TABLE gpu_stall (
 	stack_id INTEGER, waiter_id INTEGER
 );
 
+-- why/kept_answer.c gives the numbers their meaning.
+CREATE TABLE gpu_answer (
+	gpu_id INTEGER, position INTEGER, value INTEGER, PRIMARY KEY (gpu_id, position)
+) WITHOUT ROWID;
+
 -- How a kernel was launched. Millions of launches share a few of these.
 CREATE TABLE shape (
 	id INTEGER PRIMARY KEY, grid_x INTEGER, grid_y INTEGER, grid_z INTEGER, block_x INTEGER,

@@ -90,7 +90,19 @@ bool blame_equals(const struct blame *a, const struct blame *b)
 
 uint64_t blame_hash(const struct blame *blame)
 {
-	return hash_bytes(blame, sizeof(*blame));
+	const uint64_t who = (uint64_t)blame->thread << 32 ^ (uint64_t)blame->stack;
+	const uint64_t what = (uint64_t)blame->name << 40 ^ (uint64_t)blame->file << 12 ^
+			      (uint64_t)blame->cause << 6 ^ blame->reason;
+
+	return hash_number(hash_number(who) ^ what) ^
+	       hash_number((uint64_t)blame->victim << 16 ^ (uint64_t)blame->cpu);
+}
+
+void chain_copy(struct chain *copy, const struct chain *chain)
+{
+	copy->length = chain->length;
+	for (size_t i = 0; i < chain->length; i++)
+		copy->links[i] = chain->links[i];
 }
 
 void chain_extend(struct chain *chain, struct link link)

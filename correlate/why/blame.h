@@ -122,6 +122,9 @@ struct blame blame_on(int64_t thread, enum reason reason);
 bool blame_equals(const struct blame *a, const struct blame *b);
 uint64_t blame_hash(const struct blame *blame);
 
+/* Quicker than assigning, since chains are mostly far shorter than their room. */
+void chain_copy(struct chain *copy, const struct chain *chain);
+
 /* A thread is in a chain once, so a loop is cut out. A full chain gives up its last link. */
 void chain_extend(struct chain *chain, struct link link);
 

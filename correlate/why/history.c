@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Beyond this everything is forgotten, and read again if it is needed. */
-#define CACHED_BYTES_MAX (48 << 20)
+#define CACHED_BYTES_MAX (64 << 20)
 #define NS_PER_SECOND    1000000000
 
 struct thread_history {
@@ -33,6 +33,7 @@ void history_open(struct history *history, struct store *store)
 
 	*history = (struct history){
 		.store = store,
+		.source.store = store,
 		.is_imported =
 			store_query(store, "SELECT 1 FROM property WHERE key = 'source'", NULL, 0),
 		.is_one_job = store_query(
@@ -44,20 +45,32 @@ void history_open(struct history *history, struct store *store)
 		history->has_series[kind] = series_exists(store, kind);
 }
 
-static void release_thread(void *value)
+void history_read_ahead(struct history *history, sqlite3 *const *connections, size_t count)
+{
+	history->source.read_ahead = read_ahead_start(connections, count);
+}
+
+static bool release_thread(void *value, void *source)
 {
 	struct thread_history *const thread = value;
 
 	for (size_t i = 0; i < ARRAY_SIZE(thread->series); i++)
-		series_release(&thread->series[i]);
-	free(thread);
+		series_release(&thread->series[i], source);
+	return true;
+}
+
+static void forget(struct history *history)
+{
+	key_map_filter(&history->threads, release_thread, &history->source);
+	key_map_clear(&history->threads, free);
+	history->last_used = NULL;
+	history->source.bytes = 0;
 }
 
 void history_close(struct history *history)
 {
-	key_map_clear(&history->threads, release_thread);
-	history->last_used = NULL;
-	history->bytes = 0;
+	forget(history);
+	read_ahead_stop(history->source.read_ahead);
 }
 
 static struct thread_facts read_facts(struct store *store, int64_t id)
@@ -90,7 +103,7 @@ static struct thread_history *add_thread(struct history *history, int64_t id)
 		store_fail(history->store, -ENOMEM);
 		return NULL;
 	}
-	history->bytes += sizeof(*thread);
+	history->source.bytes += sizeof(*thread);
 	thread->id = id;
 	thread->facts = read_facts(history->store, id);
 	return thread;
@@ -100,8 +113,8 @@ static struct thread_history *find_thread(struct history *history, int64_t id)
 {
 	if (history->last_used && history->last_used->id == id)
 		return history->last_used;
-	if (history->bytes > CACHED_BYTES_MAX)
-		history_close(history);
+	if (history->source.bytes > CACHED_BYTES_MAX)
+		forget(history);
 	history->last_used =
 		key_map_get(&history->threads, (uint64_t)id) ?: add_thread(history, id);
 	return history->last_used;
@@ -127,8 +140,7 @@ static const struct span *find_span(struct history *history, int64_t id, enum se
 	struct thread_history *const thread =
 		history->has_series[kind] ? find_thread(history, id) : NULL;
 
-	return thread ? series_before(&thread->series[kind], history->store, kind, id, time,
-				      &history->bytes)
+	return thread ? series_before(&thread->series[kind], &history->source, kind, id, time)
 		      : NULL;
 }
 

@@ -5,9 +5,17 @@
 
 /* A jump reads few rows, and a walk through consecutive ones reads ever more at once. */
 #define FIRST_BLOCK   8
-#define LARGEST_BLOCK 1024
+#define LARGEST_BLOCK 4096
 
 #define SQL_NULL "-0x100000000"
+
+struct block_order {
+	struct order order;
+	enum series_kind kind;
+	int64_t thread;
+	int64_t until;
+	struct series_block block;
+};
 
 /* clang-format off */
 #define SERIES(columns, table, time, condition) { \
@@ -67,26 +75,32 @@ static void read_state(sqlite3_stmt *row, struct span *span)
 		read_columns(row, span, 1, 3);
 }
 
-static bool reserve(struct series_block *block, size_t capacity, size_t *bytes)
+static bool reserve(struct series_block *block, struct series_source *source, size_t capacity)
 {
 	if (capacity <= block->capacity)
 		return true;
 
 	struct span *const spans = reallocarray(block->spans, capacity, sizeof(*spans));
 
-	if (!spans)
+	if (!spans) {
+		store_fail(source->store, -ENOMEM);
 		return false;
-	*bytes += (capacity - block->capacity) * sizeof(*spans);
+	}
+	source->bytes += (capacity - block->capacity) * sizeof(*spans);
 	block->spans = spans;
 	block->capacity = capacity;
 	return true;
 }
 
+/* After a failure it has no more rows. */
 static void fill(struct series_block *block, struct store *store, enum series_kind kind,
-		 sqlite3_stmt *rows, size_t wanted)
+		 int64_t thread, size_t wanted)
 {
+	sqlite3_stmt *const rows = store_select(store, queries[kind].rows,
+						CELLS(INTEGER(thread), INTEGER(block->until)));
 	const int column_count = sqlite3_column_count(rows);
 
+	block->count = block->cursor = 0;
 	while (block->count < wanted && store_next(store, rows)) {
 		struct span *const span = &block->spans[block->count++];
 
@@ -97,7 +111,8 @@ static void fill(struct series_block *block, struct store *store, enum series_ki
 		else
 			read_columns(rows, span, 0, column_count - 2);
 	}
-	block->after = block->count < wanted ? INT64_MIN : block->spans[block->count - 1].start;
+	block->after =
+		wanted && block->count == wanted ? block->spans[wanted - 1].start : INT64_MIN;
 	/* An unfinished query would hold its tables. The step has given the result. */
 	(void)sqlite3_reset(rows);
 }
@@ -115,48 +130,87 @@ static size_t rows_wanted(const struct series_block *last, int64_t time)
 	return goes_on ? MIN(2 * last->count, LARGEST_BLOCK) : FIRST_BLOCK;
 }
 
-static const struct span *find(struct series_block *block, int64_t time)
+static void fill_order(struct order *order, struct store *store)
 {
-	size_t at = block->cursor;
+	struct block_order *const wanted = (struct block_order *)order;
 
-	while (at < block->count && block->spans[at].start >= time)
-		at++;
-	while (at && block->spans[at - 1].start < time)
-		at--;
-	block->cursor = at;
-	return at < block->count ? &block->spans[at] : NULL;
+	fill(&wanted->block, store, wanted->kind, wanted->thread, LARGEST_BLOCK);
 }
 
-const struct span *series_before(struct series *series, struct store *store, enum series_kind kind,
-				 int64_t thread, int64_t time, size_t *bytes)
+static void collect(struct series *series, struct series_source *source)
+{
+	if (series->order)
+		store_fail(source->store,
+			   read_ahead_collect(source->read_ahead, &series->order->order));
+}
+
+/* Other connections lack the temporary tables. */
+static void order_next(struct series *series, struct series_source *source, enum series_kind kind,
+		       int64_t thread)
+{
+	if (!source->read_ahead || series->blocks[0].count < LARGEST_BLOCK ||
+	    kind >= SERIES_OVERHEAD)
+		return;
+	collect(series, source);
+
+	struct block_order *const order = series->order ?: calloc(1, sizeof(*order));
+
+	if (!order || !reserve(&order->block, source, LARGEST_BLOCK)) {
+		store_fail(source->store, -ENOMEM);
+		free(series->order ? NULL : order);
+		return;
+	}
+	order->order.fill = fill_order;
+	order->kind = kind;
+	order->thread = thread;
+	order->until = order->block.until = series->blocks[0].after;
+	series->order = order;
+	read_ahead_place(source->read_ahead, &order->order);
+}
+
+static void swap(struct series_block *a, struct series_block *b)
+{
+	const struct series_block former = *a;
+
+	*a = *b;
+	*b = former;
+}
+
+static bool take_order(struct series *series, struct series_source *source, int64_t time)
+{
+	if (!series->order || time > series->order->until)
+		return false;
+	collect(series, source);
+	if (!answers(&series->order->block, time))
+		return false;
+	swap(&series->blocks[0], &series->order->block);
+	return true;
+}
+
+void series_load(struct series *series, struct series_source *source, enum series_kind kind,
+		 int64_t thread, int64_t time)
 {
 	struct series_block *const block = &series->blocks[0];
 
+	swap(block, &series->blocks[1]);
 	if (answers(block, time))
-		return find(block, time);
+		return;
+	if (!take_order(series, source, time)) {
+		const size_t wanted = rows_wanted(&series->blocks[1], time);
 
-	const struct series_block last = *block;
-
-	*block = series->blocks[1];
-	series->blocks[1] = last;
-	if (answers(block, time))
-		return find(block, time);
-
-	const size_t wanted = rows_wanted(&last, time);
-	sqlite3_stmt *const rows =
-		store_select(store, queries[kind].rows, CELLS(INTEGER(thread), INTEGER(time)));
-
-	block->count = block->cursor = 0;
-	block->after = block->until = time;
-	if (!reserve(block, wanted, bytes))
-		store_fail(store, -ENOMEM);
-	else if (rows)
-		fill(block, store, kind, rows, wanted);
-	return find(block, time);
+		block->until = time;
+		fill(block, source->store, kind, thread,
+		     reserve(block, source, wanted) ? wanted : 0);
+	}
+	order_next(series, source, kind, thread);
 }
 
-void series_release(struct series *series)
+void series_release(struct series *series, struct series_source *source)
 {
+	collect(series, source);
+	if (series->order)
+		free(series->order->block.spans);
+	free(series->order);
 	for (size_t i = 0; i < ARRAY_SIZE(series->blocks); i++)
 		free(series->blocks[i].spans);
 }

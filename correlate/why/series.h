@@ -5,7 +5,7 @@
 #ifndef CORRELATE_WHY_SERIES_H
 #define CORRELATE_WHY_SERIES_H
 
-#include "correlate/store.h"
+#include "correlate/why/read_ahead.h"
 
 enum series_kind {
 	SERIES_STATE,
@@ -18,7 +18,7 @@ enum series_kind {
 	SERIES_AFFINITY,
 	SERIES_RUNTIME_CALL,
 	SERIES_DRIVER_CALL,
-	SERIES_OVERHEAD,
+	SERIES_OVERHEAD, /* from here on they are in temporary tables */
 	SERIES_OPERATOR,
 	SERIES_KINDS,
 };
@@ -76,18 +76,42 @@ struct series_block {
 /* All zeros is a series that has read nothing. */
 struct series {
 	struct series_block blocks[2]; /* the one last used is first */
+	struct block_order *order;     /* for the block before one of them, or NULL */
+};
+
+/* What all series share. */
+struct series_source {
+	struct store *store;
+	struct read_ahead *read_ahead; /* may be NULL */
+	size_t bytes;                  /* that have been allocated */
 };
 
 /* Whether any thread has such rows. */
 bool series_exists(struct store *store, enum series_kind kind);
 
-/*
- * The last row that starts before `time`, or NULL. It lasts until the series is next used. Adds
- * what it allocates to `bytes`.
- */
-const struct span *series_before(struct series *series, struct store *store, enum series_kind kind,
-				 int64_t thread, int64_t time, size_t *bytes);
+/* Makes the first block one that can answer for `time`. */
+void series_load(struct series *series, struct series_source *source, enum series_kind kind,
+		 int64_t thread, int64_t time);
 
-void series_release(struct series *series);
+/* The last row that starts before `time`, or NULL. It lasts until the series is next used. */
+static inline const struct span *series_before(struct series *series, struct series_source *source,
+					       enum series_kind kind, int64_t thread, int64_t time)
+{
+	struct series_block *const block = &series->blocks[0];
+
+	if (time <= block->after || time > block->until)
+		series_load(series, source, kind, thread, time);
+
+	size_t at = block->cursor;
+
+	while (at < block->count && block->spans[at].start >= time)
+		at++;
+	while (at && block->spans[at - 1].start < time)
+		at--;
+	block->cursor = at;
+	return at < block->count ? &block->spans[at] : NULL;
+}
+
+void series_release(struct series *series, struct series_source *source);
 
 #endif

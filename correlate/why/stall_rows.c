@@ -1,6 +1,9 @@
 #include "correlate/why/stall_rows.h"
 
-#include "correlate/why/idle.h"
+#include <errno.h>
+#include <stdlib.h>
+
+#include "correlate/why/kept_answer.h"
 
 /* Shorter gaps come by the million, so they share their rows. */
 #define OWN_ROWS_NS    MILLISECOND
@@ -17,6 +20,7 @@ struct writer {
 	int64_t gpu;
 	struct rows own;
 	struct rows shared;
+	struct tally whole;
 };
 
 static void write_row(struct writer *writer, struct window extent, const struct tally_entry *entry)
@@ -38,6 +42,7 @@ static void flush(struct writer *writer, struct rows *rows)
 {
 	for (const struct tally_entry *entry = rows->tally.entries; entry; entry = entry->next)
 		write_row(writer, rows->extent, entry);
+	tally_merge(&writer->whole, writer->store, &rows->tally);
 	tally_clear(&rows->tally);
 }
 
@@ -55,6 +60,25 @@ static struct tally *tally_for(void *context, struct window gap)
 	return &rows->tally;
 }
 
+static void write_gpu(struct writer *writer, struct evidence *evidence)
+{
+	struct answer *const answer = calloc(1, sizeof(*answer));
+
+	if (!answer) {
+		store_fail(writer->store, -ENOMEM);
+		return;
+	}
+
+	const struct idle_survey survey =
+		idle_explain(evidence, writer->gpu, WHOLE_TIMELINE, tally_for, writer);
+
+	flush(writer, &writer->own);
+	flush(writer, &writer->shared);
+	why_conclude(evidence, &survey, &writer->whole, answer);
+	kept_answer_write(writer->store, writer->gpu, answer);
+	free(answer);
+}
+
 void stall_rows_write(struct store *store, struct ids *ids)
 {
 	struct writer writer = { .store = store, .ids = ids };
@@ -70,9 +94,7 @@ void stall_rows_write(struct store *store, struct ids *ids)
 
 	while (store_next(store, gpus)) {
 		writer.gpu = sqlite3_column_int64(gpus, 0);
-		(void)idle_explain(&evidence, writer.gpu, WHOLE_TIMELINE, tally_for, &writer);
-		flush(&writer, &writer.own);
-		flush(&writer, &writer.shared);
+		write_gpu(&writer, &evidence);
 	}
 	evidence_close(&evidence);
 }

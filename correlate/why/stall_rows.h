@@ -1,4 +1,4 @@
-/* The last step of a conversion: the rows of `gpu_stalls`. */
+/* The last step of a conversion: the rows of `gpu_stalls`, and the answers that are kept. */
 #ifndef CORRELATE_WHY_STALL_ROWS_H
 #define CORRELATE_WHY_STALL_ROWS_H
 

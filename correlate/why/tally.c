@@ -19,12 +19,17 @@ static struct tally_entry *find(const struct tally *tally, const struct blame *b
 	return entry;
 }
 
-static struct tally_entry *find_or_add(struct tally *tally, struct blame blame)
+static struct tally_entry *find_or_add(struct tally *tally, const struct blame *wanted)
 {
 	uint64_t key;
-	struct tally_entry *entry = find(tally, &blame, &key);
+	struct tally_entry *entry = find(tally, wanted, &key);
 
-	if (!entry && tally->by_hash.count >= DETAILED_ENTRIES_MAX) {
+	if (entry)
+		return entry;
+
+	struct blame blame = *wanted;
+
+	if (tally->by_hash.count >= DETAILED_ENTRIES_MAX) {
 		const bool keeps_thread = tally->by_hash.count < 2 * DETAILED_ENTRIES_MAX;
 
 		blame = (struct blame){ blame.cause, blame.reason, keeps_thread ? blame.thread : 0,
@@ -42,9 +47,18 @@ static struct tally_entry *find_or_add(struct tally *tally, struct blame blame)
 	return entry;
 }
 
+static void offer_chain(struct tally_entry *entry, const struct chain *chain, int64_t ns)
+{
+	if (ns <= entry->longest_ns)
+		return;
+	entry->longest_ns = ns;
+	chain_copy(&entry->chain, chain);
+}
+
 static void end_run(struct cause_total *total)
 {
-	if (total->run.ns >= total->worst.ns)
+	if (total->run.ns > total->worst.ns ||
+	    (total->run.ns == total->worst.ns && total->run.start < total->worst.start))
 		total->worst = total->run;
 	total->run.ns = 0;
 }
@@ -67,7 +81,7 @@ static void extend_run(const struct tally *tally, struct cause_total *total, int
 void tally_add(struct tally *tally, struct store *store, const struct blame *blame,
 	       const struct chain *chain, int64_t start, int64_t end)
 {
-	struct tally_entry *const entry = find_or_add(tally, *blame);
+	struct tally_entry *const entry = find_or_add(tally, blame);
 	const int64_t ns = end - start;
 
 	/* Only the instances of a range, in a damaged trace, can add up to this much. */
@@ -79,10 +93,7 @@ void tally_add(struct tally *tally, struct store *store, const struct blame *bla
 	entry->ns += ns;
 	entry->count += !entry->count || entry->last_episode != tally->episode;
 	entry->last_episode = tally->episode;
-	if (ns > entry->longest_ns) {
-		entry->longest_ns = ns;
-		entry->chain = *chain;
-	}
+	offer_chain(entry, chain, ns);
 	tally->causes[blame->cause].ns += ns;
 	extend_run(tally, &tally->causes[blame->cause], start, end);
 	tally->causes_in_episode |= 1U << blame->cause;
@@ -98,6 +109,30 @@ void tally_end_episode(struct tally *tally)
 	}
 	tally->causes_in_episode = 0;
 	tally->episode++;
+}
+
+void tally_merge(struct tally *tally, struct store *store, const struct tally *part)
+{
+	for (const struct tally_entry *from = part->entries; from; from = from->next) {
+		struct tally_entry *const entry = find_or_add(tally, &from->blame);
+
+		if (!entry) {
+			store_fail(store, -ENOMEM);
+			return;
+		}
+		entry->ns += from->ns;
+		entry->count += from->count;
+		offer_chain(entry, &from->chain, from->longest_ns);
+	}
+	for (enum cause cause = 0; part->entries && cause < CAUSES; cause++) {
+		struct cause_total *const total = &tally->causes[cause];
+
+		total->ns += part->causes[cause].ns;
+		total->count += part->causes[cause].count;
+		total->run = part->causes[cause].worst;
+		end_run(total);
+	}
+	tally->ns += part->ns;
 }
 
 void tally_clear(struct tally *tally)

@@ -50,6 +50,9 @@ void tally_add(struct tally *tally, struct store *store, const struct blame *bla
 
 void tally_end_episode(struct tally *tally);
 
+/* Adds all of `part`, whose last episode has ended. */
+void tally_merge(struct tally *tally, struct store *store, const struct tally *part);
+
 /* Leaves it empty. */
 void tally_clear(struct tally *tally);
 

@@ -29,23 +29,18 @@ static bool has_failed(const struct walk *walk)
 	return walk->evidence->store->error;
 }
 
-static struct chain extended(const struct chain *chain, struct link link)
+static void extend(struct chain *longer, const struct chain *chain, struct link link)
 {
-	struct chain longer;
-
-	/* Chains are mostly far shorter than their room. */
-	longer.length = chain->length;
-	for (size_t i = 0; i < chain->length; i++)
-		longer.links[i] = chain->links[i];
-	chain_extend(&longer, link);
-	return longer;
+	chain_copy(longer, chain);
+	chain_extend(longer, link);
 }
 
 static void charge(struct walk *walk, const struct brief *brief, const struct piece *piece)
 {
-	const struct chain chain = extended(brief->chain, piece->link);
 	struct blame blame = piece->blame;
+	struct chain chain;
 
+	extend(&chain, brief->chain, piece->link);
 	if (brief->stays && brief->cause != CAUSES && blame.thread != piece->link.thread)
 		blame = (struct blame){ .reason = blame.victim ? REASON_NO_CPU : blame.reason,
 					.thread = piece->link.thread,
@@ -61,7 +56,7 @@ static void charge(struct walk *walk, const struct brief *brief, const struct pi
 static void explain_other(struct walk *walk, const struct brief *brief, const struct piece *piece,
 			  int64_t other, enum cause cause)
 {
-	const struct chain chain = extended(brief->chain, piece->link);
+	struct chain chain;
 	const struct brief nested = {
 		.chain = &chain,
 		.cause = brief->cause == CAUSES ? cause : brief->cause,
@@ -71,6 +66,7 @@ static void explain_other(struct walk *walk, const struct brief *brief, const st
 		.depth = brief->depth + 1,
 	};
 
+	extend(&chain, brief->chain, piece->link);
 	explain(walk, &nested, other, piece->start, piece->end);
 }
 
@@ -168,9 +164,7 @@ static void begin(struct walk *walk, const struct brief *brief, struct path *pat
 	path->site = wait->site;
 	path->time = wait->ended;
 	path->in_collective = false;
-	path->chain.length = brief->chain->length;
-	for (size_t i = 0; i < brief->chain->length; i++)
-		path->chain.links[i] = brief->chain->links[i];
+	chain_copy(&path->chain, brief->chain);
 	move(path, wait);
 	follow(walk, NULL, path, wait->end);
 }

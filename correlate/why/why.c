@@ -1,5 +1,6 @@
 #include "correlate/why/why.h"
 
+#include "correlate/why/kept_answer.h"
 #include "correlate/why/presence.h"
 #include "correlate/why/walk.h"
 
@@ -88,16 +89,28 @@ static struct tally *same_tally(void *context, struct window gap)
 	return context;
 }
 
+void why_conclude(struct evidence *evidence, const struct idle_survey *survey, struct tally *tally,
+		  struct answer *answer)
+{
+	answer->span = survey->span;
+	for (enum note note = 0; note < NOTES; note++)
+		answer->notes[note] = survey->notes[note];
+	findings_from(&answer->findings, tally, &evidence->traits);
+	tally_clear(tally);
+}
+
 void why_gpu(struct evidence *evidence, int64_t gpu, struct window window, struct answer *answer)
 {
+	const struct window whole = WHOLE_TIMELINE;
 	struct tally tally = { 0 };
+
+	if (window.start == whole.start && window.end == whole.end &&
+	    kept_answer_read(evidence->store, gpu, answer))
+		return;
+
 	const struct idle_survey survey = idle_explain(evidence, gpu, window, same_tally, &tally);
 
-	answer->span = survey.span;
-	for (enum note note = 0; note < NOTES; note++)
-		answer->notes[note] = survey.notes[note];
-	findings_from(&answer->findings, &tally, &evidence->traits);
-	tally_clear(&tally);
+	why_conclude(evidence, &survey, &tally, answer);
 }
 
 void why_thread(struct evidence *evidence, int64_t thread, struct window window,

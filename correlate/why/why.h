@@ -33,6 +33,10 @@ void why_gpu(struct evidence *evidence, int64_t gpu, struct window window, struc
 void why_thread(struct evidence *evidence, int64_t thread, struct window window,
 		struct answer *answer);
 
+/* The end of why_gpu(), for a caller that has made the tally itself. It empties the tally. */
+void why_conclude(struct evidence *evidence, const struct idle_survey *survey, struct tally *tally,
+		  struct answer *answer);
+
 /* These two look at the threads in the temporary table `chosen_threads`. */
 void why_range(struct evidence *evidence, const char *name, struct window window,
 	       struct answer *answer);

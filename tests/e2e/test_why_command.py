@@ -150,6 +150,8 @@ def test_the_idle_time_of_a_real_trace_is_its_span_less_its_busy_time(name):
     gpu = why()
     assert (gpu["window_ns"], gpu["total_ns"]) == (span, span - busy)
     causes = pick(gpu["causes"], "cause", "ns")
+    keys = "cause", "ns", "count", "worst_start_ns", "worst_end_ns", "detail", "stack"
+    assert pick(gpu["causes"], *keys) == pick(why("--time", ",1000s")["causes"], *keys)
     assert causes == trace.rows("SELECT cause, sum(idle_ns) FROM gpu_stalls GROUP BY 1 ORDER BY 2 DESC")
 
     overview = gtrace("report").stdout.split("GPU idle time, by cause")[1].split("\n\n")[0]
@@ -173,3 +175,16 @@ def test_a_foreign_file_is_explained_as_far_as_it_goes(name, cause, note):
 def test_an_operator_of_pytorch_is_named():
     causes = why("-i", real_traces.path(real_traces.RANKS[0]))["causes"]
     assert [cause["call"] for cause in causes if cause["cause"] == "cpu"] == ["aten::_foreach_add_"]
+
+
+def test_reading_ahead_in_a_large_trace_changes_nothing(bpf):
+    trace = harness.record(harness.workload("ping_pong"), 20_000)
+    assert trace.meta("events") > 100_000
+    ahead = harness.run(harness.BUILD / "gtrace-sanitized", "why", "--format", "json").stdout
+    harness.run("sqlite3", "gtrace.sqlite", "UPDATE property SET value = 1 WHERE key = 'events'")
+    assert ahead == gtrace("why", "--format", "json").stdout
+
+
+def test_a_source_that_was_turned_off_is_named(bpf):
+    harness.record("--trace", "sched", "sleep", "0.05")
+    assert "Not recorded: " in gtrace("why").stdout.splitlines()[-1]

@@ -35,8 +35,13 @@ static const char help[] =
 /* clang-format on */
 
 static const char import_lacks[] =
-	"this file does not say what woke each thread; 'gtrace record' would follow each wait to "
+	"what woke each thread; 'gtrace record' would follow each wait to "
 	"its cause, such as a file, a lock or a loader, with function and line";
+
+/* As warnings, they are shown already. */
+static const char lacks_sql[] =
+	"SELECT DISTINCT message FROM diagnostics WHERE severity = 'info' AND code IN"
+	" ('states-unavailable', 'syscalls-unavailable', 'stacks-unavailable', 'samples-off')";
 
 enum {
 	FLAG_GPU = FILTER_FLAG_LIMIT,
@@ -130,6 +135,28 @@ static int parse(int argc, char **argv, struct request *request)
 	return -EINVAL;
 }
 
+static int say_lack(struct output *output, const char *lack)
+{
+	if (output)
+		return output_paragraph(output, STYLE_FAINT, "Not recorded: %s.", lack);
+	message_info("not recorded: %s", lack);
+	return 0;
+}
+
+/* To `output`, or as messages if that is NULL. */
+static int say_what_is_missing(struct inquiry *inquiry, struct output *output)
+{
+	if (inquiry->evidence.history.is_imported)
+		return say_lack(output, import_lacks);
+
+	sqlite3_stmt *const rows = store_select(&inquiry->store, lacks_sql, NULL, 0);
+	int err = 0;
+
+	while (!err && store_next(&inquiry->store, rows))
+		err = say_lack(output, reader_text(rows, 0));
+	return err ?: reader_check(inquiry->reader, inquiry->store.error);
+}
+
 static int print(struct inquiry *inquiry, bool wants_json)
 {
 	struct output output = output_open(!wants_json);
@@ -139,10 +166,9 @@ static int print(struct inquiry *inquiry, bool wants_json)
 		(wants_json ? print_why_json : print_why_text)(inquiry, &output);
 		err = reader_check(inquiry->reader, inquiry->store.error);
 	}
-	if (!err && inquiry->evidence.history.is_imported && wants_json)
-		message_info("%s", import_lacks);
-	else if (!err && inquiry->evidence.history.is_imported)
-		err = output_paragraph(&output, STYLE_FAINT, "Imported: %s.", import_lacks);
+	output_flush(&output);
+	if (!err)
+		err = say_what_is_missing(inquiry, wants_json ? NULL : &output);
 	output_close(&output);
 	return err;
 }
