@@ -129,6 +129,8 @@ static int load(struct programs *programs, const struct capture_settings *settin
 	for (size_t i = 0; !error && i < ARRAY_SIZE(by_cpu); i++)
 		error = bpf_map__set_max_entries(find_map(programs, by_cpu[i]), (__u32)cpus);
 	if (!error)
+		error = bpf_map__set_map_flags(find_map(programs, "seen"), BPF_F_MMAPABLE);
+	if (!error)
 		error = bpf_map__set_max_entries(find_map(programs, "targets"),
 						 (__u32)MAX(target_count, 1));
 	for (size_t i = 0; !error && i < ARRAY_SIZE(program_table); i++)
@@ -149,12 +151,11 @@ static bool lacks_descriptors(const struct programs *programs)
 {
 	const int first_free = dup(STDERR_FILENO);
 	long needed = first_free + (long)ARRAY_SIZE(program_table);
-	const struct bpf_map *map;
 
 	if (first_free < 0)
 		return errno == EMFILE;
 	(void)close(first_free);
-	bpf_object__for_each_map(map, programs->object)
+	for (const struct bpf_map *map = NULL; (map = bpf_object__next_map(programs->object, map));)
 		needed++;
 	return needed > sysconf(_SC_OPEN_MAX);
 }
@@ -264,14 +265,12 @@ size_t programs_map_entries(const struct programs *programs, const char *name)
 	return bpf_map__max_entries(find_map(programs, name));
 }
 
-int programs_clear_array(const struct programs *programs, const char *name)
+static int clear_by_updates(const struct bpf_map *map)
 {
-	const struct bpf_map *const map = find_map(programs, name);
 	const int copies =
 		bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ? libbpf_num_possible_cpus() : 1;
 	__u32 count = bpf_map__max_entries(map);
 
-	assert(bpf_map__value_size(map) == sizeof(__u64));
 	if (copies < 0)
 		return copies;
 
@@ -287,6 +286,27 @@ int programs_clear_array(const struct programs *programs, const char *name)
 	free(zeros);
 	free(keys);
 	return error;
+}
+
+static int clear_in_place(const struct bpf_map *map)
+{
+	const size_t size = bpf_map__max_entries(map) * sizeof(__u64);
+	void *const values = mmap(NULL, size, PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (values == MAP_FAILED)
+		return -errno;
+	memset(values, 0, size);
+	return munmap(values, size) ? -errno : 0;
+}
+
+/* Updates take 0.1 us a value, which a flight recorder would pay for every segment. */
+int programs_clear_array(const struct programs *programs, const char *name)
+{
+	const struct bpf_map *const map = find_map(programs, name);
+
+	assert(bpf_map__value_size(map) == sizeof(__u64));
+	return bpf_map__map_flags(map) & BPF_F_MMAPABLE ? clear_in_place(map)
+							: clear_by_updates(map);
 }
 
 int programs_iterate(const struct programs *programs, enum iterator iterator, size_t batch,
