@@ -7,6 +7,8 @@
 #include "correlate/macros.h"
 
 #define OVERLAPS_MAX 32
+#define DIGIT_BITS   10
+#define DIGIT_VALUES (1U << DIGIT_BITS)
 
 int range_table_add(struct range_table *table, uint64_t start, uint64_t size, uint32_t value)
 {
@@ -34,9 +36,58 @@ static int compare_ranges(const void *left, const void *right)
 	return (a->value > b->value) - (a->value < b->value);
 }
 
+/* Moves the ranges into the order of one digit of their starts, and keeps it among equals. */
+static void sort_by_digit(const struct range *from, struct range *to, size_t count, int shift)
+{
+	size_t places[DIGIT_VALUES + 1] = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		places[(from[i].start >> shift) % DIGIT_VALUES + 1]++;
+	for (size_t digit = 1; digit < DIGIT_VALUES; digit++)
+		places[digit] += places[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		to[places[(from[i].start >> shift) % DIGIT_VALUES]++] = from[i];
+}
+
+/* Stacks pile up while a large library's symbols are sorted. False if memory ran out. */
+static bool radix_sort_by_start(struct range_table *table)
+{
+	struct range *spare = reallocarray(NULL, table->count, sizeof(*spare));
+	uint64_t differing = 0;
+
+	if (!spare)
+		return false;
+	for (size_t i = 0; i < table->count; i++)
+		differing |= table->ranges[i].start ^ table->ranges[0].start;
+	for (int shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+		struct range *const unsorted = table->ranges;
+
+		sort_by_digit(unsorted, spare, table->count, shift);
+		table->ranges = spare;
+		table->capacity = table->count;
+		spare = unsorted;
+	}
+	free(spare);
+	return true;
+}
+
+static void sort_equal_starts(struct range_table *table)
+{
+	struct range *const ranges = table->ranges;
+
+	for (size_t first = 0, end = 1; first < table->count; first = end++) {
+		while (end < table->count && ranges[end].start == ranges[first].start)
+			end++;
+		if (end - first > 1)
+			qsort(ranges + first, end - first, sizeof(*ranges), compare_ranges);
+	}
+}
+
 void range_table_sort(struct range_table *table)
 {
-	if (table->count)
+	if (table->count > DIGIT_VALUES && radix_sort_by_start(table))
+		sort_equal_starts(table);
+	else if (table->count)
 		qsort(table->ranges, table->count, sizeof(*table->ranges), compare_ranges);
 	table->sorted = table->count;
 }
