@@ -75,7 +75,7 @@ __attribute__((constructor)) static void create_exit_key(void)
 }
 
 /* Runs at a thread's first event, in each recording and in each forked child. */
-static void attach(struct thread *thread, struct channel *channel)
+__attribute__((noinline)) static void attach(struct thread *thread, struct channel *channel)
 {
 	thread->generation = channel_generation(channel);
 	thread->tid = (uint32_t)syscall(SYS_gettid);
@@ -166,7 +166,8 @@ static int pop(struct thread *thread, struct channel *channel, struct stack *sta
 	if (stack->depth == 0)
 		return NO_RANGE;
 	stack->depth--;
-	nvtx_kept_pop(&thread->kept, stack->domain, stack->depth);
+	if (thread->kept.count)
+		nvtx_kept_pop(&thread->kept, stack->domain, stack->depth);
 	if (channel)
 		send_event(thread, channel, PROTOCOL_POP, stack, (struct text){ 0 });
 	return stack->depth;
@@ -199,7 +200,7 @@ static void send_kept_range(struct thread *thread, struct channel *channel,
 		stack->missing_pushes &= ~depth_bit(kept->depth);
 }
 
-static void send_kept(struct thread *thread, struct channel *channel)
+__attribute__((noinline)) static void send_kept(struct thread *thread, struct channel *channel)
 {
 	const struct nvtx_kept *const kept = &thread->kept;
 	const struct event naming = { PROTOCOL_THREAD_NAME,
@@ -241,10 +242,16 @@ static int handle(struct thread *thread, const struct event *event)
 					    : pop(thread, channel, stack);
 }
 
+/* Each look-up is a call into the loader, which the compiler would repeat for every field. */
+__attribute__((noinline)) static struct thread *find_this_thread(void)
+{
+	return &this_thread;
+}
+
 static int on_event(const struct event *event)
 {
 	const int saved_errno = errno;
-	struct thread *const thread = &this_thread;
+	struct thread *const thread = find_this_thread();
 	int depth = NO_RANGE;
 
 	if (atomic_load_explicit(&thread->busy, memory_order_relaxed)) {
@@ -260,12 +267,13 @@ static int on_event(const struct event *event)
 	return depth;
 }
 
-int nvtx_ranges_push(const struct text *domain, struct text name)
+/* These two come by the million, so each gets a copy of the code with its own branches only. */
+__attribute__((flatten)) int nvtx_ranges_push(const struct text *domain, struct text name)
 {
 	return on_event(&(struct event){ PROTOCOL_PUSH, domain, .name = name });
 }
 
-int nvtx_ranges_pop(const struct text *domain)
+__attribute__((flatten)) int nvtx_ranges_pop(const struct text *domain)
 {
 	return on_event(&(struct event){ PROTOCOL_POP, .domain = domain });
 }
