@@ -22,6 +22,5 @@ test-programs bench-programs: all $(BENCH_PROGRAMS)
 bench:
 	scripts/install-packages build bench
 	$(MAKE) $(SUBMAKE_FLAGS) bench-programs >&2
-	mkdir -p $(BUILD)/bench
 	$(SUDO) env -u SUDO_UID GTRACE_BUILD=$(BUILD) tests/bench/run $(ROWS) -o $(BUILD)/bench \
 		$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SCALE),--scale $(SCALE))

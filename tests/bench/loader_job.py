@@ -35,6 +35,14 @@ class Images(torch.utils.data.Dataset):
         return (image - image.mean()) / image.std(), index % CLASSES
 
 
+@torch.no_grad()
+def descend(model):
+    """torch.optim would add seconds of imports to each run."""
+    for parameter in model.parameters():
+        parameter.add_(parameter.grad, alpha=-0.01)
+    model.zero_grad()
+
+
 def main(path, samples, seconds):
     cpus = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, cpus[1:] or cpus)
@@ -44,7 +52,6 @@ def main(path, samples, seconds):
         nn.Conv2d(3, 16, 3, 2), nn.ReLU(), nn.Conv2d(16, 32, 3, 2), nn.ReLU(),
         nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, CLASSES),
     )
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     loader = torch.utils.data.DataLoader(
         Images(path, int(samples)), 32, shuffle=True, num_workers=2, multiprocessing_context="fork"
     )
@@ -54,9 +61,8 @@ def main(path, samples, seconds):
         start, count = time.monotonic_ns(), 0
         while not count or time.monotonic_ns() - start < float(seconds) * 1e9:
             for images, labels in loader:
-                optimizer.zero_grad()
                 nn.functional.cross_entropy(model(images), labels).backward()
-                optimizer.step()
+                descend(model)
                 count += len(labels)
         print(json.dumps({"wall_ns": time.monotonic_ns() - start, "count": count}), flush=True)
 

@@ -28,15 +28,16 @@ def nvtx(plan):
     steps, audit = take_steps(plan, "ranges", 40, ["nvtx_ranges"])
     times = {name: [step[key] / step["count"] for step in steps]
              for name, key in (("gtrace", "range_ns"), ("floor", "clock_ns"))}
-    yield Figure("An NVTX push and pop (stand-in)", "ns", times, [Target("2x the floor", 2, "floor")],
-                 **audit.remarks("the floor is two clock reads"))
+    yield Figure("An NVTX push and pop (stand-in)", "ns", times,
+                 [Target("2x the floor", 2, "floor")], **audit.remarks("the floor is two clock reads"))
 
 
 def cupti(plan):
     views = ["gpu_ops", "cuda_calls WHERE api = 'runtime'", "cuda_calls WHERE api = 'driver'"]
     steps, audit = take_steps(plan, "kernels", 15, views)
-    times = [step["injection_ns"] / step["count"] / len(views) for step in steps]
-    recorder = statistics.median(step["tracer_cpu_ns"] / step["count"] / len(views) for step in steps)
+    records = steps[0]["count"] * len(views)
+    times = [step["injection_ns"] / records for step in steps]
+    recorder = statistics.median(step["tracer_cpu_ns"] / records for step in steps)
     if not all(times):
         audit.faults.append("no thread of the injection's did the work")
     yield Figure("The injection's thread, per CUPTI record (stand-in)", "ns", {"gtrace": times},

@@ -40,12 +40,14 @@ def time_loops(plan, kind, count, ranks=1, most_rounds=None):
 
 def syscall(plan):
     targets = [Target("1/5 of perf", 1 / 5, "perf"), Target("1.5x the floor", 1.5, "floor")]
-    yield added_time("Added to a 1-byte read", *time_loops(plan, "reads", plan.size(READS)), targets)
+    times, audit = time_loops(plan, "reads", plan.size(READS))
+    yield added_time("Added to a 1-byte read", times, audit, targets)
 
 
 def pipe(plan):
-    measured = time_loops(plan, "pipe", plan.size(ROUND_TRIPS))
-    yield added_time("Added to a pipe round trip", *measured, [Target("1/4 of perf", 1 / 4, "perf")])
+    targets = [Target("1/4 of perf", 1 / 4, "perf")]
+    times, audit = time_loops(plan, "pipe", plan.size(ROUND_TRIPS))
+    yield added_time("Added to a pipe round trip", times, audit, targets)
 
 
 def untraced(plan):
@@ -62,7 +64,7 @@ def untraced(plan):
 
 def slowdown(plan, what, job, check):
     times, audit = defaultdict(list), Audit()
-    for tracer in plan.turns(FOLLOW_CHILDREN):
+    for tracer in plan.turns(FOLLOW_CHILDREN, most=5):
         with Run(tracer, *job) as run:
             times[tracer].append(run.step()["wall_ns"])
             run.finish()
@@ -131,9 +133,7 @@ def quiet(plan):
             run.steps.clear()  # most were before the window
             run.finish()
             audit = Audit()
-            sleeps, _ = audit.trace(run).calls("nanosleep")
-            sleeps += Trace(run.output).calls("clock_nanosleep")[0]
-            audit.expect("sleeps", sleeps, 1, 1 + plan.rounds)
+            audit.expect("sleeps", audit.trace(run).calls("clock_nanosleep")[0], 1, 1 + plan.rounds)
             yield Figure(f"Recorder's share of a core when quiet, {mode}", "%", {"gtrace": shares},
                          [Target("under 0.5%", 0.5)], **audit.remarks())
 
@@ -159,7 +159,7 @@ def startup(plan):
 
 
 def eight(plan):
-    measured = time_loops(plan, "reads", plan.size(READS / 10), RANKS, most_rounds=3)
-    yield added_time("Added to a read, with eight recorders of a job each", *measured, [])
+    times, audit = time_loops(plan, "reads", plan.size(READS / 10), RANKS, most_rounds=3)
+    yield added_time("Added to a read, with eight recorders of a job each", times, audit, [])
     times, remarks = time_true(plan, RANKS, most_rounds=3)
     yield Figure("Eight of `record -- true` at once", "ms", times, **remarks)

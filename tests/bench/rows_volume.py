@@ -18,6 +18,7 @@ EVENTS = 10_000_000
 KEEP_ALL = ("--min-duration", "0")  # as perf does
 SLOW_ROUNDS = 3
 MB = 1e6
+MAPPING_AND_RSS = re.compile(r"^(\w+-.*)$(?s:.*?)^Rss: +(\d+)", re.M)
 UNDER_256_MB = Target("under 256 MB", 256)
 
 
@@ -34,7 +35,7 @@ class MemoryWatch(threading.Thread):
     def run(self):
         while not self.done.is_set():
             try:
-                mappings = re.findall(r"^(\w+-.*)$(?s:.*?)^Rss: +(\d+)", self.smaps.read_text(), re.M)
+                mappings = MAPPING_AND_RSS.findall(self.smaps.read_text())
             except OSError:
                 return
             kilobytes = sum(int(size) for line, size in mappings if "bpf-map" not in line)
@@ -99,8 +100,9 @@ def storm(plan):
                WHERE kept AND name = 'read' AND path = '/dev/zero'"""
         )
         lost = max(step["count"] - kept, trace.meta("lost_events"))
+        recorder_ns = step["tracer_cpu_ns"] / trace.meta("events")
         notes = [f"{step['count']:,} calls, {step['cpu_ns'] / step['count']:.0f} ns each",
-                 f"the recorder took {step['tracer_cpu_ns'] / trace.meta('events'):.0f} ns an event"]
+                 f"the recorder took {recorder_ns:.0f} ns an event"]
         notes += [f"`{code}` {count:,}" for code, count in trace.diagnostics().items()
                   if code.endswith(("-lost", "-thinned"))]
     what = f"Lost in {step['wall_ns'] / 1e9:.3g} s of reads flat out, `--min-duration 0`"
@@ -110,16 +112,17 @@ def storm(plan):
 def spool(plan):
     large = recording(plan.size(EVENTS))
     note = f"the recorder took {large.recorder_ns:.0f} ns an event"
-    yield Figure("Spool size, per event", "B", {"gtrace": [large.spool.stat().st_size / large.events]},
-                 [Target("at most 8 B", 8)], is_timed=False, **large.audit.remarks(note))
+    sizes = {"gtrace": [large.spool.stat().st_size / large.events]}
+    yield Figure("Spool size, per event", "B", sizes, [Target("at most 8 B", 8)],
+                 is_timed=False, **large.audit.remarks(note))
 
 
 def sqlite(plan):
     large = recording(plan.size(EVENTS))
     sizes = {name: [path.stat().st_size / MB]
              for name, path in (("gtrace", large.trace), ("perf", large.perf_data))}
-    yield Figure(f"Finished file, {large.size}", "MB", sizes, [Target("1/2 of perf", 1 / 2, "perf")],
-                 is_timed=False, **large.audit.remarks())
+    yield Figure(f"Finished file, {large.size}", "MB", sizes,
+                 [Target("1/2 of perf", 1 / 2, "perf")], is_timed=False, **large.audit.remarks())
 
 
 def convert(plan):
@@ -156,7 +159,7 @@ def report(plan):
     once = {name: time_commands(command)[0] for name, command in commands.items()}
     slowest = sorted(once, key=once.get, reverse=True)
     rivals = {"gtrace": commands[slowest[0]],
-              "perf": ["perf", "report", "--stdio", "--sort", "comm,dso,sym", "-i", large.perf_data]}
+              "perf": ["perf", "report", "--stdio", "--sort=comm,dso,sym", "-i", large.perf_data]}
     times = defaultdict(list)
     for tracer in plan.turns(tuple(rivals), SLOW_ROUNDS):
         times[tracer].append(time_commands(rivals[tracer])[0])
