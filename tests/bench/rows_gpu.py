@@ -29,7 +29,8 @@ def nvtx(plan):
     times = {name: [step[key] / step["count"] for step in steps]
              for name, key in (("gtrace", "range_ns"), ("floor", "clock_ns"))}
     yield Figure("An NVTX push and pop (stand-in)", "ns", times,
-                 [Target("2x the floor", 2, "floor")], **audit.remarks("the floor is two clock reads"))
+                 [Target("2x the floor", 2, "floor")],
+                 **audit.remarks("the floor is two clock reads"))
 
 
 def cupti(plan):

@@ -76,7 +76,7 @@ def test_the_table_shows_medians_spreads_ratios_and_faults():
     ("--no-cuda", 2000, None),
     ("--no-cuda", 2001, "calls on pipe"),
     ("--trace=sched", 2000, "calls on pipe"),
-    ("--trace=syscalls", 2000, "switches"),
+    ("--trace=samples", 2000, "switches"),
 ])
 def test_a_trace_that_lacks_events_is_a_fault(bpf, flags, count, missing):
     trace = record(flags, "--", PROGRAMS / "job", "pipe", 2000, input="\n")
@@ -84,7 +84,7 @@ def test_a_trace_that_lacks_events_is_a_fault(bpf, flags, count, missing):
     audit = Audit()
     finished = SimpleNamespace(tracer="gtrace", output="gtrace.sqlite", steps=[step])
     audit.loop(finished, "pipe", count)
-    assert missing in audit.faults[0] if missing else not audit.faults
+    assert missing in " ".join(audit.faults) if missing else audit.faults == []
 
 
 @pytest.mark.slow
