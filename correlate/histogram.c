@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
+
+#include "correlate/durations.h"
 
 #define FIRST_OCTAVE 5
 
@@ -43,22 +44,11 @@ void histogram_to_json(const struct histogram *histogram, char json[HISTOGRAM_JS
 
 bool histogram_add_json(struct histogram *histogram, const char *json, double weight)
 {
-	if (*json++ != '[')
-		return false;
-	while (*json == '[') {
-		char *end;
-		const uint64_t floor_ns = strtoull(json + 1, &end, 10);
+	struct duration_count pair;
+	int result;
 
-		if (*end != ',')
-			return false;
-
-		const uint64_t count = strtoull(end + 1, &end, 10);
-
-		if (*end != ']' || count > INT64_MAX)
-			return false;
-		histogram->counts[histogram_bucket(floor_ns)] +=
-			(uint64_t)((double)count * weight + 0.5);
-		json = end[1] == ',' ? end + 2 : end + 1;
-	}
-	return json[0] == ']' && json[1] == '\0';
+	while ((result = durations_read_pair(&json, &pair)) > 0)
+		histogram->counts[histogram_bucket((uint64_t)pair.ns)] +=
+			(uint64_t)((double)pair.count * weight + 0.5);
+	return result == 0;
 }

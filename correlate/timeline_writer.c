@@ -10,6 +10,7 @@
 #include "correlate/gpu_clients.h"
 #include "correlate/record_layout.h"
 #include "correlate/stacks.h"
+#include "correlate/summaries.h"
 #include "correlate/syscall_rows.h"
 #include "correlate/tasks.h"
 #include "correlate/thread_states.h"
@@ -302,6 +303,7 @@ int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 	store_script(store, (const char *)link_cuda_sql);
 	store_script(store, (const char *)link_nvtx_sql);
 	stall_rows_write(store, writer->ids);
+	summaries_write(store);
 	store_script(store, closing_sql);
 	return store->error;
 }

@@ -41,15 +41,21 @@ extern const struct column column_total_estimated, column_median_estimated;
 	"  op.process_id IN chosen_processes)) "
 #define SQL_LAUNCHER "(SELECT thread_id FROM cuda_calls WHERE call_id = op.call_id)"
 
+/* The same two for the views of groups.h. */
+#define SQL_GROUP_IS_CHOSEN " in_time AND (:all_threads OR thread_id IN chosen_threads) "
+#define SQL_OP_GROUP_IS_CHOSEN \
+	" in_time AND (:all_threads OR" \
+	"  iif(thread_id IS NULL, process_id IN chosen_processes, thread_id IN chosen_threads)) "
+
 /* Operations with their launch calls. Nothing finds a call's operations, so they lead the join. */
 #define SQL_LAUNCHES " gpu_ops AS op CROSS JOIN cuda_calls AS call USING (call_id) "
 
 /* An event's owner, if rows are to be split by it. */
-#define SQL_OWNER(thread_id) \
+#define SQL_OWNER \
 	" iif(:per_thread, process_id, NULL) AS process_id," \
-	" iif(:per_thread, " thread_id ", NULL) AS thread_id "
+	" iif(:per_thread, thread_id, NULL) AS thread_id "
 
-/* What the aggregates below need of an event. */
+/* What the aggregates below need of an event that is in no group. */
 #define SQL_EVENT_FIGURES(unfinished) \
 	" iif(:all_time, end_ns - start_ns, window_ns(start_ns, end_ns)) AS ns," \
 	" (" unfinished " OR NOT :all_time AND window_cuts(start_ns, end_ns)) IS TRUE AS cut "
@@ -60,28 +66,32 @@ extern const struct column column_total_estimated, column_median_estimated;
  */
 #define SQL_UNMERGED " LIMIT -1 "
 
-/* Aggregates the durations that are not NULL, under keys that start with `prefix`. */
-#define SQL_SPREAD(ns, prefix) \
-	" avg(" ns ") AS " prefix "avg_ns, min(" ns ") AS " prefix "min_ns," \
-	" max(" ns ") AS " prefix "max_ns," \
-	" exact_median(" ns ") FILTER (WHERE " ns " NOT NULL) AS " prefix "median_ns," \
-	" deviation(" ns ") FILTER (WHERE " ns " NOT NULL) AS " prefix "stddev_ns "
+/* One figure of spread(). SQLite works out an aggregate once, however often a query repeats it. */
+#define SQL_FIGURE(durations, figure) " json_extract(spread(" durations "), '$." figure "') "
 
-/* Aggregates events into a total, a count and COLUMNS_SPREAD. */
-#define SQL_SUMMARY \
-	" count(*) AS count, sum(ns) AS total_ns," SQL_SPREAD("ns", "") "," \
-	" sum(cut) AS unfinished_count "
+/* Aggregates the durations that are not NULL, under keys that start with `prefix`. */
+#define SQL_SPREAD(durations, prefix) \
+	SQL_FIGURE(durations, "avg") "AS " prefix "avg_ns," \
+	SQL_FIGURE(durations, "min") "AS " prefix "min_ns," \
+	SQL_FIGURE(durations, "max") "AS " prefix "max_ns," \
+	SQL_FIGURE(durations, "median") "AS " prefix "median_ns," \
+	SQL_FIGURE(durations, "stddev") "AS " prefix "stddev_ns "
+
+/* Aggregates events, or groups of them, into a total, a count and COLUMNS_SPREAD. */
+#define SQL_SUMMARY(durations) \
+	SQL_FIGURE(durations, "count") "AS count," SQL_FIGURE(durations, "total") "AS total_ns," \
+	SQL_SPREAD(durations, "") ", sum(cut) AS unfinished_count "
 
 /* A whole query for COLUMNS_TOTALS, by name alone. It needs no sort. */
-#define SQL_TOTALS(name, unfinished, from) \
+#define SQL_TOTALS(name, groups) \
 	"SELECT interned(json_extract(value, '$.id')) AS name, NULL AS process_id," \
 	"  NULL AS thread_id, json_extract(value, '$.count') AS count," \
 	"  json_extract(value, '$.total') AS total_ns, json_extract(value, '$.max') AS max_ns," \
 	"  1.0 * json_extract(value, '$.total') / json_extract(value, '$.count') AS avg_ns," \
 	"  json_extract(value, '$.cut') AS unfinished_count " \
-	"FROM json_each((SELECT totals_by(id, ns, cut) FROM (" \
-	"  SELECT intern(ifnull(" name ", '-')) AS id," SQL_EVENT_FIGURES(unfinished) \
-	"  FROM " from SQL_UNMERGED ")))"
+	"FROM json_each((SELECT totals_by(id, count, ns, max_ns, cut) FROM (" \
+	"  SELECT intern(ifnull(" name ", '-')) AS id, count, ns, max_ns, cut" \
+	"  FROM " groups SQL_UNMERGED ")))"
 
 #define SQL_CHOSEN_SAMPLES \
 	" SELECT thread_id, stack_id FROM samples" \

@@ -55,11 +55,12 @@ static const struct scope {
 /* clang-format off */
 static const char chosen_sql[] =
 	"CREATE TEMP TABLE chosen_range (range_id INTEGER PRIMARY KEY, process_id, thread_id,"
-	"  end_thread_id, start_ns, end_ns, name_id, domain, style, unfinished)";
+	"  end_thread_id, start_ns, end_ns, name_id, domain, style)";
 
 static const char choose_sql[] =
 	"INSERT INTO chosen_range SELECT NULL, process_id, thread_id, end_thread_id, start_ns,"
-	"  end_ns, intern(name), domain, style, unfinished FROM nvtx_ranges WHERE" SQL_IS_CHOSEN;
+	"  end_ns, intern(name), domain, style FROM nvtx_ranges"
+	" WHERE EXISTS (SELECT 1 FROM gpu_ops) AND" SQL_IS_CHOSEN;
 
 #define SQL_WORK_TABLE \
 	"CREATE TEMP TABLE %s (range_id INTEGER PRIMARY KEY, ops, gpu_ns, projected_ns)"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "userspace/message.h"
+#include "userspace/report/groups.h"
 #include "userspace/report/heaviest.h"
 #include "userspace/report/names.h"
 #include "userspace/report/stack_functions.h"
@@ -18,6 +19,7 @@ struct reader {
 	const char *path;
 	const struct filter *filter;
 	struct callstacks *callstacks;
+	bool reads_summaries;
 };
 
 /* clang-format off */
@@ -103,6 +105,8 @@ struct reader *reader_open(const char *path, const struct filter *filter)
 	if (!code)
 		code = totals_register(reader->db);
 	if (!code)
+		code = groups_define(reader->db, filter, &reader->reads_summaries);
+	if (!code)
 		code = sqlite3_exec(reader->db, setup_sql, NULL, NULL, NULL);
 	if (!code)
 		return reader;
@@ -128,6 +132,11 @@ sqlite3 *reader_database(const struct reader *reader)
 const struct filter *reader_filter(const struct reader *reader)
 {
 	return reader->filter;
+}
+
+bool reader_reads_summaries(const struct reader *reader)
+{
+	return reader->reads_summaries;
 }
 
 struct callstacks *reader_callstacks(const struct reader *reader)
@@ -164,7 +173,8 @@ sqlite3_stmt *reader_prepare(struct reader *reader, const char *format, ...)
 	}
 	if (reader_bind(reader, statement, ":all_threads",
 			filter_has_all_threads(reader->filter)) ||
-	    reader_bind(reader, statement, ":all_time", filter_has_all_time(reader->filter))) {
+	    reader_bind(reader, statement, ":all_time", filter_has_all_time(reader->filter)) ||
+	    reader_bind(reader, statement, ":summarised", reader->reads_summaries)) {
 		sqlite3_finalize(statement);
 		return NULL;
 	}

@@ -5,6 +5,7 @@
  *   chosen_processes   the process_id of each process that it chooses as a whole
  *   :all_threads       true if there is no --pid, --tid or --comm
  *   :all_time          true if there is no --time
+ *   :summarised        true if the views of groups.h, which are there too, read summaries
  *   the functions of filter.h, heaviest.h, names.h, stack_functions.h, statistics.h and totals.h
  *
  * A function that fails has printed one line, and returns NULL or a negative errno.
@@ -25,6 +26,7 @@ void reader_close(struct reader *reader);
 
 sqlite3 *reader_database(const struct reader *reader);
 const struct filter *reader_filter(const struct reader *reader);
+bool reader_reads_summaries(const struct reader *reader);
 struct callstacks *reader_callstacks(const struct reader *reader);
 struct places *reader_places(const struct reader *reader);
 

@@ -11,19 +11,19 @@ static const struct column *const columns[] = {
 static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_calls), &name, NULL };
 
 /* clang-format off */
-#define SQL_CALLS "cuda_calls WHERE" SQL_IS_CHOSEN
+#define SQL_CALLS "cuda_call_groups WHERE" SQL_GROUP_IS_CHOSEN
 
 static const char sql[] =
 	"WITH call AS NOT MATERIALIZED ("
 	"  SELECT intern(name) AS name_id, api = 'driver' AS is_driver, stack_id,"
-	     SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("0")
+	     SQL_OWNER ", count, ns, durations, cut"
 	"  FROM " SQL_CALLS SQL_UNMERGED
 	"), summary AS ("
 	"  SELECT name_id, iif(max(is_driver), 'driver', 'runtime') AS api, process_id, thread_id,"
-	     SQL_SUMMARY
+	     SQL_SUMMARY("durations")
 	"  FROM call GROUP BY name_id, process_id, thread_id"
 	"), by_stack AS ("
-	"  SELECT name_id, process_id, thread_id, stack_id, count(*) AS count, sum(ns) AS ns"
+	"  SELECT name_id, process_id, thread_id, stack_id, sum(count) AS count, sum(ns) AS ns"
 	"  FROM call WHERE :stacks GROUP BY 1, 2, 3, 4"
 	"), listed AS ("
 	"  SELECT name_id, process_id, thread_id,"
@@ -33,7 +33,7 @@ static const char sql[] =
 	"SELECT interned(s.name_id) AS name, s.*, stacks FROM summary AS s LEFT JOIN listed AS l"
 	"  ON (l.name_id, l.process_id, l.thread_id) IS (s.name_id, s.process_id, s.thread_id)";
 
-static const char top_sql[] = SQL_TOTALS("name", "0", SQL_CALLS);
+static const char top_sql[] = SQL_TOTALS("name", SQL_CALLS);
 /* clang-format on */
 
 static const char title[] = "CUDA calls, by time in the calling thread";
@@ -46,7 +46,7 @@ const struct report report_cuda_api = {
 	.grain = GRAIN_TRACE,
 	.weight = "total_ns",
 	.events = "CUDA calls",
-	.events_from = "cuda_calls",
+	.events_from = "cuda_call_groups",
 	.stacks_flag = "--cuda-stacks",
 	.needs_cuda = true,
 };

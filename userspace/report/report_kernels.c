@@ -11,17 +11,16 @@ static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_count
 
 /* clang-format off */
 #define SQL_NAME "iif(:base_names, base_name(name), name)"
-#define SQL_KERNELS "gpu_ops AS op WHERE kind = 'kernel' AND" SQL_OP_IS_CHOSEN
+#define SQL_KERNELS "op_groups WHERE kind = 'kernel' AND" SQL_OP_GROUP_IS_CHOSEN
 
 static const char sql[] =
-	"SELECT interned(name_id) AS name, process_id, thread_id," SQL_SUMMARY
+	"SELECT interned(name_id) AS name, process_id, thread_id," SQL_SUMMARY("durations")
 	"FROM ("
-	"  SELECT intern(" SQL_NAME ") AS name_id," SQL_OWNER(SQL_LAUNCHER) ","
-	     SQL_EVENT_FIGURES("0")
+	"  SELECT intern(" SQL_NAME ") AS name_id," SQL_OWNER ", durations, cut"
 	"  FROM " SQL_KERNELS SQL_UNMERGED
 	") GROUP BY name_id, process_id, thread_id";
 
-static const char top_sql[] = SQL_TOTALS(SQL_NAME, "0", SQL_KERNELS);
+static const char top_sql[] = SQL_TOTALS(SQL_NAME, SQL_KERNELS);
 /* clang-format on */
 
 static const char title[] = "GPU kernels, by time on the device";
@@ -34,7 +33,7 @@ const struct report report_kernels = {
 	.grain = GRAIN_TRACE,
 	.weight = "total_ns",
 	.events = "GPU kernels",
-	.events_from = "gpu_ops WHERE kind = 'kernel'",
+	.events_from = "op_groups WHERE kind = 'kernel'",
 	.needs_cuda = true,
 };
 

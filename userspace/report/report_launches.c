@@ -28,7 +28,7 @@ static const struct column *const columns[] = {
 /* A launch counts whole or not at all: its parts would mean nothing if --time cut them. */
 static const char sql[] =
 	"SELECT interned(name_id) AS name, interned(call_name_id) AS call, process_id, thread_id,"
-	   SQL_SUMMARY "," SQL_PART("call") "," SQL_PART("queue") "," SQL_PART("run") ","
+	   SQL_SUMMARY("ns") "," SQL_PART("call") "," SQL_PART("queue") "," SQL_PART("run") ","
 	"  count(queue_ns) AS queued_count "
 	"FROM ("
 	"  SELECT intern(iif(:base_names, base_name(op.name), op.name)) AS name_id,"

@@ -39,6 +39,7 @@ _Static_assert(ETIMEDOUT == 110, "the query spells it out");
  * one wait. The GIL has several futexes, and a condition variable or an rwlock two side by side.
  * From CPython 3.13 on, a waiter is parked on a futex of its own, which says nothing of the lock.
  * Such a wait is filed under its site, negated so that it is no address.
+ * Summaries tell which threads have no waits, and need not be read.
  * A releaser and its site are packed into one number, so that they are chosen together.
  */
 static const char sql[] =
@@ -46,7 +47,9 @@ static const char sql[] =
 	"  SELECT process_id, thread_id, start_ns, end_ns, ret, futex, stack_id,"
 	"    intern(coalesce(function, name)) AS name_id, wait_kind(function, stack_id) AS kind,"
 	     SQL_EVENT_FIGURES("unfinished")
-	"  FROM syscalls WHERE futex NOT NULL AND" SQL_IS_CHOSEN
+	"  FROM syscalls WHERE futex NOT NULL AND" SQL_IS_CHOSEN "AND thread_id IN ("
+	"    SELECT thread_id FROM call_groups WHERE :summarised AND futex NOT NULL"
+	"    UNION ALL SELECT thread_id FROM chosen_threads WHERE NOT :summarised)"
 	"), parked AS MATERIALIZED ("
 	"  SELECT stack_id FROM (SELECT DISTINCT stack_id FROM call) AS c WHERE EXISTS ("
 	"    SELECT 1 FROM stack_frames AS f"
@@ -82,7 +85,7 @@ static const char sql[] =
 	"    heaviest(" SQL_SITE("stack_id", "interned(name_id)") ", ns) AS site,"
 	"    heaviest(waker << 32 | ifnull(" SQL_SITE("release_stack_id", "NULL") ", 0), ns)"
 	"      AS release,"
-	     SQL_SUMMARY
+	     SQL_SUMMARY("ns")
 	"  FROM released GROUP BY 1, 2, 3"
 	")"
 	"SELECT summary.*, nullif(owner, 0) AS thread_id,"
@@ -162,7 +165,7 @@ const struct report report_locks = {
 	.apart = "NOT contention",
 	.apart_title = "Waits for something to happen, which are not contention",
 	.events = "waits for locks",
-	.events_from = "syscalls WHERE futex NOT NULL",
+	.events_from = "call_groups WHERE futex NOT NULL",
 	.absence_codes = "'syscalls-unavailable', 'syscalls-partial'",
 	.needs_stacks = true,
 };

@@ -20,22 +20,23 @@ static const struct column *const columns[] = {
 
 /* clang-format off */
 #define SQL_KINDS "kind IN ('memcpy', 'memset')"
-#define SQL_IF_SIZED " FILTER (WHERE bytes NOT NULL)"
+#define SQL_SIZE(figure) SQL_FIGURE("bytes, count", figure)
 
 /* --time does not cut sizes, so the rate goes by whole durations. */
 static const char sql[] =
-	"SELECT interned(name_id) AS name, kind, process_id, thread_id," SQL_SUMMARY ","
-	"  sum(bytes) AS total_bytes, round(avg(bytes)) AS avg_bytes, min(bytes) AS min_bytes,"
-	"  max(bytes) AS max_bytes, round(exact_median(bytes)" SQL_IF_SIZED ") AS median_bytes,"
-	"  round(deviation(bytes)" SQL_IF_SIZED ") AS stddev_bytes,"
-	"  round(1e9 * sum(bytes) / sum(whole_ns)" SQL_IF_SIZED ") AS bytes_per_second,"
-	"  sum(is_pageable) AS pageable_count "
+	"SELECT interned(name_id) AS name, kind, process_id, thread_id," SQL_SUMMARY("durations") ","
+	   SQL_SIZE("total") "AS total_bytes, round(" SQL_SIZE("avg") ") AS avg_bytes,"
+	   SQL_SIZE("min") "AS min_bytes, round(" SQL_SIZE("median") ") AS median_bytes,"
+	   SQL_SIZE("max") "AS max_bytes, round(" SQL_SIZE("stddev") ") AS stddev_bytes,"
+	"  round(1e9 *" SQL_SIZE("total") "/ sum(whole_ns) FILTER (WHERE bytes NOT NULL))"
+	"    AS bytes_per_second,"
+	"  sum(count * is_pageable) AS pageable_count "
 	"FROM ("
-	"  SELECT intern(name) AS name_id, kind, bytes, end_ns - start_ns AS whole_ns,"
+	"  SELECT intern(name) AS name_id, kind, bytes, whole_ns,"
 	"    iif(coalesce(source_memory, destination_memory) IS NULL, NULL,"
 	"      source_memory IS 'pageable' OR destination_memory IS 'pageable') AS is_pageable,"
-	     SQL_OWNER(SQL_LAUNCHER) "," SQL_EVENT_FIGURES("0")
-	"  FROM gpu_ops AS op WHERE " SQL_KINDS " AND" SQL_OP_IS_CHOSEN SQL_UNMERGED
+	     SQL_OWNER ", count, durations, cut"
+	"  FROM op_groups WHERE " SQL_KINDS " AND" SQL_OP_GROUP_IS_CHOSEN SQL_UNMERGED
 	") GROUP BY name_id, kind, process_id, thread_id";
 /* clang-format on */
 
@@ -47,6 +48,6 @@ const struct report report_memops = {
 	.grain = GRAIN_TRACE,
 	.weight = "total_ns",
 	.events = "GPU copies or memsets",
-	.events_from = "gpu_ops WHERE " SQL_KINDS,
+	.events_from = "op_groups WHERE " SQL_KINDS,
 	.needs_cuda = true,
 };

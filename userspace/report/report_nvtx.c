@@ -32,11 +32,13 @@ static const struct column *const columns[] = {
 
 static const struct column *const top_columns[] = { COLUMNS_TOTALS(&column_count), &name, NULL };
 
+#define SQL_RANGES "range_groups WHERE" SQL_GROUP_IS_CHOSEN
 #define SQL_SUM(column) " ifnull(sum(" column "), 0) AS " column
 
 /* Text shows the whole process's work only if other threads add to it. */
 static const char sql[] =
-	"SELECT interned(name_id) AS name, domain, style, process_id, thread_id," SQL_SUMMARY ","
+	"SELECT interned(name_id) AS name, domain, style, process_id, thread_id,"
+	   SQL_SUMMARY("durations") ","
 	"  nullif(style, 'push-pop') AS unusual_style,"
 	   SQL_SUM("gpu_ops") "," SQL_SUM("gpu_ns") "," SQL_SUM("projected_ns") ","
 	"  count(projected_ns) AS projected_count," SQL_SPREAD("projected_ns", "projected_") ","
@@ -45,16 +47,18 @@ static const char sql[] =
 	"  iif(max(total(process_gpu_ops) > total(gpu_ops)) OVER (), total(process_gpu_ns), NULL)"
 	"    AS further_gpu_ns "
 	"FROM ("
-	"  SELECT name_id, domain, style," SQL_OWNER("thread_id") "," SQL_EVENT_FIGURES("unfinished")
-	"    , own.ops AS gpu_ops, own.gpu_ns, own.projected_ns, whole.ops AS process_gpu_ops,"
-	"    whole.gpu_ns AS process_gpu_ns, whole.projected_ns AS process_projected_ns"
+	"  SELECT intern(name) AS name_id, domain, style," SQL_OWNER ", durations, cut,"
+	"    NULL AS gpu_ops, NULL AS gpu_ns, NULL AS projected_ns, NULL AS process_gpu_ops,"
+	"    NULL AS process_gpu_ns, NULL AS process_projected_ns"
+	"  FROM " SQL_RANGES
+	"  UNION ALL"
+	"  SELECT name_id, domain, style," SQL_OWNER ", NULL, 0, own.ops, own.gpu_ns,"
+	"    own.projected_ns, whole.ops, whole.gpu_ns, whole.projected_ns"
 	"  FROM chosen_range LEFT JOIN thread_work AS own USING (range_id)"
-	"  LEFT JOIN process_work AS whole USING (range_id)"
+	"  LEFT JOIN process_work AS whole USING (range_id) WHERE own.ops OR whole.ops"
 	") GROUP BY name_id, domain, style, process_id, thread_id";
 
-static const char top_sql[] =
-	SQL_TOTALS("ifnull(domain || ': ', '') || name", "unfinished",
-		   "nvtx_ranges WHERE" SQL_IS_CHOSEN);
+static const char top_sql[] = SQL_TOTALS("ifnull(domain || ': ', '') || name", SQL_RANGES);
 /* clang-format on */
 
 static const char title[] = "NVTX ranges, by time with nested ranges included";

@@ -14,7 +14,7 @@ static const char sql[] =
 	"  SELECT process_id AS process_key," SQL_THREAD_KEY "AS thread_key, name, stack_id,"
 	"    sum(count) AS count, sum(ns) AS ns"
 	"  FROM ("
-	"    SELECT process_id, thread_id, label AS name, stack_id, 1 AS count, ns FROM kept_call"
+	"    SELECT process_id, thread_id, label AS name, stack_id, count, ns FROM kept_call"
 	"    WHERE :stacks"
 	"    UNION ALL"
 	"    SELECT process_id, thread_id, name, NULL, round(count * share),"
@@ -38,8 +38,7 @@ static const char top_sql[] =
 	"  SELECT process_id, interned(name_id) AS name, sum(count) AS count, sum(ns) AS ns,"
 	"    max(max_ns) AS max_ns, sum(cut) AS cut, max(scaled) AS scaled"
 	"  FROM ("
-	"    SELECT process_id, intern(label) AS name_id, 1 AS count, ns, ns AS max_ns, cut,"
-	"      0 AS scaled"
+	"    SELECT process_id, intern(label) AS name_id, count, ns, max_ns, cut, 0 AS scaled"
 	"    FROM kept_call WHERE NOT" SQL_CALL_IS_IDLE
 	"    UNION ALL"
 	"    SELECT process_id, intern(name), round(count * share), round(total_ns * share),"

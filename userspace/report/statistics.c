@@ -1,16 +1,16 @@
 #include "userspace/report/statistics.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "correlate/durations.h"
 #include "correlate/histogram.h"
 #include "correlate/macros.h"
 #include "userspace/report/sql_function.h"
-
-#define FIRST_TALLY_BITS 4
-#define GOLDEN_RATIO_64  0x9e3779b97f4a7c15ULL
 
 /* The state of the group that is being aggregated, zero at first. Reports a failure itself. */
 static void *group_state(sqlite3_context *context, size_t size)
@@ -22,99 +22,99 @@ static void *group_state(sqlite3_context *context, size_t size)
 	return state;
 }
 
-/*
- * How often each duration occurs, in a hash table. As k different durations add up to at least
- * k(k-1)/2 ns, memory grows with the square root of a row's total time and not with its count.
- */
-struct tally {
-	struct tally_entry {
-		int64_t ns;
-		uint64_t count; /* 0 in a free slot */
-	} * entries;
-	unsigned int bits;
-	size_t used;
-	uint64_t count;
-};
-
-static size_t tally_capacity(const struct tally *tally)
+static void spread_step(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
-	return tally->entries ? (size_t)1 << tally->bits : 0;
-}
+	const int type = sqlite3_value_type(argv[0]);
+	struct durations *const durations =
+		type == SQLITE_NULL ? NULL : group_state(context, sizeof(*durations));
+	struct duration_count pair;
+	int result;
 
-static void tally_add(struct tally *tally, int64_t ns, uint64_t count)
-{
-	size_t slot = (uint64_t)ns * GOLDEN_RATIO_64 >> (64 - tally->bits);
-
-	while (tally->entries[slot].count && tally->entries[slot].ns != ns)
-		slot = (slot + 1) & (tally_capacity(tally) - 1);
-	tally->used += !tally->entries[slot].count;
-	tally->count += count;
-	tally->entries[slot].ns = ns;
-	tally->entries[slot].count += count;
-}
-
-static bool tally_grow(struct tally *tally)
-{
-	struct tally grown = { .bits = tally->entries ? tally->bits + 1 : FIRST_TALLY_BITS };
-
-	grown.entries = calloc((size_t)1 << grown.bits, sizeof(*grown.entries));
-	if (!grown.entries)
-		return false;
-	for (size_t slot = 0; slot < tally_capacity(tally); slot++) {
-		if (tally->entries[slot].count)
-			tally_add(&grown, tally->entries[slot].ns, tally->entries[slot].count);
-	}
-	free(tally->entries);
-	*tally = grown;
-	return true;
-}
-
-static void median_step(sqlite3_context *context, int argc, sqlite3_value **argv)
-{
-	struct tally *const tally = group_state(context, sizeof(*tally));
-
-	(void)argc;
-	if (!tally)
+	if (!durations)
 		return;
-	if ((!tally->entries || tally->used >= tally_capacity(tally) / 4 * 3) && !tally_grow(tally))
+	if (type != SQLITE_TEXT) {
+		const int64_t count = argc > 1 ? sqlite3_value_int64(argv[1]) : 1;
+
+		if (count > 0 &&
+		    !durations_add(durations, sqlite3_value_int64(argv[0]), (uint64_t)count))
+			sqlite3_result_error_nomem(context);
+		return;
+	}
+
+	const char *json = (const char *)sqlite3_value_text(argv[0]);
+
+	result = json ? 0 : -ENOMEM;
+	while (!result && (result = durations_read_pair(&json, &pair)) > 0)
+		result = !pair.count || durations_add(durations, pair.ns, pair.count) ? 0 : -ENOMEM;
+	if (result == -ENOMEM)
 		sqlite3_result_error_nomem(context);
-	else
-		tally_add(tally, sqlite3_value_int64(argv[0]), 1);
+	else if (result)
+		sqlite3_result_error(context, "a list of durations is malformed", -1);
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct tally_entry *const a = left;
-	const struct tally_entry *const b = right;
-
-	return (a->ns > b->ns) - (a->ns < b->ns);
-}
-
-static double sorted_value_at(const struct tally_entry *entry, uint64_t rank)
+static double sorted_value_at(const struct duration_count *entry, uint64_t rank)
 {
 	for (; rank >= entry->count; entry++)
 		rank -= entry->count;
 	return (double)entry->ns;
 }
 
-static void median_finish(sqlite3_context *context)
+/* False if either overflows. */
+static bool add_up(const struct durations *sorted, long long *count, long long *total)
 {
-	const struct tally *const tally = sqlite3_aggregate_context(context, 0);
-	size_t used = 0;
+	for (size_t i = 0; i < sorted->distinct; i++) {
+		const struct duration_count *const entry = &sorted->entries[i];
+		long long part;
 
-	if (!tally || !tally->entries)
-		return;
-	for (size_t slot = 0; slot < tally_capacity(tally); slot++) {
-		if (tally->entries[slot].count)
-			tally->entries[used++] = tally->entries[slot];
+		if (__builtin_mul_overflow(entry->ns, entry->count, &part) ||
+		    __builtin_add_overflow(*total, part, total) ||
+		    __builtin_add_overflow(*count, entry->count, count))
+			return false;
 	}
-	qsort(tally->entries, used, sizeof(*tally->entries), compare_entries);
+	return true;
+}
 
-	const double lower = sorted_value_at(tally->entries, (tally->count - 1) / 2);
-	const double upper = sorted_value_at(tally->entries, tally->count / 2);
+static char *describe(const struct durations *sorted, long long count, long long total)
+{
+	const struct duration_count *const entries = sorted->entries;
+	const double mean = (double)total / (double)count;
+	const double lower = sorted_value_at(entries, (uint64_t)(count - 1) / 2);
+	const double upper = sorted_value_at(entries, (uint64_t)count / 2);
+	double squares = 0;
 
-	free(tally->entries);
-	sqlite3_result_double(context, (lower + upper) / 2);
+	for (size_t i = 0; i < sorted->distinct; i++)
+		squares += pow((double)entries[i].ns - mean, 2) * (double)entries[i].count;
+
+	char *json;
+	const int length = asprintf(
+		&json,
+		"{\"count\":%lld,\"total\":%lld,\"min\":%lld,\"max\":%lld,\"avg\":%.17e,\"median\":%.17e,\"stddev\":%.17e}",
+		count, total, (long long)entries[0].ns, (long long)entries[sorted->distinct - 1].ns,
+		mean, (lower + upper) / 2, count > 1 ? sqrt(squares / (double)(count - 1)) : 0);
+
+	return length < 0 ? NULL : json;
+}
+
+static void spread_finish(sqlite3_context *context)
+{
+	struct durations *const durations = sqlite3_aggregate_context(context, 0);
+	long long count = 0;
+	long long total = 0;
+
+	if (!durations)
+		return;
+	durations_sort(durations);
+	if (!add_up(durations, &count, &total)) {
+		sqlite3_result_error(context, "integer overflow", -1);
+	} else if (count) {
+		char *const json = describe(durations, count, total);
+
+		if (json)
+			sqlite3_result_text(context, json, -1, free);
+		else
+			sqlite3_result_error_nomem(context);
+	}
+	durations_release(durations);
 }
 
 /* Squares are taken about the mean: about zero they would drown the spread of long calls. */
@@ -137,12 +137,6 @@ static void add_moments(sqlite3_context *context, struct moments part)
 	whole->squares += part.squares + shift * shift * whole->count * share;
 	whole->mean += shift * share;
 	whole->count += part.count;
-}
-
-static void deviation_step(sqlite3_context *context, int argc, sqlite3_value **argv)
-{
-	(void)argc;
-	add_moments(context, (struct moments){ .count = 1, .mean = sqlite3_value_double(argv[0]) });
 }
 
 static void pooled_deviation_step(sqlite3_context *context, int argc, sqlite3_value **argv)
@@ -180,7 +174,8 @@ struct distribution {
 static void histogram_median_step(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
 	struct distribution *const whole = group_state(context, sizeof(*whole));
-	const char *const json = (const char *)sqlite3_value_text(argv[0]);
+	const bool is_list = sqlite3_value_type(argv[0]) == SQLITE_TEXT;
+	const char *const json = is_list ? (const char *)sqlite3_value_text(argv[0]) : NULL;
 	const double weight = sqlite3_value_double(argv[1]);
 	const double min = sqlite3_value_double(argv[2]);
 	struct histogram part = { 0 };
@@ -188,8 +183,11 @@ static void histogram_median_step(sqlite3_context *context, int argc, sqlite3_va
 	(void)argc;
 	if (!whole || weight <= 0)
 		return;
-	if (!json) {
-		part.counts[histogram_bucket((uint64_t)sqlite3_value_int64(argv[2]))] = 1;
+	if (!is_list) {
+		part.counts[histogram_bucket((uint64_t)sqlite3_value_int64(argv[0]))] = 1;
+	} else if (!json) {
+		sqlite3_result_error_nomem(context);
+		return;
 	} else if (!histogram_add_json(&part, json, 1)) {
 		sqlite3_result_error(context, "a histogram is malformed", -1);
 		return;
@@ -243,8 +241,8 @@ static void histogram_median_finish(sqlite3_context *context)
 int statistics_register(sqlite3 *db)
 {
 	static const struct sql_function functions[] = {
-		{ "exact_median", 1, .step = median_step, .finish = median_finish },
-		{ "deviation", 1, .step = deviation_step, .finish = deviation_finish },
+		{ "spread", 1, .step = spread_step, .finish = spread_finish },
+		{ "spread", 2, .step = spread_step, .finish = spread_finish },
 		{ "pooled_deviation", 3, .step = pooled_deviation_step,
 		  .finish = deviation_finish },
 		{ "histogram_median", 4, .step = histogram_median_step,

@@ -1,11 +1,15 @@
 /*
- * SQL aggregates over durations. Each gives NULL for no rows.
+ * SQL aggregates over durations. Each gives NULL for no rows. `durations` is one number, or a list
+ * of them as in the summaries' column of that name.
  *
- *   exact_median(ns)      of an even count, the mean of the middle two
- *   deviation(ns)         the sample deviation, 0 for one value
- *   pooled_deviation(count, total, sum_squares)      the same, from summaries
- *   histogram_median(histogram, weight, min, max)    an estimate, from syscall_totals' histograms;
- *                                                    a NULL histogram is one duration of `min`
+ *   spread(durations), spread(number, count)
+ *       JSON with the exact count, total, min, max, avg, median and stddev, passing over NULLs.
+ *       The median of an even count is the mean of the middle two. The deviation is the sample's,
+ *       and 0 for one value.
+ *   pooled_deviation(count, total, sum_squares)
+ *       that deviation, from sums
+ *   histogram_median(histogram, weight, min, max)
+ *       an estimate, from syscall_totals' histograms or from durations
  */
 #ifndef USERSPACE_REPORT_STATISTICS_H
 #define USERSPACE_REPORT_STATISTICS_H

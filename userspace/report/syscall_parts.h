@@ -21,9 +21,8 @@
 	"  WHERE (" by_interval " OR NOT kept) AND in_window(start_ns, end_ns)" \
 	"    AND thread_id IN chosen_threads" \
 	"), kept_call AS NOT MATERIALIZED (" \
-	"  SELECT *, " call_label " AS label," SQL_EVENT_FIGURES("unfinished") \
-	"  FROM syscalls" \
-	"  WHERE thread_id IN chosen_threads AND (:all_time OR in_window(start_ns, end_ns))" \
+	"  SELECT *, " call_label " AS label FROM call_groups" \
+	"  WHERE thread_id IN chosen_threads AND in_time" \
 	"), part AS NOT MATERIALIZED (" \
 	"  SELECT process_id, thread_id, " interval_label " AS name, kept, scaled," \
 	"    histogram, share," \
@@ -34,8 +33,8 @@
 	"    sum_squares * share AS sum_squares, unfinished_count" \
 	"  FROM counted WHERE " interval_label " NOT NULL" \
 	"  UNION ALL" \
-	"  SELECT process_id, thread_id, label, 1, 0, NULL, 1," \
-	"    1, failed IS TRUE, ns, ns, ns, 1.0 * ns * ns, cut" \
+	"  SELECT process_id, thread_id, label, 1, 0, durations, 1," \
+	"    count, errors, ns, min_ns, max_ns, sum_squares, cut" \
 	"  FROM kept_call WHERE NOT " by_interval " AND label NOT NULL" \
 	") "
 
@@ -56,11 +55,11 @@
 	"    sum(unfinished_count) AS unfinished_count" \
 	"  FROM part GROUP BY 1, 2, 3 HAVING sum(count) > 0" \
 	"), exact AS (" \
-	"  SELECT process_key, thread_key, name, exact_median(ns) AS exact_ns," \
-	"    deviation(ns) AS spread_ns" \
+	"  SELECT process_key, thread_key, name," SQL_FIGURE("durations", "median") "AS exact_ns," \
+	     SQL_FIGURE("durations", "stddev") "AS spread_ns" \
 	"  FROM (" \
 	"    SELECT " process_key " AS process_key," SQL_THREAD_KEY "AS thread_key," \
-	"      label AS name, ns" \
+	"      label AS name, durations" \
 	"    FROM kept_call" \
 	"    WHERE (+process_key, thread_key, +label) IN" \
 	"      (SELECT process_key, thread_key, name FROM summary WHERE all_kept)" SQL_UNMERGED \

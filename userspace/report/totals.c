@@ -38,7 +38,9 @@ static void totals_step(sqlite3_context *context, int argc, sqlite3_value **argv
 {
 	struct totals *const totals = sqlite3_aggregate_context(context, sizeof(*totals));
 	const size_t id = (unsigned int)sqlite3_value_int(argv[0]);
-	const long long ns = sqlite3_value_int64(argv[1]);
+	const long long count = sqlite3_value_int64(argv[1]);
+	const long long ns = sqlite3_value_int64(argv[2]);
+	const long long cut = sqlite3_value_int64(argv[4]);
 
 	(void)argc;
 	if (!totals || !make_room(totals, id)) {
@@ -48,10 +50,10 @@ static void totals_step(sqlite3_context *context, int argc, sqlite3_value **argv
 
 	struct total *const total = &totals->by_id[id];
 
-	total->count++;
-	total->max_ns = MAX(total->max_ns, ns);
-	total->cut += sqlite3_value_int(argv[2]);
-	if (__builtin_add_overflow(total->ns, ns, &total->ns))
+	total->max_ns = MAX(total->max_ns, sqlite3_value_int64(argv[3]));
+	if (__builtin_add_overflow(total->count, count, &total->count) ||
+	    __builtin_add_overflow(total->ns, ns, &total->ns) ||
+	    __builtin_add_overflow(total->cut, cut, &total->cut))
 		sqlite3_result_error(context, "integer overflow", -1);
 }
 
@@ -91,7 +93,7 @@ static void totals_finish(sqlite3_context *context)
 
 int totals_register(sqlite3 *db)
 {
-	static const struct sql_function function = { "totals_by", 3, .step = totals_step,
+	static const struct sql_function function = { "totals_by", 5, .step = totals_step,
 						      .finish = totals_finish };
 
 	return sql_functions_register(db, &function, 1, NULL);

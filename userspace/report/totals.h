@@ -1,6 +1,6 @@
 /*
- * The SQL aggregate totals_by(id, ns, cut), where ids come from intern(). It stands in for GROUP BY
- * where no median is wanted, and spares SQLite sorting every event. It gives JSON for json_each():
+ * The SQL aggregate totals_by(id, count, ns, max_ns, cut), where ids come from intern(). It stands
+ * in for GROUP BY where no median is wanted, and spares SQLite sorting every event. It gives JSON:
  * [{"id":0,"count":2,"total":30,"max":20,"cut":0},..]
  */
 #ifndef USERSPACE_REPORT_TOTALS_H

@@ -2,16 +2,9 @@
 
 #include <errno.h>
 
+#include "correlate/cover.h"
 #include "correlate/macros.h"
 #include "userspace/report/common.h"
-
-/* The union of intervals that come in order of their starts. Sums wrap, if a trace is damaged. */
-struct cover {
-	bool begun;
-	int64_t start;
-	int64_t end;
-	uint64_t ns;
-};
 
 struct gpu {
 	int64_t id;
@@ -32,6 +25,11 @@ enum field {
 static const char table_sql[] =
 	"CREATE TEMP TABLE utilisation (gpu_id, count, start_ns, end_ns, busy_ns, unknown_ns)";
 
+/* The totals answer unless only some threads are wanted, or work may be missing. */
+static const char totals_sql[] =
+	"INSERT INTO utilisation SELECT gpu_id, count, start_ns, end_ns, busy_ns, 0 FROM gpu_totals"
+	" WHERE :all_threads AND NOT EXISTS (SELECT 1 FROM gpu_losses)";
+
 /* A loss with no start may have been anywhere. */
 static const char intervals_sql[] =
 	"WITH interval (gpu_id, start_ns, end_ns, is_loss) AS ("
@@ -43,15 +41,6 @@ static const char intervals_sql[] =
 	"      (SELECT process_id FROM threads WHERE thread_id IN chosen_threads))"
 	") SELECT * FROM (SELECT * FROM interval" SQL_UNMERGED ") ORDER BY gpu_id, start_ns";
 /* clang-format on */
-
-static void cover_add(struct cover *cover, int64_t start, int64_t end)
-{
-	if (!cover->begun)
-		*cover = (struct cover){ true, start, start, 0 };
-	if (end > MAX(start, cover->end))
-		cover->ns += (uint64_t)end - (uint64_t)MAX(start, cover->end);
-	cover->end = MAX(cover->end, end);
-}
 
 static void gpu_add(struct gpu *gpu, sqlite3_stmt *interval, const struct filter *filter)
 {
@@ -103,18 +92,28 @@ static int sweep(struct reader *reader, sqlite3_stmt *intervals, sqlite3_stmt *i
 	return result ? result : gpu_store(reader, insert, &gpu);
 }
 
-int utilisation_prepare(struct reader *reader)
+static int fill_from_intervals(struct reader *reader)
 {
-	int err = reader_run(reader, reader_prepare(reader, "%s", table_sql));
-	sqlite3_stmt *const intervals = err ? NULL : reader_prepare(reader, "%s", intervals_sql);
+	sqlite3_stmt *const intervals = reader_prepare(reader, "%s", intervals_sql);
 	sqlite3_stmt *const insert =
 		intervals ? reader_prepare(reader,
 					   "INSERT INTO utilisation VALUES (?, ?, ?, ?, ?, ?)")
 			  : NULL;
+	const int err = insert ? sweep(reader, intervals, insert) : -EINVAL;
 
-	if (!err)
-		err = insert ? sweep(reader, intervals, insert) : -EINVAL;
 	sqlite3_finalize(intervals);
 	sqlite3_finalize(insert);
 	return err;
+}
+
+int utilisation_prepare(struct reader *reader)
+{
+	int err = reader_run(reader, reader_prepare(reader, "%s", table_sql));
+
+	if (!err && reader_reads_summaries(reader)) {
+		err = reader_run(reader, reader_prepare(reader, "%s", totals_sql));
+		if (sqlite3_changes(reader_database(reader)))
+			return err;
+	}
+	return err ? err : fill_from_intervals(reader);
 }

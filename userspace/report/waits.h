@@ -5,11 +5,11 @@
 /* clang-format off */
 #define SQL_CONTENDED_KINDS "('mutex', 'rwlock', 'gil', 'python-lock', 'libc')"
 
-/* For a row of `syscalls`. A poll that found something was a wait for I/O. */
+/* For a row of `call_groups`. A poll that found something was a wait for I/O. */
 #define SQL_WAITS_FOR_WORK \
 	" CASE WHEN name GLOB 'futex*' THEN stack_id NOT NULL" \
 	"    AND wait_kind(function, stack_id) IN ('condition', 'semaphore', 'futex')" \
-	"  WHEN name GLOB '*poll*' OR name GLOB '*select*' THEN ifnull(ret, 0) <= 0" \
+	"  WHEN name GLOB '*poll*' OR name GLOB '*select*' THEN ifnull(ret_sign, 0) <= 0" \
 	"  ELSE name IN ('accept', 'accept4', 'pause', 'rt_sigtimedwait', 'rt_sigsuspend') END "
 
 /*
@@ -23,29 +23,28 @@
 	"    WHERE tid <> pid AND thread_id IN chosen_threads" \
 	"  ) AS t JOIN thread_totals USING (thread_id)" \
 	"  WHERE CASE WHEN most_ns > 0 AND (NOT :all_time OR sleeping_ns >= most_ns / 2) THEN (" \
-	"    SELECT total(window_ns(start_ns, end_ns)) FROM syscalls AS s" \
-	"    WHERE s.thread_id = t.thread_id AND in_window(start_ns, end_ns)" \
+	"    SELECT total(ns) FROM call_groups AS s" \
+	"    WHERE s.thread_id = t.thread_id AND in_time" \
 	"      AND" SQL_WAITS_FOR_WORK ") >= most_ns END" \
 	") "
 
-/* For a row of `syscalls`, after SQL_IDLE_THREADS. */
+/* For a row of `call_groups`, after SQL_IDLE_THREADS. */
 #define SQL_CALL_IS_IDLE " (thread_id IN idle_thread AND" SQL_WAITS_FOR_WORK ") "
 
-/* Tables for a WITH clause. The last, `off_cpu`, has each chosen spell off a CPU. */
+/* Tables for a WITH clause. The last, `off_cpu`, sums up the chosen spells off a CPU. */
 #define SQL_OFF_CPU \
 	SQL_IDLE_THREADS \
 	", idle_stack AS MATERIALIZED (" \
-	"  SELECT DISTINCT thread_id, ifnull(stack_id, -1) FROM syscalls WHERE" SQL_CALL_IS_IDLE \
+	"  SELECT DISTINCT thread_id, ifnull(stack_id, -1) FROM call_groups WHERE" SQL_CALL_IS_IDLE \
 	"), off_cpu AS (" \
-	"  SELECT thread_id, state, stack_id, idle, count(*) AS count, sum(ns) AS ns," \
-	"    max(ns) AS max_ns" \
+	"  SELECT thread_id, state, stack_id, idle, sum(count) AS count, sum(ns) AS ns," \
+	"    max(max_ns) AS max_ns" \
 	"  FROM (" \
 	"    SELECT *, state = 'sleeping'" \
 	"      AND (thread_id, ifnull(stack_id, -1)) IN idle_stack AS idle" \
 	"    FROM (" \
-	"      SELECT thread_id, state, stack_id, window_ns(start_ns, end_ns) AS ns" \
-	"      FROM thread_states WHERE state NOT IN ('running', 'unknown')" \
-	"        AND thread_id IN chosen_threads AND in_window(start_ns, end_ns) LIMIT -1)" \
+	"      SELECT thread_id, state, stack_id, count, ns, max_ns" \
+	"      FROM wait_groups WHERE thread_id IN chosen_threads AND in_time LIMIT -1)" \
 	"  ) GROUP BY thread_id, state, stack_id" \
 	") "
 /* clang-format on */
