@@ -156,8 +156,13 @@ static int convert(int spool_fd, const struct window_files *files, sqlite3 *db,
 		.cut_off = on_cut_off,
 	};
 
-	error = files ? window_read(files, window_length_of(spool_fd), WINDOW_TO_THE_END, &visitor)
-		      : read_plain(&conversion, spool_fd, &visitor);
+	const int64_t length = files ? window_length_of(spool_fd) : 0;
+
+	if (length < 0)
+		error = (int)length;
+	else
+		error = files ? window_read(files, (uint64_t)length, WINDOW_TO_THE_END, &visitor)
+			      : read_plain(&conversion, spool_fd, &visitor);
 	if (!error)
 		error = finish(&conversion, db);
 	timeline_writer_close(conversion.writer);

@@ -52,17 +52,17 @@ static int take_length(void *context, const struct record *record)
 	const struct record_meta *const meta = &record->meta;
 
 	if (record->kind == RECORD_META && meta->key && strcmp(meta->key, WINDOW_LENGTH_KEY) == 0)
-		*(uint64_t *)context = (uint64_t)MAX(meta->number, 0);
+		*(int64_t *)context = MAX(meta->number, 0);
 	return -EALREADY;
 }
 
-uint64_t window_length_of(int spool_fd)
+int64_t window_length_of(int spool_fd)
 {
-	uint64_t length = 0;
+	int64_t length = 0;
+	const int error = spool_read(
+		spool_fd, &(struct spool_visitor){ .records = { take_length, &length } });
 
-	/* Whoever reads a spool in earnest will meet the same error. */
-	(void)spool_read(spool_fd, &(struct spool_visitor){ .records = { take_length, &length } });
-	return length;
+	return error && error != -EALREADY ? error : length;
 }
 
 static struct name directory_name(const char *spool)

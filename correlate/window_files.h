@@ -20,8 +20,8 @@ struct window_files {
 	size_t count;
 };
 
-/* The window's length, or 0 if the spool is a plain one. */
-uint64_t window_length_of(int spool_fd);
+/* The window's length, 0 if the spool is a plain one, or a negative errno. */
+int64_t window_length_of(int spool_fd);
 
 /* Each of these three returns a descriptor. `spool` is relative to `parent`. A link is refused. */
 int window_directory_create(int parent, const char *spool);

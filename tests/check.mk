@@ -30,7 +30,11 @@ check check-full:
 	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(TESTS)
 
 # The long forms of tests that the goals above run briefly.
-.PHONY: check-kills check-long fuzz
+.PHONY: check-faults check-kills check-long fuzz
+check-faults:
+	GTRACE_FAULT_STEP=1 $(MAKE) --no-print-directory check \
+		TESTS='-s -m slow tests/e2e/test_conversion_faults.py'
+
 check-kills:
 	GTRACE_KILLS=200 $(MAKE) --no-print-directory check TESTS='-s tests/e2e/test_kills.py'
 

@@ -231,14 +231,17 @@ static int open_window(const struct trace_file *spool, struct window_files *wind
 static int convert(const struct trace_file *spool, sqlite3 *db, struct progress *progress)
 {
 	const struct convert_progress reporter = progress_begin(progress);
-	const bool has_window = window_length_of(spool->fd);
+	const int64_t window_length = window_length_of(spool->fd);
 	struct window_files window = { .head = -1 };
-	int error = has_window ? open_window(spool, &window) : 0;
+	int error = window_length > 0 ? open_window(spool, &window) : 0;
 
 	if (error)
 		return error;
-	error = has_window ? convert_window(spool->fd, &window, db, &reporter)
-			   : convert_spool(spool->fd, db, &reporter);
+	if (window_length < 0)
+		error = (int)window_length;
+	else
+		error = window_length ? convert_window(spool->fd, &window, db, &reporter)
+				      : convert_spool(spool->fd, db, &reporter);
 	window_files_close(&window);
 	progress_erase(progress);
 	if (error == -ENODATA)

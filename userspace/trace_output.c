@@ -171,7 +171,7 @@ static void remove_spool(const struct trace_file *spool)
 	if (error)
 		message_warning("cannot remove %s: %s; it is no longer needed", spool->path,
 				safe_path_strerror(error));
-	else if (window_length_of(spool->fd))
+	else if (window_length_of(spool->fd) > 0)
 		trace_file_remove_window(spool);
 }
 

@@ -1,7 +1,6 @@
 #include "correlate/why/presence.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 
 /* No sample need fall in this much time between two waits in the function for it to count. */
@@ -36,8 +35,14 @@ struct search {
 /* A compiler's copies of f are named f.cold, f.isra.0 and the like. */
 static bool ends_name(const char *rest)
 {
-	return !*rest || strchr("(<[", *rest) ||
-	       fnmatch(".@(cold|isra|part|constprop|lto_priv)*", rest, FNM_EXTMATCH) == 0;
+	static const char *const copies[] = { ".cold", ".isra", ".part", ".constprop",
+					      ".lto_priv" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
+		if (strncmp(rest, copies[i], strlen(copies[i])) == 0)
+			return true;
+	}
+	return !*rest || strchr("(<[", *rest);
 }
 
 static bool is_named(const char *name, const char *wanted)

@@ -16,6 +16,8 @@ from fake_cuda.stand_in import slow
 from harness import BUILD, GTRACE, Trace, background, gtrace, run
 
 IMPORT = GTRACE, "import", "trace.spool"
+# `make check-faults` fails every one.
+FAULT_STEP = int(os.environ.get("GTRACE_FAULT_STEP", 17))
 EARLIER = b"the trace of an earlier recording"
 NO_MEMORY = BUILD / "tests" / "faults" / "no_memory.so"
 
@@ -90,7 +92,7 @@ def fail_allocations(conversion, every, **settings):
     return outcomes
 
 
-@pytest.mark.parametrize("every", [151, slow(1)])
+@pytest.mark.parametrize("every", [151, slow(FAULT_STEP)])
 def test_each_allocation_fails(conversion, every):
     assert fail_allocations(conversion, every)["failed"] > 10_000 // every
 

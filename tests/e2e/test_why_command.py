@@ -139,8 +139,8 @@ def test_wild_times_do_no_harm(timeline):
         UPDATE cuda_call SET duration_ns = {2**63 - 1};
         UPDATE thread SET start_ns = {-2**63}, end_ns = {2**63 - 1}, creator_id = id;
     """)
-    for arguments in ([], ["--pid", 100], ["--range", "step"], ["--function", "in_clock_nanosleep"]):
-        assert harness.run(harness.BUILD / "gtrace-sanitized", "why", *arguments).stdout
+    for flags in ([], ["--pid", 100], ["--range", "step"], ["--function", "in_clock_nanosleep"]):
+        assert harness.run(harness.BUILD / "gtrace-sanitized", "why", *flags).stdout
 
 
 @pytest.mark.parametrize("name", real_traces.ALL)
@@ -152,10 +152,12 @@ def test_the_idle_time_of_a_real_trace_is_its_span_less_its_busy_time(name):
     causes = pick(gpu["causes"], "cause", "ns")
     keys = "cause", "ns", "count", "worst_start_ns", "worst_end_ns", "detail", "stack"
     assert pick(gpu["causes"], *keys) == pick(why("--time", ",1000s")["causes"], *keys)
-    assert causes == trace.rows("SELECT cause, sum(idle_ns) FROM gpu_stalls GROUP BY 1 ORDER BY 2 DESC")
+    in_view = "SELECT cause, sum(idle_ns) FROM gpu_stalls GROUP BY 1 ORDER BY 2 DESC"
+    assert causes == trace.rows(in_view)
 
     overview = gtrace("report").stdout.split("GPU idle time, by cause")[1].split("\n\n")[0]
-    assert [line.split()[3] for line in overview.splitlines()[2:5]] == [row[0] for row in causes[:3]]
+    shown = [line.split()[3] for line in overview.splitlines()[2:5]]
+    assert shown == pick(gpu["causes"], "cause")[:3]
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_work_with_no_recorded_launch_leaves_its_gap_unknown(timeline, main):
 
 
 @pytest.mark.parametrize("stream, cause", [(7, "stream-wait"), (8, "unknown")])
-def test_queued_work_that_does_not_start_needs_an_event_to_explain_it(timeline, main, stream, cause):
+def test_only_an_event_explains_queued_work_that_does_not_start(timeline, main, stream, cause):
     main.launches(10).runs(1)
     timeline.insert("gpu_sync", process_id=main.thread.process_id, stream=stream,
                     kind=STREAM_WAITS_FOR_EVENT, start_ns=main.now, duration_ns=1)

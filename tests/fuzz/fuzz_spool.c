@@ -135,14 +135,14 @@ static void write_from_bytes(int fd, const uint8_t *data, size_t size)
  */
 static void convert(int fd)
 {
-	const uint64_t length = window_length_of(fd);
+	const int64_t length = window_length_of(fd);
 	struct window_files window = { .head = -1, .segments = &fd, .count = 1 };
 
-	if (length % 2) {
+	if (length % 2 > 0) {
 		window.head = memfd_create("head", MFD_CLOEXEC);
 		fuzz_expect(!window_fold(-1, fd, window.head), "cannot fold the segment");
 	}
-	fuzz_convert_spool(fd, length ? &window : NULL);
+	fuzz_convert_spool(fd, length > 0 ? &window : NULL);
 	fuzz_expect(window.head < 0 || !close(window.head), "close");
 }
 
