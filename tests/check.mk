@@ -3,6 +3,8 @@
 SUDO ?= $(if $(filter 0,$(shell id -u)),,sudo)
 # Passed to pytest, as in: make check TESTS='-k sched -x'
 TESTS ?=
+# Without TESTS, those that record run beside those that do not.
+IN_PARALLEL := --numprocesses 2 --dist loadgroup
 
 # The building is left to a second make, which sees what has just been installed.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -27,7 +29,7 @@ check check-full:
 	$(if $(SELECTION),,BUILD=$(BUILD) scripts/fetch-pythons || \
 		echo 'WARNING: no interpreters; most Python tests cannot run' >&2)
 	$(MAKE) $(SUBMAKE_FLAGS) test-programs $(if $(SELECTION),,fuzzers)
-	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(TESTS)
+	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(or $(TESTS),$(IN_PARALLEL))
 
 # The long forms of tests that the goals above run briefly.
 .PHONY: check-faults check-kills check-long fuzz

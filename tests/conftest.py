@@ -37,6 +37,22 @@ def job(timeline):
     return timeline.process(100, "job")
 
 
+def lane(test):
+    """Recorders compete for dormant jobs, and the VM's tests share their boots."""
+    if "bpf" in test.fixturenames:
+        return "recording"
+    return "vm" if test.path.parent.name == "vm" else test.path.name
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """When two processes run the tests, each lane stays in one, and the longest start first."""
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda test: (lane(test) != "recording", lane(test) != "vm"))
+        for test in items:
+            test.add_marker(pytest.mark.xdist_group(lane(test)))
+
+
 def pytest_unconfigure(config):
     """Follows pytest's own summary with what was skipped and why, and then the tally."""
     terminal = config.pluginmanager.get_plugin("terminalreporter")
