@@ -67,8 +67,9 @@ static void diagnose(struct store *store, const struct gpu_client_state *client,
 				INTEGER(count), TEXT(message)));
 }
 
+/* `missing_tail` says why its last records may be missing, and is NULL if none are. */
 static void end_client(struct store *store, struct gpu_client_state *client, int64_t end,
-		       bool complete)
+		       const char *missing_tail)
 {
 	const struct gpu_clock *const clock = &client->clock;
 
@@ -78,13 +79,11 @@ static void end_client(struct store *store, struct gpu_client_state *client, int
 		  CELLS(INTEGER(client->uses_cuda),
 			clock->stretch_count ? INTEGER(clock->widest_bracket) : NO_VALUE,
 			INTEGER(end), INTEGER(client->number)));
-	if (client->uses_cuda && !complete)
-		store_run(
-			store, "INSERT INTO client_diagnostic VALUES (?, ?, ?, ?, ?, NULL, ?)",
-			CELLS(INTEGER(SEVERITY_WARNING), TEXT("gpu-tail-missing"),
-			      INTEGER(client->number), INTEGER(client->flushed),
-			      INTEGER(MAX(end, client->flushed)),
-			      TEXT("CUPTI had no last flush, so the final GPU records may be missing; let the process exit normally")));
+	if (client->uses_cuda && missing_tail)
+		store_run(store, "INSERT INTO client_diagnostic VALUES (?, ?, ?, ?, ?, NULL, ?)",
+			  CELLS(INTEGER(SEVERITY_WARNING), TEXT("gpu-tail-missing"),
+				INTEGER(client->number), INTEGER(client->flushed),
+				INTEGER(MAX(end, client->flushed)), TEXT(missing_tail)));
 	diagnose(
 		store, client, "gpu-zero-time", client->zero_times,
 		"CUPTI records with no times were left out; the work had not finished, or the GPU was out of memory");
@@ -120,9 +119,12 @@ static void put_introduction(struct gpu_clients *clients, struct gpu_client_stat
 static void put_end(struct gpu_clients *clients, struct gpu_client_state *client,
 		    const struct record *record)
 {
+	static const char unflushed[] =
+		"CUPTI had no last flush, so the final GPU records may be missing; let the process exit normally";
+
 	key_map_remove(&clients->connected, client->number);
 	end_client(clients->store, client, store_time(clients->store, record->gpu_client_end.time),
-		   record->gpu_client_end.complete);
+		   record->gpu_client_end.complete ? NULL : unflushed);
 }
 
 static void put_clock(struct gpu_clients *clients, struct gpu_client_state *client,
@@ -198,10 +200,13 @@ void gpu_clients_put(struct gpu_clients *clients, const struct record *record)
 /* A flight recorder's dump ends before its clients do, and they may have sent all of it. */
 static bool cut_off(void *value, void *context)
 {
+	static const char held_back[] =
+		"the trace ends before CUPTI handed over the latest GPU records; if they span over a second, look for a hung kernel or collective, or a stopped process";
 	const struct gpu_clients *const clients = context;
 	struct gpu_client_state *const client = value;
 
-	end_client(clients->store, client, clients->end, client->flushed > clients->end);
+	end_client(clients->store, client, clients->end,
+		   client->flushed > clients->end ? NULL : held_back);
 	return false;
 }
 

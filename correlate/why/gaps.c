@@ -116,7 +116,7 @@ static void emit(struct sweep *sweep, struct gap gap, int64_t end)
 	gap.follows_download = sweep->downloaded_last;
 	if (gap.end <= sweep->window.start || gap.start >= sweep->window.end)
 		return;
-	if (gap.kind == GAP_OPEN)
+	if (gap.kind == GAP_OPEN || gap.kind == GAP_LOST)
 		gap.launch.thread = last_launcher(sweep, gap.start);
 	if (sweep->all_in_doubt)
 		gap.kind = GAP_LOST;

@@ -119,12 +119,29 @@ static enum reason reason_of_delay(const struct gap *gap)
 								      : REASON_QUEUED;
 }
 
+/* The GPU is not known to be idle, but a thread that is left waiting for it shows where it hung. */
+static void explain_loss(struct idle *idle, const struct gap *gap)
+{
+	const int64_t thread = gap->launch.thread;
+	const struct thread_facts facts = history_facts(&idle->evidence->history, thread);
+	struct piece last = { 0 };
+
+	if (facts.outlives_trace && gap->start < facts.end && facts.end <= gap->end)
+		last = piece_before(idle->evidence, thread, gap->start, facts.end);
+	if (last.blame.cause != CAUSE_GPU_SYNC) {
+		charge_plainly(idle, 0, REASON_GPU_LOST, gap->start);
+		return;
+	}
+	piece_settle(&last, REASON_GPU_AWAITED);
+	charge(idle, &last.blame, &(struct chain){ 1, { last.link } }, gap->start, gap->end);
+}
+
 static void explain_gap(struct idle *idle, const struct gap *gap)
 {
 	const int64_t thread = gap->launch.thread;
 
 	if (gap->kind == GAP_LOST) {
-		charge_plainly(idle, 0, REASON_GPU_LOST, gap->start);
+		explain_loss(idle, gap);
 	} else if (gap->kind == GAP_COLLECTIVE) {
 		const int64_t launched = thread ? launched_by(gap) : gap->start;
 

@@ -171,6 +171,21 @@ static bool can_follow(const struct wait *wait)
 	return was_woken_by_program(wait) && wait->waker.is_traced && !wait->waker.is_tracer;
 }
 
+static bool is_still_waiting(const struct thread_facts *thread, const struct span *state)
+{
+	return thread->outlives_trace && state->end >= thread->end;
+}
+
+/* A Python lock that another process releases is a signal. One that nobody does is a hang. */
+static bool is_on_own_lock(struct evidence *evidence, const struct piece *piece,
+			   const struct wait *wait)
+{
+	const struct thread_facts own = history_facts(&evidence->history, piece->link.thread);
+
+	return wait->waker.process == own.process || wait->is_interrupted ||
+	       is_still_waiting(&own, wait->state);
+}
+
 /* REASONS if the wait was for no lock. */
 static enum reason reason_of_lock(struct evidence *evidence, const struct piece *piece,
 				  const struct wait *wait)
@@ -187,10 +202,7 @@ static enum reason reason_of_lock(struct evidence *evidence, const struct piece 
 	case FUTEX_LOCK:
 		return REASON_LOCK;
 	case FUTEX_PYTHON_LOCK:
-		return wait->waker.process ==
-				       history_facts(&evidence->history, piece->link.thread).process
-			       ? REASON_LOCK
-			       : REASONS;
+		return is_on_own_lock(evidence, piece, wait) ? REASON_LOCK : REASONS;
 	default:
 		return REASONS;
 	}
@@ -222,6 +234,9 @@ static enum reason reason_of_own(const struct wait *wait)
 
 	if (wait->stack_traits & STACK_IN_RECLAIM)
 		return REASON_RECLAIM;
+	/* CUPTI has no record of a call that has not returned. */
+	if (wait->stack_traits & STACK_IN_CUDA_SYNC)
+		return REASON_SYNC;
 	if (wait->class == CALL_SLEEP || wait->file == FILE_TIMER)
 		return REASON_SLEEP;
 	/* A named pipe has a path like any file's. */
@@ -258,7 +273,7 @@ static enum reason reason_of_dead_end(struct evidence *evidence, const struct pi
 
 	const struct thread_facts own = history_facts(&evidence->history, piece->link.thread);
 
-	return own.outlives_trace && state->end >= own.end ? REASON_STILL_WAITING : REASON_NO_WAKER;
+	return is_still_waiting(&own, state) ? REASON_STILL_WAITING : REASON_NO_WAKER;
 }
 
 static bool is_last_in_call(struct history *history, int64_t thread, const struct wait *wait)

@@ -1,5 +1,7 @@
 """Triggers dump the window by themselves, once for each hang, while it is going on."""
 
+import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -8,7 +10,8 @@ import pytest
 
 from fake_cuda import stand_in
 from flight import S, flying, wait_for_dump
-from harness import GTRACE, Trace, gtrace, in_pid_namespace, record
+from harness import GTRACE, Trace, gtrace, in_pid_namespace, pick, record
+from stories import why
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -89,15 +92,22 @@ def test_an_open_range_fires_and_ranges_that_close_do_not():
 
 
 def test_a_gpu_that_completes_nothing_fires():
-    steps = "kernels=5 sleep=300 long-kernel=600000 wait _exit".split()
+    steps = "kernels=5 sleep=300 long-kernel=600000 kernels=0".split()
     options = {"env": stand_in.environment()}
     with flying("--trigger", "gpu-idle:1s", "--", stand_in.JOB, *steps, **options) as recorder:
         trace = wait_for_dump(1)
-        finish(recorder)
+        os.kill(trace.value("SELECT DISTINCT pid FROM gpu_ops"), signal.SIGKILL)
+        recorder.communicate()
     uuid = trace.value("SELECT DISTINCT uuid FROM gpus JOIN gpu_ops USING (gpu_id)")
     assert f"{uuid} has completed nothing" in fired(trace)
     assert stand_in.count(trace, "gpu_ops") == 5
-    assert "gpu-tail-missing" in trace.diagnostics(), "a hung GPU is not known to be idle"
+    assert "hung kernel" in stand_in.message(trace, "gpu-tail-missing")
+    # A hung GPU is not known to be idle, but the thread that waits for it is known.
+    (hang,) = [cause for cause in why("-i", "gtrace.dump1.sqlite")["causes"]
+               if "had not finished" in cause["detail"]]
+    assert (hang["cause"], hang["site"]["function"]) == ("unknown", "job_kernels")
+    thread = why("-i", "gtrace.dump1.sqlite", "--tid", hang["tid"])
+    assert "gpu-sync" in pick(thread["causes"][:2], "cause")
 
 
 @pytest.mark.slow

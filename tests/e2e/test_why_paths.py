@@ -36,6 +36,17 @@ def test_who_kills_a_hung_job_is_not_the_cause_of_the_hang(timeline, call, colum
     assert blame(why("--pid", 100)) == [(cause, 50, "main")]
 
 
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_python_lock_that_is_never_released_is_a_lock(timeline, is_killed):
+    main, killer = cast(timeline, "main", "timeout")
+    stack = libc("sem_wait"), interpreter("PyThread_acquire_lock"), python("step", "/job/a.py", 7)
+    main.waits(50, "futex", *stack, by=killer if is_killed else None, ret=None,
+               source="task" if is_killed else None, function="sem_wait").end()
+    killer.sleeps(49).runs(2).end()
+    timeline.db.execute("UPDATE thread SET unfinished = ?", (not is_killed,))
+    assert blame(why("--pid", 100)) == [("lock", 50, "main")]
+
+
 @pytest.mark.parametrize("children, cause", [(1, ("cpu", 50, "child")), (2, ("unknown", 50, "sh"))])
 def test_a_wrapper_that_is_still_waiting_leads_to_its_only_child(timeline, children, cause):
     (shell,) = cast(timeline, "sh")

@@ -97,6 +97,8 @@ static const struct phrases table[REASONS] = {
 		"See what the others were doing: 'gtrace why --tid', or 'gtrace report offcpu -g'." },
 	[REASON_GPU_LOST] = { "the GPU may have run work that the trace lacks",
 		"The trace's warnings say what was missed, and how to get it.", true },
+	[REASON_GPU_AWAITED] = { "waited for GPU work that had not finished by the end",
+		"If that is long, look for a hung kernel or collective among the last launches." },
 	[REASON_CLOCK_ERROR] = { "gaps shorter than the error of the GPU's clock",
 		"None: these gaps may not be real.", true },
 	[REASON_NO_LAUNCH] = { "the work that ended the gap has no recorded launch",
