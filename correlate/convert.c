@@ -14,8 +14,6 @@
 #include "correlate/timeline_writer.h"
 #include "correlate/window.h"
 
-#define SQLITE_STEPS_PER_REPORT 200000
-
 struct conversion {
 	struct timeline_writer *writer;
 	const struct convert_progress *progress;
@@ -61,14 +59,10 @@ static int on_linking(void *context)
 	return !progress->report(progress->context, CONVERT_LINKING, 0);
 }
 
-static int finish(struct conversion *conversion, sqlite3 *db)
+static int finish(struct conversion *conversion)
 {
-	sqlite3_progress_handler(db, SQLITE_STEPS_PER_REPORT, on_linking, conversion);
-
-	const int error = timeline_writer_finish(conversion->writer, conversion->is_live);
-
-	sqlite3_progress_handler(db, 0, NULL, NULL);
-	return error;
+	timeline_writer_watch(conversion->writer, on_linking, conversion);
+	return timeline_writer_finish(conversion->writer, conversion->is_live);
 }
 
 /* Ends the reading with -EALREADY at the start record. */
@@ -164,7 +158,7 @@ static int convert(int spool_fd, const struct window_files *files, sqlite3 *db,
 		error = files ? window_read(files, (uint64_t)length, WINDOW_TO_THE_END, &visitor)
 			      : read_plain(&conversion, spool_fd, &visitor);
 	if (!error)
-		error = finish(&conversion, db);
+		error = finish(&conversion);
 	timeline_writer_close(conversion.writer);
 	return error;
 }
@@ -193,7 +187,7 @@ int convert_import(struct import_source *source, sqlite3 *db,
 
 	error = import_read(source, &sink, progress);
 	if (!error)
-		error = finish(&conversion, db);
+		error = finish(&conversion);
 	timeline_writer_close(conversion.writer);
 	return error;
 }

@@ -4,12 +4,30 @@
 #include <stdlib.h>
 
 #include "correlate/gpu_rows.h"
+#include "correlate/nvtx_ranges.h"
 
 struct gpu_clients {
 	struct store *store;
 	struct ids *ids;
 	struct key_map connected;
+	struct launches launches;
+	struct row_sorter ranges;
 	int64_t end;
+};
+
+static const unsigned char link_clients_sql[] = {
+#include "link_clients.sql.inc"
+	0
+};
+
+static const unsigned char link_cuda_sql[] = {
+#include "link_cuda.sql.inc"
+	0
+};
+
+static const unsigned char link_nvtx_sql[] = {
+#include "link_nvtx.sql.inc"
+	0
 };
 
 struct gpu_clients *gpu_clients_new(struct store *store, struct ids *ids)
@@ -17,7 +35,13 @@ struct gpu_clients *gpu_clients_new(struct store *store, struct ids *ids)
 	struct gpu_clients *const clients = calloc(1, sizeof(*clients));
 
 	if (clients)
-		*clients = (struct gpu_clients){ .store = store, .ids = ids };
+		*clients = (struct gpu_clients){
+			.store = store,
+			.ids = ids,
+			.launches = { row_sorter_by(store, LAUNCH_KEYS),
+				      row_sorter_by(store, LAUNCH_KEYS) },
+			.ranges = row_sorter_by(store, 0),
+		};
 	return clients;
 }
 
@@ -32,8 +56,12 @@ static void free_client(void *value)
 
 void gpu_clients_free(struct gpu_clients *clients)
 {
-	if (clients)
-		key_map_clear(&clients->connected, free_client);
+	if (!clients)
+		return;
+	key_map_clear(&clients->connected, free_client);
+	row_sorter_free(&clients->launches.calls);
+	row_sorter_free(&clients->launches.effects);
+	row_sorter_free(&clients->ranges);
 	free(clients);
 }
 
@@ -51,8 +79,10 @@ static struct gpu_client_state *find_client(struct gpu_clients *clients, uint64_
 	}
 	client->store = clients->store;
 	client->ids = clients->ids;
+	client->launches = &clients->launches;
 	client->number = number;
-	client->nvtx = (struct nvtx_stacks){ clients->store, clients->ids, .client = number };
+	client->nvtx = (struct nvtx_stacks){ clients->store, clients->ids, &clients->ranges,
+					     .client = number };
 	store_run(clients->store, "INSERT OR IGNORE INTO client (id) VALUES (?)",
 		  CELLS(INTEGER(number)));
 	return client;
@@ -214,4 +244,15 @@ void gpu_clients_finish(struct gpu_clients *clients, int64_t end)
 {
 	clients->end = end;
 	key_map_filter(&clients->connected, cut_off, clients);
+}
+
+void gpu_clients_link(struct gpu_clients *clients)
+{
+	struct store *const store = clients->store;
+
+	store_script(store, (const char *)link_clients_sql);
+	launches_write(store, &clients->launches, clients->end);
+	store_script(store, (const char *)link_cuda_sql);
+	nvtx_ranges_write(store, &clients->ranges, clients->end);
+	store_script(store, (const char *)link_nvtx_sql);
 }

@@ -14,4 +14,7 @@ void gpu_clients_put(struct gpu_clients *clients, const struct record *record);
 
 void gpu_clients_finish(struct gpu_clients *clients, int64_t end);
 
+/* The last pass, after that over threads: from the clients' own ids to the timeline's tables. */
+void gpu_clients_link(struct gpu_clients *clients);
+
 #endif

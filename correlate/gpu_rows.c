@@ -39,6 +39,33 @@ static bool is_repeat(struct gpu_client_state *client, const uint64_t *fields, s
 	return repeated;
 }
 
+static bool was_noted(struct gpu_client_state *client, const uint64_t *fields, size_t size)
+{
+	const uint64_t hash = hash_bytes(fields, size);
+	uint64_t *const slot = &client->noted[hash % RECENT_USES];
+	const bool noted = hash && *slot == hash;
+
+	*slot = hash;
+	return noted;
+}
+
+static void note_tid(struct gpu_client_state *client, uint64_t own_tid)
+{
+	if (!was_noted(client, &own_tid, sizeof(own_tid)))
+		store_run(client->store, "INSERT OR IGNORE INTO used_tid VALUES (?, ?)",
+			  CELLS(INTEGER(client->number), INTEGER(own_tid)));
+}
+
+static void note_context(struct gpu_client_state *client, const struct record_gpu_op *op)
+{
+	const uint64_t pair[] = { op->context, op->device };
+
+	if (!was_noted(client, pair, sizeof(pair)))
+		store_run(
+			client->store, "INSERT OR IGNORE INTO used_context VALUES (?, ?, ?)",
+			CELLS(INTEGER(client->number), INTEGER(op->context), INTEGER(op->device)));
+}
+
 static void put_device(struct gpu_client_state *client, const struct record *record)
 {
 	const struct record_gpu_device *const device = &record->gpu_device;
@@ -79,10 +106,12 @@ static void put_call(struct gpu_client_state *client, const struct record *recor
 
 	const int64_t name_id = ids_string(client->ids, call->name);
 
-	store_run(client->store, "INSERT INTO client_call VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(client->number), INTEGER(call->own_tid), INTEGER(time.start),
-			INTEGER(time.end), NONZERO(name_id), INTEGER(call->api),
-			NONZERO(call->correlation), INTEGER(call->result)));
+	note_tid(client, call->own_tid);
+	row_sorter_add(&client->launches->calls,
+		       CELLS(INTEGER(client->number), INTEGER(call->correlation),
+			     INTEGER(time.start), INTEGER(time.end - time.start),
+			     INTEGER(call->own_tid), NONZERO(name_id), INTEGER(call->api),
+			     INTEGER(call->result)));
 }
 
 static int64_t shape_of(const struct gpu_client_state *client, const struct record_gpu_op *op)
@@ -111,8 +140,9 @@ static void put_op(struct gpu_client_state *client, const struct record *record)
 	struct interval time;
 
 	if (!op->end)
-		store_run(client->store, "INSERT INTO client_timeless VALUES (?, ?)",
-			  CELLS(INTEGER(client->number), INTEGER(op->correlation)));
+		row_sorter_add(&client->launches->effects,
+			       CELLS(INTEGER(client->number), INTEGER(op->correlation),
+				     INTEGER(STORE_TIME_MAX), INTEGER(EFFECT_TIMELESS)));
 	if (!map_interval(client, GPU_CLOCK_DEVICE, op->start, op->end, &time) ||
 	    is_repeat(client, identity, sizeof(identity)))
 		return;
@@ -122,14 +152,15 @@ static void put_op(struct gpu_client_state *client, const struct record *record)
 	const int64_t symbol_id = op->kind == GPU_OP_KERNEL ? ids_string(client->ids, op->name) : 0;
 	const int64_t shape_id = shape_of(client, op);
 
-	store_run(client->store,
-		  "INSERT INTO client_op VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(client->number), INTEGER(op->device), INTEGER(op->context),
-			INTEGER(op->stream), INTEGER(op->kind), NONZERO(name_id),
-			NONZERO(symbol_id), INTEGER(time.start), INTEGER(time.end),
-			has_size ? INTEGER(op->bytes) : NO_VALUE, NONZERO(op->correlation),
-			NONZERO(op->source_memory), NONZERO(op->destination_memory),
-			NONZERO(op->graph), NONZERO(op->graph_node), NONZERO(shape_id)));
+	note_context(client, op);
+	row_sorter_add(&client->launches->effects,
+		       CELLS(INTEGER(client->number), INTEGER(op->correlation), INTEGER(time.start),
+			     INTEGER(EFFECT_OP), INTEGER(time.end - time.start),
+			     INTEGER(op->device), INTEGER(op->context), INTEGER(op->stream),
+			     INTEGER(op->kind), NONZERO(name_id), NONZERO(symbol_id),
+			     has_size ? INTEGER(op->bytes) : NO_VALUE, NONZERO(op->source_memory),
+			     NONZERO(op->destination_memory), NONZERO(op->graph),
+			     NONZERO(op->graph_node), NONZERO(shape_id)));
 }
 
 static void put_sync(struct gpu_client_state *client, const struct record *record)
@@ -138,11 +169,11 @@ static void put_sync(struct gpu_client_state *client, const struct record *recor
 	struct interval time;
 
 	if (map_interval(client, GPU_CLOCK_HOST, sync->start, sync->end, &time))
-		store_run(client->store, "INSERT INTO client_sync VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-			  CELLS(INTEGER(client->number), INTEGER(sync->context),
-				KNOWN_ID(sync->stream), KNOWN_ID(sync->event), INTEGER(sync->kind),
-				INTEGER(time.start), INTEGER(time.end),
-				NONZERO(sync->correlation)));
+		row_sorter_add(&client->launches->effects,
+			       CELLS(INTEGER(client->number), INTEGER(sync->correlation),
+				     INTEGER(time.start), INTEGER(EFFECT_SYNC), INTEGER(time.end),
+				     INTEGER(sync->context), KNOWN_ID(sync->stream),
+				     KNOWN_ID(sync->event), INTEGER(sync->kind)));
 }
 
 static void put_overhead(struct gpu_client_state *client, const struct record *record)
@@ -163,16 +194,17 @@ static void put_allocation(struct gpu_client_state *client, const struct record 
 	struct interval time;
 
 	if (map_interval(client, GPU_CLOCK_HOST, change->time, change->time, &time))
-		store_run(client->store,
-			  "INSERT INTO client_allocation VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-			  CELLS(INTEGER(client->number), KNOWN_ID(change->device),
-				INTEGER(time.start), INTEGER(change->is_release),
-				NONZERO(change->memory), INTEGER(change->address),
-				INTEGER(change->bytes), NONZERO(change->correlation)));
+		row_sorter_add(&client->launches->effects,
+			       CELLS(INTEGER(client->number), INTEGER(change->correlation),
+				     INTEGER(time.start), INTEGER(EFFECT_ALLOCATION),
+				     KNOWN_ID(change->device), INTEGER(change->is_release),
+				     NONZERO(change->memory), INTEGER(change->address),
+				     INTEGER(change->bytes)));
 }
 
 static void put_push(struct gpu_client_state *client, const struct record *record)
 {
+	note_tid(client, record->nvtx_push.own_tid);
 	nvtx_stacks_push(&client->nvtx, &record->nvtx_push);
 }
 

@@ -22,8 +22,7 @@ INSERT OR IGNORE INTO process (id, pid, comm) SELECT process_id, pid, comm FROM 
 INSERT INTO thread (process_id, own_tid)
 SELECT DISTINCT c.process_id, used.own_tid
 FROM (
-	SELECT client, own_tid FROM client_call UNION SELECT client, own_tid FROM client_range
-	UNION SELECT client, own_tid FROM client_range_start
+	SELECT client, own_tid FROM used_tid UNION SELECT client, own_tid FROM client_range_start
 	UNION SELECT client, own_tid FROM client_mark) used
 JOIN client c ON c.id = used.client
 WHERE NOT EXISTS (
@@ -56,7 +55,8 @@ FROM client c JOIN thread t ON t.process_id = c.process_id;
 
 -- GPUs. One is its UUID; without that, nothing says that two clients' devices are the same.
 
-INSERT OR IGNORE INTO client_device (client, device) SELECT DISTINCT client, device FROM client_op;
+INSERT OR IGNORE INTO client_device (client, device)
+SELECT client, device FROM used_context ORDER BY rowid;
 
 -- They are numbered as the job numbers them, or by rank if each rank sees only its own.
 UPDATE client_device SET gpu_id = numbered.gpu_id
@@ -77,7 +77,7 @@ SELECT d.gpu_id, NULL, d.uuid, max(d.name), max(c.bracket_error_ns), NULL, max(d
 FROM client_device d JOIN client c ON c.id = d.client GROUP BY d.gpu_id;
 
 -- A source with no records of contexts still shows their devices in its operations.
-INSERT OR IGNORE INTO client_context SELECT DISTINCT client, context, device FROM client_op;
+INSERT OR IGNORE INTO client_context SELECT * FROM used_context ORDER BY rowid;
 
 CREATE TEMP VIEW context_gpu AS
 SELECT x.client, x.context, d.gpu_id

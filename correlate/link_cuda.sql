@@ -1,78 +1,24 @@
--- The last pass over CUDA records: each finds its thread, its GPU and the call that caused it.
+-- The last pass over CUDA records, after launches.c has joined the calls with their effects.
 
 -- CUPTI's first and last buffers reach beyond the recording.
-DELETE FROM client_call WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording);
 DELETE FROM client_sync WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording);
 DELETE FROM client_overhead WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording);
 DELETE FROM client_allocation WHERE time_ns NOT BETWEEN 0 AND (SELECT end_ns FROM recording);
-
--- But a capture range owns the work that it queued, whenever that ran.
-DELETE FROM client_op
-WHERE end_ns < 0 OR start_ns > (SELECT end_ns FROM recording) AND (
-	(SELECT value FROM property WHERE key = 'stop_reason') IS 'range-ended'
-	AND (client, correlation) IN (SELECT client, correlation FROM client_call)) IS NOT TRUE;
-
-INSERT INTO cuda_call
-SELECT x.id, (
-		SELECT t.thread_id FROM client_thread t
-		WHERE t.client = x.client AND t.own_tid = x.own_tid AND t.since_ns <= x.end_ns
-		ORDER BY t.since_ns DESC LIMIT 1),
-	x.start_ns, x.end_ns - x.start_ns, x.name_id, x.api, x.correlation, x.ret, NULL
-FROM client_call x;
-
-CREATE INDEX cuda_call_by_thread ON cuda_call (thread_id, api, start_ns);
 
 UPDATE cuda_call SET stack_id = (
 	SELECT s.stack_id FROM cuda_stack s
 	WHERE s.thread_id = cuda_call.thread_id AND s.correlation = cuda_call.correlation_id
 		AND s.time_ns BETWEEN start_ns - 60000000000 AND start_ns + 60000000000)
-WHERE EXISTS (SELECT 1 FROM cuda_stack);
-
--- Launches. A driver call shares the id of the runtime call around it, which is preferred.
--- Ids wrap, but not within the hour, and an operation takes the nearest earlier call with its id.
-
-CREATE TEMP TABLE launch (
-	client INTEGER, correlation INTEGER, start_ns INTEGER, call_id INTEGER,
-	PRIMARY KEY (client, correlation, start_ns)
-) WITHOUT ROWID;
-
-INSERT OR IGNORE INTO launch
-SELECT client, correlation, start_ns, id FROM client_call WHERE api = 0 AND correlation;
-
-INSERT OR IGNORE INTO launch
-SELECT client, correlation, start_ns, id FROM client_call x
-WHERE api != 0 AND correlation AND NOT EXISTS (
-	SELECT 1 FROM launch l WHERE l.client = x.client AND l.correlation = x.correlation
-		AND l.start_ns BETWEEN x.start_ns - 3600000000000 AND x.end_ns + 3600000000000);
-
--- Clock error can put an operation before its launch, so a minute of that is allowed.
-INSERT INTO gpu_op
-SELECT c.process_id, d.gpu_id, x.context, x.stream, x.kind, x.name_id, x.symbol_id, x.start_ns,
-	x.end_ns - x.start_ns, x.bytes, (
-		SELECT l.call_id FROM launch l
-		WHERE l.client = x.client AND l.correlation = x.correlation
-			AND l.start_ns <= x.start_ns + 60000000000
-		ORDER BY l.start_ns DESC LIMIT 1),
-	x.source_memory, x.destination_memory, x.graph_id, x.graph_node_id, x.shape_id, x.rowid
-FROM client_op x CROSS JOIN client c ON c.id = x.client
-CROSS JOIN client_device d ON d.client = x.client AND d.device = x.device;
+WHERE thread_id IN (SELECT thread_id FROM cuda_stack);
 
 INSERT INTO gpu_sync
 SELECT c.process_id, g.gpu_id, x.context, x.stream, x.event, x.kind, x.start_ns,
-	x.end_ns - x.start_ns, (
-		SELECT l.call_id FROM launch l
-		WHERE l.client = x.client AND l.correlation = x.correlation
-			AND l.start_ns <= x.start_ns + 60000000000
-		ORDER BY l.start_ns DESC LIMIT 1)
+	x.end_ns - x.start_ns, x.call_id
 FROM client_sync x CROSS JOIN client c ON c.id = x.client
 LEFT JOIN context_gpu g ON g.client = x.client AND g.context = x.context;
 
 INSERT INTO gpu_allocation
-SELECT c.process_id, d.gpu_id, x.time_ns, x.is_release, x.memory, x.address, x.bytes, (
-		SELECT l.call_id FROM launch l
-		WHERE l.client = x.client AND l.correlation = x.correlation
-			AND l.start_ns <= x.time_ns + 60000000000
-		ORDER BY l.start_ns DESC LIMIT 1)
+SELECT c.process_id, d.gpu_id, x.time_ns, x.is_release, x.memory, x.address, x.bytes, x.call_id
 FROM client_allocation x CROSS JOIN client c ON c.id = x.client
 LEFT JOIN client_device d ON d.client = x.client AND d.device = x.device;
 
@@ -92,9 +38,8 @@ FROM client_overhead x JOIN client c ON c.id = x.client;
 -- The error that brackets cannot see.
 
 CREATE TEMP TABLE causality AS
-SELECT x.gpu_id, max(0, max(c.start_ns - x.start_ns)) AS error_ns,
-	sum(c.start_ns > x.start_ns) AS violations
-FROM gpu_op x JOIN cuda_call c ON c.id = x.call_id GROUP BY x.gpu_id;
+SELECT gpu_id, max(error_ns) AS error_ns, sum(violations) AS violations
+FROM device_match WHERE matched GROUP BY gpu_id;
 
 UPDATE gpu SET causality_error_ns = (SELECT error_ns FROM causality WHERE gpu_id = gpu.id);
 
@@ -110,8 +55,7 @@ WHERE value IS NOT NULL;
 INSERT INTO diagnostic
 SELECT 1, 'gpu-unfinished', c.process_id, min(l.start_ns), (SELECT end_ns FROM recording), count(*),
 	'launched work was never seen to complete, so the GPU is not known to be idle after its launch; look for a long or hung kernel'
-FROM client_timeless x JOIN client c ON c.id = x.client
-JOIN launch l ON l.client = x.client AND l.correlation = x.correlation
+FROM client_timeless x JOIN client c ON c.id = x.client JOIN cuda_call l ON l.id = x.call_id
 GROUP BY c.process_id;
 
 INSERT INTO diagnostic (severity, code, count, message)
@@ -121,9 +65,9 @@ SELECT 1, 'gpu-causality', violations,
 FROM causality WHERE violations;
 
 INSERT INTO diagnostic (severity, code, process_id, count, message)
-SELECT 1, 'gpu-unmatched', process_id, count(*),
+SELECT 1, 'gpu-unmatched', process_id, sum(unmatched),
 	'GPU operations have no recorded launch call, and so no thread'
-FROM gpu_op WHERE call_id IS NULL GROUP BY process_id;
+FROM device_match WHERE unmatched GROUP BY process_id;
 
 -- The driver ignores an injection that it cannot load, and says nothing. These may also be
 -- processes that never called cuInit(); nothing tells the two apart.

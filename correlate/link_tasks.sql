@@ -37,10 +37,12 @@ UPDATE process SET
 WHERE traced;
 
 -- With no syscall, it is a wait that was already going on when the recording began.
-UPDATE wait_stack SET duration_ns = coalesce((
-	SELECT max(s.duration_ns) FROM syscall s
-	WHERE s.thread_id = wait_stack.thread_id AND s.start_ns = wait_stack.start_ns), 0)
-WHERE (thread_id, start_ns) IN open_wait AND duration_ns IS NULL;
+INSERT OR IGNORE INTO wait_stack
+SELECT thread_id, start_ns, coalesce((
+		SELECT max(s.duration_ns) FROM syscall s
+		WHERE s.thread_id = x.thread_id AND s.start_ns = x.start_ns), 0),
+	stack_id, function_id
+FROM open_wait x;
 
 INSERT INTO diagnostic (severity, code, process_id, start_ns, message)
 SELECT 1, 'survivor', id, end_ns,

@@ -24,10 +24,10 @@ static uint64_t stack_key(uint64_t own_tid, int64_t domain_id)
 static void write_range(const struct nvtx_stacks *stacks, const struct open_range *range,
 			int64_t end, enum unfinished unfinished)
 {
-	store_run(stacks->store, "INSERT INTO client_range VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-		  CELLS(INTEGER(stacks->client), INTEGER(range->own_tid), INTEGER(range->start),
-			INTEGER(MAX(end, range->start)), NONZERO(range->name_id),
-			NONZERO(range->domain_id), INTEGER(range->depth), INTEGER(unfinished)));
+	row_sorter_add(stacks->ranges, CELLS(INTEGER(stacks->client), INTEGER(range->own_tid),
+					     INTEGER(range->start), INTEGER(MAX(end, range->start)),
+					     NONZERO(range->name_id), NONZERO(range->domain_id),
+					     INTEGER(range->depth), INTEGER(unfinished), NO_VALUE));
 }
 
 static struct open_range *drop(struct open_range *range)

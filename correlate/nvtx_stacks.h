@@ -3,10 +3,12 @@
 #define CORRELATE_NVTX_STACKS_H
 
 #include "correlate/ids.h"
+#include "correlate/row_sorter.h"
 
 struct nvtx_stacks {
 	struct store *store;
 	struct ids *ids;
+	struct row_sorter *ranges; /* for nvtx_ranges.h */
 	uint64_t client;
 	struct key_map innermost; /* by thread and domain; only where a range is open */
 	uint64_t unpaired;        /* pushes and pops whose partner was lost */

@@ -1,6 +1,7 @@
 -- The timeline. The views, named in the plural, are the public interface and docs/schema.md
 -- describes them. The tables are private: they hold durations and small codes to stay compact.
--- The codes are those of records.h.
+-- The codes are those of records.h. The large tables are filled by btree_writer.c, which knows
+-- nothing of SQL: their keys come first, and a new column or index needs its writer to follow.
 
 CREATE TABLE property (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
@@ -91,13 +92,14 @@ CREATE TABLE cuda_call (
 	id INTEGER PRIMARY KEY, thread_id INTEGER, start_ns INTEGER, duration_ns INTEGER,
 	name_id INTEGER, api INTEGER, correlation_id INTEGER, ret INTEGER, stack_id INTEGER
 );
+CREATE INDEX cuda_call_by_thread ON cuda_call (thread_id, api, start_ns);
 
 -- Kept in the order in which the search for idle time reads it.
 CREATE TABLE gpu_op (
-	process_id INTEGER, gpu_id INTEGER, context INTEGER, stream INTEGER, kind INTEGER,
-	name_id INTEGER, symbol_id INTEGER, start_ns INTEGER, duration_ns INTEGER, bytes INTEGER,
-	call_id INTEGER, source_memory INTEGER, destination_memory INTEGER, graph_id INTEGER,
-	graph_node_id INTEGER, shape_id INTEGER, tie INTEGER,
+	gpu_id INTEGER, start_ns INTEGER, tie INTEGER, duration_ns INTEGER, process_id INTEGER,
+	call_id INTEGER, context INTEGER, stream INTEGER, kind INTEGER, name_id INTEGER,
+	symbol_id INTEGER, bytes INTEGER, source_memory INTEGER, destination_memory INTEGER,
+	graph_id INTEGER, graph_node_id INTEGER, shape_id INTEGER,
 	PRIMARY KEY (gpu_id, start_ns, tie)
 ) WITHOUT ROWID;
 

@@ -10,8 +10,11 @@
 #include <unistd.h>
 
 #include "correlate/macros.h"
+#include "correlate/sqlite_file.h"
 
 #define SECTOR_SIZE 4096
+/* The one name that is not a number. */
+#define TEMPORARY_NAME "temporary"
 
 struct descriptor_file {
 	sqlite3_file base;
@@ -128,6 +131,9 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
 	file->pMethods = NULL;
 	if (!(flags & SQLITE_OPEN_MAIN_DB))
 		return SQLITE_CANTOPEN;
+	if (strcmp(name, TEMPORARY_NAME) == 0)
+		return system_vfs->xOpen(system_vfs, NULL, file, SQLITE_TEMPORARY_FILE,
+					 granted_flags);
 	*(struct descriptor_file *)file =
 		(struct descriptor_file){ { &methods }, (int)strtol(name, NULL, 10) };
 	if (granted_flags)
@@ -166,15 +172,13 @@ static void derive_vfs(void)
 	(void)sqlite3_vfs_register(&descriptor_vfs, 0);
 }
 
-int sqlite_descriptor_open(int fd, sqlite3 **db)
+static int open_database(const char *name, sqlite3 **db)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	char name[sizeof("2147483647")];
 
 	*db = NULL;
 	if (sqlite3_initialize() != SQLITE_OK || pthread_once(&once, derive_vfs) || !system_vfs)
 		return -ENOMEM;
-	(void)snprintf(name, sizeof(name), "%d", fd);
 
 	const int result = sqlite3_open_v2(name, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
 					   descriptor_vfs.zName);
@@ -184,4 +188,17 @@ int sqlite_descriptor_open(int fd, sqlite3 **db)
 	(void)sqlite3_close(*db);
 	*db = NULL;
 	return result == SQLITE_NOMEM ? -ENOMEM : -EIO;
+}
+
+int sqlite_descriptor_open(int fd, sqlite3 **db)
+{
+	char name[sizeof("2147483647")];
+
+	(void)snprintf(name, sizeof(name), "%d", fd);
+	return open_database(name, db);
+}
+
+int sqlite_descriptor_open_temporary(sqlite3 **db)
+{
+	return open_database(TEMPORARY_NAME, db);
 }

@@ -10,4 +10,10 @@
  */
 int sqlite_descriptor_open(int fd, sqlite3 **db);
 
+/*
+ * The same on a new file in SQLite's temporary directory, which goes with the connection. Unlike
+ * the database that SQLite names "", it is all in its file after each commit.
+ */
+int sqlite_descriptor_open_temporary(sqlite3 **db);
+
 #endif

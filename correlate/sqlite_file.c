@@ -9,45 +9,38 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Offsets in the header. Its numbers are big-endian. */
-#define HEADER_PAGE_SIZE       16
-#define HEADER_FORMAT_VERSIONS 18
-#define HEADER_PAGE_COUNT      28
-#define HEADER_USER_VERSION    60
-#define HEADER_APPLICATION_ID  68
-#define HEADER_SIZE            100
-
 /* It does not fit in the header, which has 1 for it. */
 #define LARGEST_PAGE_SIZE 65536
 
-static uint32_t header_number(const unsigned char *header, size_t offset, size_t size)
+uint32_t sqlite_file_number(const unsigned char *bytes, size_t offset, size_t size)
 {
 	uint32_t number = 0;
 
 	for (size_t i = 0; i < size; i++)
-		number = number << 8 | header[offset + i];
+		number = number << 8 | bytes[offset + i];
 	return number;
 }
 
 int sqlite_file_inspect(int fd, struct sqlite_file *file)
 {
-	unsigned char header[HEADER_SIZE];
+	unsigned char header[SQLITE_HEADER_SIZE];
 	const ssize_t length = pread(fd, header, sizeof(header), 0);
 	struct stat status;
 
 	*file = (struct sqlite_file){ 0 };
 	if (length < 0 || fstat(fd, &status))
 		return -errno;
-	if (length < HEADER_SIZE ||
+	if (length < SQLITE_HEADER_SIZE ||
 	    memcmp(header, SQLITE_FILE_MAGIC, sizeof(SQLITE_FILE_MAGIC)) != 0)
 		return -EILSEQ;
 
-	const off_t page_size = header_number(header, HEADER_PAGE_SIZE, 2);
+	const off_t page_size = sqlite_file_number(header, SQLITE_HEADER_PAGE_SIZE, 2);
 
-	file->application_id = header_number(header, HEADER_APPLICATION_ID, 4);
-	file->user_version = header_number(header, HEADER_USER_VERSION, 4);
-	file->is_cut_off = status.st_size < (page_size == 1 ? LARGEST_PAGE_SIZE : page_size) *
-						    header_number(header, HEADER_PAGE_COUNT, 4);
+	file->application_id = sqlite_file_number(header, SQLITE_HEADER_APPLICATION_ID, 4);
+	file->user_version = sqlite_file_number(header, SQLITE_HEADER_USER_VERSION, 4);
+	file->is_cut_off =
+		status.st_size < (page_size == 1 ? LARGEST_PAGE_SIZE : page_size) *
+					 sqlite_file_number(header, SQLITE_HEADER_PAGE_COUNT, 4);
 	return 0;
 }
 
@@ -105,6 +98,7 @@ int sqlite_file_leave_wal_mode(int fd)
 {
 	static const unsigned char with_journal[] = { 1, 1 };
 
-	return pwrite(fd, with_journal, sizeof(with_journal), HEADER_FORMAT_VERSIONS) < 0 ? -errno
-											  : 0;
+	return pwrite(fd, with_journal, sizeof(with_journal), SQLITE_HEADER_FORMAT_VERSIONS) < 0
+		       ? -errno
+		       : 0;
 }

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "correlate/sorted_table.h"
+
 /* A comma and the digits of an id. */
 #define ID_TEXT_SIZE 21
 
@@ -47,22 +49,21 @@ static void put_sample(struct store *store, struct ids *ids, const struct record
 }
 
 /* How long a call in progress lasts is not known until the last pass. */
-static void put_wait(struct store *store, struct ids *ids, const struct record_wait_stack *wait)
+static void put_wait(struct stacks *stacks, const struct record_wait_stack *wait)
 {
-	const int64_t thread_id = ids_row(ids, ROW_THREAD, wait->thread);
-	const int64_t stack_id = ids_row(ids, ROW_STACK, wait->stack);
-	const int64_t function_id = ids_string(ids, wait->function);
+	const int64_t thread_id = ids_row(stacks->ids, ROW_THREAD, wait->thread);
+	const int64_t start = MAX(store_time(stacks->store, wait->start), 0);
+	const int64_t stack_id = ids_row(stacks->ids, ROW_STACK, wait->stack);
+	const int64_t function_id = ids_string(stacks->ids, wait->function);
 
-	store_run(store,
-		  wait->in_progress ? "INSERT OR IGNORE INTO wait_stack VALUES (?, ?, ?, ?, ?)"
-				    : "REPLACE INTO wait_stack VALUES (?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(thread_id), INTEGER(MAX(store_time(store, wait->start), 0)),
-			wait->in_progress ? NO_VALUE : INTEGER(wait->duration), NONZERO(stack_id),
-			NONZERO(function_id)));
 	if (wait->in_progress)
-		store_run(
-			store, "INSERT INTO open_wait VALUES (?, ?)",
-			CELLS(INTEGER(thread_id), INTEGER(MAX(store_time(store, wait->start), 0))));
+		store_run(stacks->store, "INSERT OR IGNORE INTO open_wait VALUES (?, ?, ?, ?)",
+			  CELLS(INTEGER(thread_id), INTEGER(start), NONZERO(stack_id),
+				NONZERO(function_id)));
+	else
+		row_sorter_add(&stacks->waits,
+			       CELLS(INTEGER(thread_id), INTEGER(start), INTEGER(wait->duration),
+				     NONZERO(stack_id), NONZERO(function_id)));
 }
 
 static void put_cuda(struct store *store, struct ids *ids, const struct record_cuda_stack *call)
@@ -75,8 +76,11 @@ static void put_cuda(struct store *store, struct ids *ids, const struct record_c
 			INTEGER(store_time(store, call->time)), NONZERO(stack_id)));
 }
 
-void stacks_put(struct store *store, struct ids *ids, const struct record *record)
+void stacks_put(struct stacks *stacks, const struct record *record)
 {
+	struct store *const store = stacks->store;
+	struct ids *const ids = stacks->ids;
+
 	switch (record->kind) {
 	case RECORD_FRAME:
 		put_frame(store, ids, &record->frame);
@@ -88,7 +92,7 @@ void stacks_put(struct store *store, struct ids *ids, const struct record *recor
 		put_sample(store, ids, &record->sample);
 		break;
 	case RECORD_WAIT_STACK:
-		put_wait(store, ids, &record->wait_stack);
+		put_wait(stacks, &record->wait_stack);
 		break;
 	case RECORD_CUDA_STACK:
 		put_cuda(store, ids, &record->cuda_stack);
@@ -96,4 +100,14 @@ void stacks_put(struct store *store, struct ids *ids, const struct record *recor
 	default:
 		break;
 	}
+}
+
+void stacks_finish(struct stacks *stacks)
+{
+	sorted_table_write(&stacks->waits, "wait_stack", TIES_KEEP_LAST);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	row_sorter_free(&stacks->waits);
 }

@@ -5,7 +5,10 @@ CREATE TEMP TABLE row_key (kind INTEGER, key INTEGER, id INTEGER, PRIMARY KEY (k
 WITHOUT ROWID;
 
 -- The waits whose stack was taken while they were going on.
-CREATE TEMP TABLE open_wait (thread_id INTEGER, start_ns INTEGER);
+CREATE TEMP TABLE open_wait (
+	thread_id INTEGER, start_ns INTEGER, stack_id INTEGER, function_id INTEGER,
+	PRIMARY KEY (thread_id, start_ns)
+) WITHOUT ROWID;
 
 -- The thread that ended its process, and the process's status.
 CREATE TEMP TABLE last_exit (thread_id INTEGER PRIMARY KEY, status INTEGER);
@@ -27,25 +30,20 @@ CREATE TEMP TABLE client_device (
 	PRIMARY KEY (client, device)
 );
 
-CREATE TEMP TABLE client_call (
-	id INTEGER PRIMARY KEY, client INTEGER, own_tid INTEGER, start_ns INTEGER, end_ns INTEGER,
-	name_id INTEGER, api INTEGER, correlation INTEGER, ret INTEGER
+-- The tids that a client's calls and pushes name, and the contexts that its operations do.
+CREATE TEMP TABLE used_tid (client INTEGER, own_tid INTEGER, UNIQUE (client, own_tid));
+CREATE TEMP TABLE used_context (
+	client INTEGER, context INTEGER, device INTEGER, UNIQUE (client, context, device)
 );
 
-CREATE TEMP TABLE client_op (
-	client INTEGER, device INTEGER, context INTEGER, stream INTEGER, kind INTEGER,
-	name_id INTEGER, symbol_id INTEGER, start_ns INTEGER, end_ns INTEGER, bytes INTEGER,
-	correlation INTEGER, source_memory INTEGER, destination_memory INTEGER, graph_id INTEGER,
-	graph_node_id INTEGER, shape_id INTEGER
+-- How a client's operations on one device matched their launches.
+CREATE TEMP TABLE device_match (
+	process_id INTEGER, gpu_id INTEGER, matched INTEGER, unmatched INTEGER, violations INTEGER,
+	error_ns INTEGER
 );
 
 -- Operations that came with no times, which is what a forced flush makes of unfinished ones.
-CREATE TEMP TABLE client_timeless (client INTEGER, correlation INTEGER);
-
-CREATE TEMP TABLE client_range (
-	client INTEGER, own_tid INTEGER, start_ns INTEGER, end_ns INTEGER, name_id INTEGER,
-	domain_id INTEGER, depth INTEGER, unfinished INTEGER, end_own_tid INTEGER
-);
+CREATE TEMP TABLE client_timeless (client INTEGER, call_id INTEGER);
 
 CREATE TEMP TABLE client_range_start (
 	client INTEGER, range INTEGER, own_tid INTEGER, time_ns INTEGER, name_id INTEGER,
@@ -74,8 +72,8 @@ CREATE TEMP TABLE client_stream (
 ) WITHOUT ROWID;
 
 CREATE TEMP TABLE client_sync (
-	client INTEGER, context INTEGER, stream INTEGER, event INTEGER, kind INTEGER,
-	start_ns INTEGER, end_ns INTEGER, correlation INTEGER
+	client INTEGER, call_id INTEGER, start_ns INTEGER, end_ns INTEGER, context INTEGER,
+	stream INTEGER, event INTEGER, kind INTEGER
 );
 
 CREATE TEMP TABLE client_overhead (
@@ -83,8 +81,8 @@ CREATE TEMP TABLE client_overhead (
 );
 
 CREATE TEMP TABLE client_allocation (
-	client INTEGER, device INTEGER, time_ns INTEGER, is_release INTEGER, memory INTEGER,
-	address INTEGER, bytes INTEGER, correlation INTEGER
+	client INTEGER, call_id INTEGER, time_ns INTEGER, device INTEGER, is_release INTEGER,
+	memory INTEGER, address INTEGER, bytes INTEGER
 );
 
 CREATE TEMP TABLE cuda_stack (

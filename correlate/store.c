@@ -12,10 +12,8 @@ void store_fail(struct store *store, int error)
 		store->error = error;
 }
 
-void store_check(struct store *store, int result)
+static void check(struct store *store, int result, int system_error)
 {
-	const int system_error = sqlite3_system_errno(store->db);
-
 	switch (result & 0xff) {
 	case SQLITE_OK:
 		break;
@@ -35,6 +33,22 @@ void store_check(struct store *store, int result)
 	default:
 		store_fail(store, -EBADMSG);
 	}
+}
+
+void store_check(struct store *store, int result)
+{
+	check(store, result, sqlite3_system_errno(store->db));
+}
+
+void store_check_file(struct store *store, int result)
+{
+	check(store, result, result == SQLITE_IOERR_SHORT_READ ? EIO : errno);
+}
+
+void store_poll(struct store *store)
+{
+	if (store->is_cancelled && store->is_cancelled(store->context))
+		store_fail(store, -ECANCELED);
 }
 
 static sqlite3_stmt *prepare(struct store *store, const char *sql)

@@ -28,6 +28,8 @@ struct store {
 	int error; /* a negative errno */
 	uint64_t origin;
 	struct key_map statements;
+	int (*is_cancelled)(void *context); /* may be NULL */
+	void *context;
 };
 
 /* One parameter of a statement. */
@@ -85,6 +87,12 @@ void store_fail(struct store *store, int error);
 
 /* The same for an SQLite result code, unless it is SQLITE_OK. */
 void store_check(struct store *store, int result);
+
+/* The same for the result of a file's method that has just returned. */
+void store_check_file(struct store *store, int result);
+
+/* Long work outside SQLite calls this now and then, so that it can be cancelled. */
+void store_poll(struct store *store);
 
 /* A finding of the correlator's own about the whole recording. A count of 0 is no count. */
 void store_diagnostic(struct store *store, enum severity severity, const char *code, uint64_t count,

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "correlate/sorted_table.h"
+
 #define TOTALS_INTERVAL_NS 500000000
 /* Bounds the search, for a thread that goes through thousands of files. */
 #define KEPT_TOTALS_MAX 64
@@ -40,8 +42,6 @@ struct caller {
 	struct totals *kept; /* one for each name and file in the current interval */
 	unsigned int kept_count;
 	int64_t finished_until;
-	int64_t last_start;
-	int64_t last_tie;
 	bool active; /* in the current interval */
 	bool has_open_call;
 	struct call open_call;
@@ -51,6 +51,7 @@ struct syscall_rows {
 	struct store *store;
 	struct ids *ids;
 	struct key_map callers;
+	struct row_sorter calls;
 	int64_t watermark;
 	int64_t interval_start;
 };
@@ -60,7 +61,9 @@ struct syscall_rows *syscall_rows_new(struct store *store, struct ids *ids)
 	struct syscall_rows *const rows = calloc(1, sizeof(*rows));
 
 	if (rows)
-		*rows = (struct syscall_rows){ .store = store, .ids = ids };
+		*rows = (struct syscall_rows){ .store = store,
+					       .ids = ids,
+					       .calls = row_sorter_by(store, 2) };
 	return rows;
 }
 
@@ -83,8 +86,10 @@ static void free_caller(void *caller)
 
 void syscall_rows_free(struct syscall_rows *rows)
 {
-	if (rows)
-		key_map_clear(&rows->callers, free_caller);
+	if (!rows)
+		return;
+	key_map_clear(&rows->callers, free_caller);
+	row_sorter_free(&rows->calls);
 	free(rows);
 }
 
@@ -99,7 +104,6 @@ static struct caller *find_caller(struct syscall_rows *rows, uint64_t thread)
 			return NULL;
 		}
 		caller->thread_id = ids_row(rows->ids, ROW_THREAD, thread);
-		caller->last_start = -1;
 	}
 	caller->active = true;
 	return caller;
@@ -170,20 +174,13 @@ static void write_call(struct syscall_rows *rows, struct caller *caller, const s
 {
 	const int unfinished = (call->flags & SYSCALL_OPEN_AT_END ? OPEN_AT_END : 0) |
 			       (call->flags & SYSCALL_OPEN_AT_START ? OPEN_AT_START : 0);
-	int64_t tie = call->start == caller->last_start ? caller->last_tie : -1;
 
-	do {
-		tie++;
-		store_run(rows->store,
-			  "INSERT OR IGNORE INTO syscall VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			  CELLS(INTEGER(caller->thread_id), INTEGER(call->start), INTEGER(tie),
-				INTEGER(call->end - call->start), NONZERO(call->name_id),
-				call->flags & SYSCALL_NO_RESULT ? NO_VALUE : INTEGER(call->result),
-				INTEGER(!!(call->flags & SYSCALL_FAILED)), NONZERO(call->file_id),
-				NONZERO(call->futex), INTEGER(unfinished)));
-	} while (!rows->store->error && !sqlite3_changes(rows->store->db));
-	caller->last_start = call->start;
-	caller->last_tie = tie;
+	row_sorter_add(&rows->calls,
+		       CELLS(INTEGER(caller->thread_id), INTEGER(call->start), INTEGER(0),
+			     INTEGER(call->end - call->start), NONZERO(call->name_id),
+			     call->flags & SYSCALL_NO_RESULT ? NO_VALUE : INTEGER(call->result),
+			     INTEGER(!!(call->flags & SYSCALL_FAILED)), NONZERO(call->file_id),
+			     NONZERO(call->futex), INTEGER(unfinished)));
 	add_to_totals(rows, caller, call);
 }
 
@@ -304,4 +301,5 @@ void syscall_rows_finish(struct syscall_rows *rows, int64_t end)
 {
 	rows->watermark = end;
 	key_map_filter(&rows->callers, finish_caller, rows);
+	sorted_table_write(&rows->calls, "syscall", TIES_NUMBER);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "correlate/sorted_table.h"
 #include "correlate/transitions_split.h"
 
 struct wakeup {
@@ -47,6 +48,7 @@ struct thread_states {
 	struct ids *ids;
 	struct transition_queue queue;
 	struct key_map threads;
+	struct row_sorter rows;
 	int64_t watermark;
 	int64_t end;
 	bool lost_anything;
@@ -61,9 +63,11 @@ struct thread_states *thread_states_new(struct store *store, struct ids *ids)
 	struct thread_states *const states = calloc(1, sizeof(*states));
 
 	if (states)
-		*states = (struct thread_states){
-			.store = store, .ids = ids, .watermark = -1, .end = STORE_TIME_MAX
-		};
+		*states = (struct thread_states){ .store = store,
+						  .ids = ids,
+						  .rows = row_sorter_by(store, 2),
+						  .watermark = -1,
+						  .end = STORE_TIME_MAX };
 	return states;
 }
 
@@ -73,6 +77,7 @@ void thread_states_free(struct thread_states *states)
 		return;
 	transition_queue_free(&states->queue);
 	key_map_clear(&states->threads, free);
+	row_sorter_free(&states->rows);
 	free(states);
 }
 
@@ -97,15 +102,13 @@ static void close_state(struct thread_states *states, struct live_thread *thread
 	const struct cell waited_for = wait->has_cpu ? INTEGER(wait->cpu) : NO_VALUE;
 	const uint64_t throttled = MIN(wait->throttled, (uint64_t)duration);
 
-	store_run(states->store,
-		  "INSERT OR IGNORE INTO thread_state"
-		  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  CELLS(INTEGER(thread->id), INTEGER(thread->since), INTEGER(duration),
-			INTEGER(thread->state),
-			thread->state == STATE_RUNNING ? INTEGER(thread->cpu) : waited_for,
-			NONZERO(waker_id), NONZERO(wakeup->source), NONZERO(preempted_by_id),
-			off_cpu ? INTEGER(thread->since - thread->left_cpu) : NO_VALUE,
-			INTEGER(unfinished), NONZERO(behind_id), NONZERO(throttled)));
+	row_sorter_add(&states->rows,
+		       CELLS(INTEGER(thread->id), INTEGER(thread->since), INTEGER(duration),
+			     INTEGER(thread->state),
+			     thread->state == STATE_RUNNING ? INTEGER(thread->cpu) : waited_for,
+			     NONZERO(waker_id), NONZERO(wakeup->source), NONZERO(preempted_by_id),
+			     off_cpu ? INTEGER(thread->since - thread->left_cpu) : NO_VALUE,
+			     INTEGER(unfinished), NONZERO(behind_id), NONZERO(throttled)));
 	thread->totals[thread->state] += duration;
 	thread->switches += thread->state == STATE_RUNNING;
 	if (thread->state == STATE_RUNNABLE)
@@ -374,6 +377,7 @@ void thread_states_finish(struct thread_states *states, int64_t end)
 	states->end = end;
 	release(states, STORE_TIME_MAX);
 	key_map_filter(&states->threads, finish_thread, states);
+	sorted_table_write(&states->rows, "thread_state", TIES_KEEP_FIRST);
 	if (states->unexplained && !states->lost_anything)
 		store_diagnostic(
 			states->store, SEVERITY_WARNING, "state-contradiction", states->unexplained,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "correlate/btree_writer.h"
 #include "correlate/conditions.h"
 #include "correlate/files.h"
 #include "correlate/format.h"
@@ -16,12 +17,15 @@
 #include "correlate/thread_states.h"
 #include "correlate/why/stall_rows.h"
 
+#define SQLITE_STEPS_PER_POLL 200000
+
 struct timeline_writer {
 	struct store store;
 	struct ids *ids;
 	struct thread_states *states;
 	struct syscall_rows *syscalls;
 	struct gpu_clients *gpu;
+	struct stacks stacks;
 	bool started;
 	bool stopped;
 	int64_t end;
@@ -44,23 +48,10 @@ static const unsigned char link_tasks_sql[] = {
 	0
 };
 
-static const unsigned char link_clients_sql[] = {
-#include "link_clients.sql.inc"
-	0
-};
-
-static const unsigned char link_cuda_sql[] = {
-#include "link_cuda.sql.inc"
-	0
-};
-
-static const unsigned char link_nvtx_sql[] = {
-#include "link_nvtx.sql.inc"
-	0
-};
+static const char page_size_sql[] = "PRAGMA page_size = " AS_TEXT(BTREE_PAGE_SIZE);
 
 /* A failed conversion is thrown away and redone from its source, so it needs no journal. */
-static const char setup_sql[] = "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF;"
+static const char setup_sql[] = "PRAGMA journal_mode = OFF;"
 				"PRAGMA synchronous = OFF; PRAGMA cache_size = -32768;"
 				"PRAGMA temp_store = FILE; PRAGMA temp.journal_mode = OFF;"
 				"PRAGMA temp.cache_size = -16384; BEGIN";
@@ -102,8 +93,10 @@ int timeline_writer_open(sqlite3 *db, struct timeline_writer **writer)
 	opened->states = thread_states_new(store, opened->ids);
 	opened->syscalls = syscall_rows_new(store, opened->ids);
 	opened->gpu = gpu_clients_new(store, opened->ids);
+	opened->stacks = stacks_of(store, opened->ids);
 	if (!opened->ids || !opened->states || !opened->syscalls || !opened->gpu)
 		store_fail(store, -ENOMEM);
+	store_script(store, page_size_sql);
 	store_script(store, setup_sql);
 	store_script(store, (const char *)schema_sql);
 	store_script(store, (const char *)staging_sql);
@@ -122,6 +115,8 @@ void timeline_writer_close(struct timeline_writer *writer)
 	if (!writer)
 		return;
 	store_fail(&writer->store, -ECANCELED);
+	timeline_writer_watch(writer, NULL, NULL);
+	stacks_free(&writer->stacks);
 	gpu_clients_free(writer->gpu);
 	syscall_rows_free(writer->syscalls);
 	thread_states_free(writer->states);
@@ -248,7 +243,7 @@ static int put_record(void *context, const struct record *record)
 	case RECORD_SAMPLE:
 	case RECORD_WAIT_STACK:
 	case RECORD_CUDA_STACK:
-		stacks_put(store, writer->ids, record);
+		stacks_put(&writer->stacks, record);
 		break;
 	case RECORD_LABEL:
 	case RECORD_CUDA_DRIVER:
@@ -278,6 +273,14 @@ int timeline_writer_damage(struct timeline_writer *writer, uint64_t frames)
 	return writer->store.error;
 }
 
+void timeline_writer_watch(struct timeline_writer *writer, int (*is_cancelled)(void *context),
+			   void *context)
+{
+	writer->store.is_cancelled = is_cancelled;
+	writer->store.context = context;
+	sqlite3_progress_handler(writer->store.db, SQLITE_STEPS_PER_POLL, is_cancelled, context);
+}
+
 int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 {
 	struct store *const store = &writer->store;
@@ -286,6 +289,7 @@ int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 		store_fail(store, -ENODATA);
 	thread_states_finish(writer->states, writer->end);
 	syscall_rows_finish(writer->syscalls, writer->end);
+	stacks_finish(&writer->stacks);
 	conditions_finish(store, writer->end);
 	gpu_clients_finish(writer->gpu, writer->end);
 	set_property(store, "duration_ns", INTEGER(writer->end));
@@ -299,9 +303,7 @@ int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 			store, SEVERITY_WARNING, "cut-short", 0,
 			"the recording was cut short, and up to a second at its end is missing");
 	store_script(store, (const char *)link_tasks_sql);
-	store_script(store, (const char *)link_clients_sql);
-	store_script(store, (const char *)link_cuda_sql);
-	store_script(store, (const char *)link_nvtx_sql);
+	gpu_clients_link(writer->gpu);
 	stall_rows_write(store, writer->ids);
 	summaries_write(store);
 	store_script(store, closing_sql);

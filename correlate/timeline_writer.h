@@ -14,13 +14,18 @@
 
 struct timeline_writer;
 
-/* `db` is empty, and stays the caller's. Nothing is journalled or synced. */
+/* `db` is an empty file, not a temporary database, and stays the caller's. Nothing is journalled or
+ * synced. */
 int timeline_writer_open(sqlite3 *db, struct timeline_writer **writer);
 
 struct record_sink timeline_writer_sink(struct timeline_writer *writer);
 
 /* Says that `frames` frames of records are missing at this point. */
 int timeline_writer_damage(struct timeline_writer *writer, uint64_t frames);
+
+/* From now on, long work calls `is_cancelled` often. If that is true, it fails with -ECANCELED. */
+void timeline_writer_watch(struct timeline_writer *writer, int (*is_cancelled)(void *context),
+			   void *context);
 
 /*
  * The last pass. `still_recording` explains a missing RECORD_STOP. Returns -ENODATA if no record

@@ -182,7 +182,7 @@ sqlite3 *trace_file_connect(const char *path, int sqlite_flags)
 {
 	sqlite3 *db = NULL;
 	/* SQLite would take a bare ":memory:" or "file:..." for something else. */
-	char *const name = sqlite3_mprintf("%s%s", *path && *path != '/' ? "./" : "", path);
+	char *const name = sqlite3_mprintf("%s%s", *path != '/' ? "./" : "", path);
 	const int result =
 		name ? sqlite3_open_v2(name, &db, sqlite_flags | SQLITE_OPEN_NOMUTEX, "unix-none")
 		     : SQLITE_NOMEM;
@@ -190,8 +190,7 @@ sqlite3 *trace_file_connect(const char *path, int sqlite_flags)
 	sqlite3_free(name);
 	if (result == SQLITE_OK)
 		return db;
-	message_error("cannot open %s: %s; check the path", *path ? path : "a temporary database",
-		      sqlite3_errstr(result));
+	message_error("cannot open %s: %s; check the path", path, sqlite3_errstr(result));
 	(void)sqlite3_close(db);
 	return NULL;
 }

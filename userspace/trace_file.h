@@ -27,7 +27,7 @@ void trace_file_close(struct trace_file *file);
 /* Removes the directory that holds a flight recorder's events, or warns that it could not. */
 void trace_file_remove_window(const struct trace_file *spool);
 
-/* Opens a database without locks, which some storage lacks. An empty path is a temporary one. */
+/* Opens a database without locks, which some storage lacks. */
 sqlite3 *trace_file_connect(const char *path, int sqlite_flags);
 
 /* Fills `db` from a spool or a foreign trace, showing progress. Returns 0 or a negative errno. */

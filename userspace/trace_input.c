@@ -1,15 +1,23 @@
 #include "userspace/trace_input.h"
 
 #include <stddef.h>
+#include <string.h>
 
+#include "correlate/sqlite_descriptor.h"
+#include "userspace/message.h"
 #include "userspace/trace_file.h"
 
 static sqlite3 *convert_to_temporary(const struct trace_file *file)
 {
 	struct progress progress = { 0 };
-	sqlite3 *const db = trace_file_connect("", SQLITE_OPEN_READWRITE);
+	sqlite3 *db;
+	const int error = sqlite_descriptor_open_temporary(&db);
 
-	if (!db || trace_file_convert(file, db, &progress) == 0)
+	if (error)
+		message_error(
+			"cannot convert %s: %s; check that TMPDIR is a folder that you can write to",
+			file->path, strerror(-error));
+	if (error || trace_file_convert(file, db, &progress) == 0)
 		return db;
 	(void)sqlite3_close(db);
 	return NULL;

@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "correlate/import.h"
+#include "correlate/sqlite_descriptor.h"
 
 void fuzz_expect(bool condition, const char *what)
 {
@@ -44,7 +45,7 @@ static sqlite3 *open_timeline(void)
 {
 	sqlite3 *db;
 
-	fuzz_expect(sqlite3_open(":memory:", &db) == SQLITE_OK, "no database");
+	fuzz_expect(sqlite_descriptor_open_temporary(&db) == 0, "no database");
 	return db;
 }
 

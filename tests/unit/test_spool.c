@@ -8,6 +8,7 @@
 #include "correlate/convert.h"
 #include "correlate/spool.h"
 #include "correlate/spool_format.h"
+#include "correlate/sqlite_descriptor.h"
 #include "tests/unit/unit.h"
 
 #define FRAMES            5
@@ -273,7 +274,7 @@ static void nonsense_with_good_checksums_converts(void **state)
 		const int fd = write_samples(round * 2000, 1, 2000, &end);
 		sqlite3 *db;
 
-		assert_int_equal(sqlite3_open(":memory:", &db), SQLITE_OK);
+		assert_int_equal(sqlite_descriptor_open_temporary(&db), 0);
 		assert_int_equal(
 			convert_spool(fd, db, &(struct convert_progress){ carry_on, NULL }), 0);
 		assert_int_equal(sqlite3_close(db), SQLITE_OK);

@@ -1,9 +1,10 @@
-/* A timeline in memory, fed with records and checked with SQL. Times count from ORIGIN. */
+/* A temporary timeline, fed with records and checked with SQL. Times count from ORIGIN. */
 #ifndef TESTS_UNIT_TIMELINE_H
 #define TESTS_UNIT_TIMELINE_H
 
 #include <stdlib.h>
 
+#include "correlate/sqlite_descriptor.h"
 #include "correlate/timeline_writer.h"
 #include "tests/unit/unit.h"
 
@@ -28,7 +29,7 @@ static inline int timeline_setup(void **state)
 {
 	static struct timeline timeline;
 
-	assert_int_equal(sqlite3_open(":memory:", &timeline.db), SQLITE_OK);
+	assert_int_equal(sqlite_descriptor_open_temporary(&timeline.db), 0);
 	assert_int_equal(timeline_writer_open(timeline.db, &timeline.writer), 0);
 	PUT(&timeline, RECORD_START, .start = { AT(0), 1 });
 	*state = &timeline;

@@ -1,0 +1,273 @@
+/* Each level of the tree has one page in memory. A full one is written, and gives its parent a
+ * cell. */
+#include "correlate/btree_writer.h"
+
+#include <assert.h>
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "correlate/sqlite_file.h"
+
+/* Offsets in a page. An interior page's header is longer by its last child. */
+#define PAGE_TYPE          0
+#define PAGE_CELL_COUNT    3
+#define PAGE_CONTENT_START 5
+#define PAGE_LAST_CHILD    8
+#define CHILD_SIZE         4U
+#define POINTER_SIZE       2
+
+/* The bits of a page's type. */
+#define TYPE_KEYED    0x02
+#define TYPE_NUMBERED 0x05
+#define TYPE_LEAF     0x08
+
+/* SQLite locks bytes at 1 GB, and leaves their page unused. */
+#define LOCK_PAGE ((1U << 30) / BTREE_PAGE_SIZE + 1)
+
+/* A page has at least 40 children, and a file at most 2^32 pages. */
+#define LEVELS_MAX      8
+#define VARINT_SIZE_MAX 8
+#define CELL_SIZE_MAX   (CHILD_SIZE + 2 * VARINT_SIZE_MAX + PACKED_ROW_ROOM)
+
+/* Cells fill it from the end, and pointers to them from the header on. */
+struct page {
+	size_t cell_count;
+	size_t content_size;
+	size_t last_cell_size;
+	uint8_t bytes[BTREE_PAGE_SIZE];
+};
+
+struct btree_writer {
+	struct store *store;
+	sqlite3_file *file;
+	uint32_t root;
+	uint32_t page_count; /* of the file */
+	uint8_t type;
+	uint64_t rowid;
+	uint8_t header[SQLITE_HEADER_SIZE];
+	struct page levels[LEVELS_MAX]; /* the leaf is first */
+};
+
+static void put_16(uint8_t *at, size_t number)
+{
+	const uint16_t bytes = htobe16((uint16_t)number);
+
+	memcpy(at, &bytes, sizeof(bytes));
+}
+
+static void put_32(uint8_t *at, uint32_t number)
+{
+	const uint32_t bytes = htobe32(number);
+
+	memcpy(at, &bytes, sizeof(bytes));
+}
+
+/* Returns its size. Numbers of more than 56 bits have another form, and do not occur. */
+static size_t put_varint(uint8_t *at, uint64_t number)
+{
+	size_t size = 1;
+
+	while (number >> (7 * size))
+		size++;
+	for (size_t i = 0; i < size; i++)
+		at[i] = (uint8_t)(number >> (7 * (size - 1 - i)) | 0x80);
+	at[size - 1] &= 0x7f;
+	return size;
+}
+
+static void write_at(struct btree_writer *writer, const uint8_t *bytes, int size, int64_t offset)
+{
+	if (!writer->store->error)
+		store_check_file(writer->store,
+				 writer->file->pMethods->xWrite(writer->file, bytes, size, offset));
+}
+
+static size_t pointers_end(const struct page *page, size_t level)
+{
+	return PAGE_LAST_CHILD + (level ? CHILD_SIZE : 0) + page->cell_count * POINTER_SIZE;
+}
+
+static uint8_t *last_cell(struct page *page)
+{
+	return page->bytes + BTREE_PAGE_SIZE - page->content_size;
+}
+
+static void write_page(struct btree_writer *writer, size_t level, uint32_t number)
+{
+	struct page *const page = &writer->levels[level];
+
+	page->bytes[PAGE_TYPE] = writer->type | (level ? 0 : TYPE_LEAF);
+	put_16(page->bytes + PAGE_CELL_COUNT, page->cell_count);
+	put_16(page->bytes + PAGE_CONTENT_START, BTREE_PAGE_SIZE - page->content_size);
+	write_at(writer, page->bytes, BTREE_PAGE_SIZE, (int64_t)(number - 1) * BTREE_PAGE_SIZE);
+	memset(page, 0, sizeof(*page));
+	store_poll(writer->store);
+}
+
+/* Writes a page at the file's end, and returns its number. */
+static uint32_t append_page(struct btree_writer *writer, size_t level)
+{
+	writer->page_count += writer->page_count + 1 == LOCK_PAGE ? 2 : 1;
+	write_page(writer, level, writer->page_count);
+	return writer->page_count;
+}
+
+/* Writes a full page, and makes the cell that divides it from the next. Returns that one's size. */
+static size_t close_page(struct btree_writer *writer, size_t level, uint8_t *divider)
+{
+	struct page *const page = &writer->levels[level];
+	size_t size = CHILD_SIZE;
+
+	if (!level && writer->type == TYPE_NUMBERED) {
+		size += put_varint(divider + size, writer->rowid - 1);
+	} else {
+		/* The last cell moves up, less its own child, which becomes the page's last. */
+		const size_t child_size = level ? CHILD_SIZE : 0;
+
+		memcpy(page->bytes + PAGE_LAST_CHILD, last_cell(page), child_size);
+		memcpy(divider + size, last_cell(page) + child_size,
+		       page->last_cell_size - child_size);
+		size += page->last_cell_size - child_size;
+		page->content_size -= page->last_cell_size;
+		page->cell_count--;
+	}
+	put_32(divider, append_page(writer, level));
+	return size;
+}
+
+static void put_cell(struct page *page, size_t level, const uint8_t *cell, size_t size)
+{
+	page->content_size += size;
+	page->last_cell_size = size;
+	memcpy(last_cell(page), cell, size);
+	put_16(page->bytes + pointers_end(page, level), BTREE_PAGE_SIZE - page->content_size);
+	page->cell_count++;
+}
+
+static void add_cell(struct btree_writer *writer, const uint8_t *cell, size_t size)
+{
+	uint8_t dividers[2][CELL_SIZE_MAX];
+
+	for (size_t level = 0; size; level++) {
+		assert(level < LEVELS_MAX);
+
+		struct page *const page = &writer->levels[level];
+		const size_t room =
+			BTREE_PAGE_SIZE - page->content_size - pointers_end(page, level);
+		uint8_t *const divider = dividers[level % 2];
+		const size_t divider_size =
+			size + POINTER_SIZE > room ? close_page(writer, level, divider) : 0;
+
+		put_cell(page, level, cell, size);
+		cell = divider;
+		size = divider_size;
+	}
+}
+
+static void add_row(struct btree_writer *writer, const uint8_t *packed)
+{
+	const size_t record_size = packed_row_size(packed) - 1;
+	uint8_t cell[CELL_SIZE_MAX];
+	size_t size = put_varint(cell, record_size);
+
+	if (writer->type == TYPE_NUMBERED)
+		size += put_varint(cell + size, ++writer->rowid);
+	memcpy(cell + size, packed + 1, record_size);
+	add_cell(writer, cell, size + record_size);
+}
+
+void btree_writer_add_keyed(struct btree_writer *writer, const uint8_t *packed)
+{
+	assert(writer->type == TYPE_KEYED);
+	add_row(writer, packed);
+}
+
+int64_t btree_writer_add_numbered(struct btree_writer *writer, const struct cell *cells,
+				  size_t count)
+{
+	uint8_t packed[PACKED_ROW_ROOM];
+
+	assert(writer->type == TYPE_NUMBERED);
+	packed_row_write(packed, cells, count);
+	add_row(writer, packed);
+	return (int64_t)writer->rowid;
+}
+
+static void read_at(struct btree_writer *writer, uint8_t *bytes, int size, int64_t offset)
+{
+	if (!writer->store->error)
+		store_check_file(writer->store,
+				 writer->file->pMethods->xRead(writer->file, bytes, size, offset));
+}
+
+/* SQLite looks for another's changes only as it begins to use the file. */
+static void expect_file_unused(struct store *store)
+{
+	if (sqlite3_txn_state(store->db, "main") != SQLITE_TXN_NONE)
+		store_fail(store, -EBUSY);
+}
+
+static void read_layout(struct btree_writer *writer)
+{
+	uint8_t root[PAGE_LAST_CHILD] = { 0 };
+
+	if (!writer->root || !writer->file || !writer->file->pMethods)
+		store_fail(writer->store, -EINVAL);
+	read_at(writer, writer->header, sizeof(writer->header), 0);
+	read_at(writer, root, sizeof(root), (int64_t)(writer->root - 1) * BTREE_PAGE_SIZE);
+	writer->page_count = sqlite_file_number(writer->header, SQLITE_HEADER_PAGE_COUNT, 4);
+	writer->type = root[PAGE_TYPE] & (uint8_t)~TYPE_LEAF;
+
+	const bool is_plain =
+		sqlite_file_number(writer->header, SQLITE_HEADER_PAGE_SIZE, 2) == BTREE_PAGE_SIZE &&
+		!sqlite_file_number(writer->header, SQLITE_HEADER_RESERVED_BYTES, 1) &&
+		!sqlite_file_number(writer->header, SQLITE_HEADER_AUTO_VACUUM, 4);
+
+	if (!is_plain || sqlite_file_number(root, PAGE_CELL_COUNT, 2))
+		store_fail(writer->store, -EINVAL);
+}
+
+struct btree_writer *btree_writer_open(struct store *store, const char *name)
+{
+	struct btree_writer *const writer = calloc(1, sizeof(*writer));
+
+	if (!writer) {
+		store_fail(store, -ENOMEM);
+		return NULL;
+	}
+	writer->store = store;
+	writer->root = (uint32_t)store_query(
+		store, "SELECT rootpage FROM sqlite_master WHERE name = ?", CELLS(TEXT(name)));
+	store_script(store, "COMMIT; BEGIN");
+	expect_file_unused(store);
+	store_check(store, sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER,
+						&writer->file));
+	read_layout(writer);
+	if (!store->error)
+		return writer;
+	free(writer);
+	return NULL;
+}
+
+void btree_writer_close(struct btree_writer *writer)
+{
+	if (!writer)
+		return;
+
+	uint8_t *const header = writer->header;
+	const uint32_t change = sqlite_file_number(header, SQLITE_HEADER_CHANGE_COUNT, 4) + 1;
+	size_t level = 0;
+
+	for (; level + 1 < LEVELS_MAX && writer->levels[level + 1].cell_count; level++)
+		put_32(writer->levels[level + 1].bytes + PAGE_LAST_CHILD,
+		       append_page(writer, level));
+	write_page(writer, level, writer->root);
+	put_32(header + SQLITE_HEADER_PAGE_COUNT, writer->page_count);
+	put_32(header + SQLITE_HEADER_CHANGE_COUNT, change);
+	put_32(header + SQLITE_HEADER_VALID_FOR, change);
+	write_at(writer, header, sizeof(writer->header), 0);
+	expect_file_unused(writer->store);
+	free(writer);
+}
