@@ -111,12 +111,14 @@ static int prepare(struct hooks *hooks, const struct capture_options *options, s
 		.cgroup_fd = (__u32)options->cgroup_fd,
 		.all_tasks = options->all_tasks,
 	};
-	int error = kernel_probe(&settings);
+	struct btf *kernel_btf;
+	int error = kernel_probe(&settings, &kernel_btf);
 
 	for (__u32 number = 0; number < SYSCALL_CLASSES; number++)
 		settings.syscall_classes[number] = (__u8)syscall_class(number);
 	if (!error)
-		error = programs_load(&settings, target_count, options->verbose, &hooks->programs);
+		error = programs_load(&settings, kernel_btf, target_count, options->verbose,
+				      &hooks->programs);
 	if (error)
 		return error;
 	hooks->knows_wake_source = settings.hardirq_mask;

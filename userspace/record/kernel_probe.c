@@ -58,7 +58,7 @@ static void locate_softnet(const struct btf *btf, struct capture_settings *setti
 		settings->softnet_from_runqueue = softnet - runqueue;
 }
 
-int kernel_probe(struct capture_settings *settings)
+int kernel_probe(struct capture_settings *settings, struct btf **kernel_btf)
 {
 	struct btf *const btf = btf__parse_raw(KERNEL_BTF);
 
@@ -80,6 +80,6 @@ int kernel_probe(struct capture_settings *settings)
 		!has_type(btf, "bpf_task_storage_get_recur", BTF_KIND_FUNC);
 	/* The newest of the helpers that they use. */
 	settings->details = has_type(btf, "bpf_copy_from_user_task", BTF_KIND_FUNC);
-	btf__free(btf);
+	*kernel_btf = btf;
 	return 0;
 }

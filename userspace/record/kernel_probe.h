@@ -9,8 +9,12 @@
 	"cannot read the kernel's BTF in " KERNEL_BTF \
 	": %s; mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF"
 
-/* Fills in the settings that depend on the kernel, or prints one line and returns negative errno.
+struct btf;
+
+/*
+ * Fills in the settings that depend on the kernel, and leaves its BTF for the caller to free. Or it
+ * prints one line and returns negative errno.
  */
-int kernel_probe(struct capture_settings *settings);
+int kernel_probe(struct capture_settings *settings, struct btf **kernel_btf);
 
 #endif

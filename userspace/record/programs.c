@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
@@ -12,10 +13,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/message.h"
-
-static const _Alignas(8) unsigned char object_bytes[] = {
-#include "gtrace.bpf.o.inc"
-};
+#include "userspace/record/loader.h"
 
 enum need {
 	NEEDS_NOTHING,
@@ -65,7 +63,7 @@ static const struct {
 #define BATCH_MAX 64
 
 struct programs {
-	struct bpf_object *object;
+	struct loader loader;
 	struct bpf_link *links[ARRAY_SIZE(program_table)];
 	void *control;
 };
@@ -78,7 +76,7 @@ __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_
 
 static struct bpf_map *find_map(const struct programs *programs, const char *name)
 {
-	struct bpf_map *const map = bpf_object__find_map_by_name(programs->object, name);
+	struct bpf_map *const map = bpf_object__find_map_by_name(programs->loader.object, name);
 
 	assert(map);
 	return map;
@@ -87,7 +85,7 @@ static struct bpf_map *find_map(const struct programs *programs, const char *nam
 static struct bpf_program *find_program(const struct programs *programs, size_t index)
 {
 	struct bpf_program *const program =
-		bpf_object__find_program_by_name(programs->object, program_table[index].name);
+		loader_find_program(&programs->loader, program_table[index].name);
 
 	assert(program);
 	return program;
@@ -115,15 +113,11 @@ static int load(struct programs *programs, const struct capture_settings *settin
 		size_t target_count)
 {
 	static const char *const by_cpu[] = { "cpu_rings", "stack_rings", "cpu_histories" };
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "gtrace");
 	const int cpus = libbpf_num_possible_cpus();
 	int error;
 
 	if (cpus < 0)
 		return cpus;
-	programs->object = bpf_object__open_mem(object_bytes, sizeof(object_bytes), &options);
-	if (!programs->object)
-		return -errno;
 	error = bpf_map__set_initial_value(find_map(programs, ".rodata"), settings,
 					   sizeof(*settings));
 	for (size_t i = 0; !error && i < ARRAY_SIZE(by_cpu); i++)
@@ -138,26 +132,12 @@ static int load(struct programs *programs, const struct capture_settings *settin
 						  (program_table[i].sources & settings->sources) &&
 							  is_met(program_table[i].need, settings));
 	if (!error)
-		error = bpf_object__load(programs->object);
+		error = loader_load(&programs->loader);
 	if (error)
 		return error;
 	programs->control = mmap(NULL, sizeof(struct capture_control), PROT_READ | PROT_WRITE,
 				 MAP_SHARED, programs_map_fd(programs, ".bss"), 0);
 	return programs->control == MAP_FAILED ? -errno : 0;
-}
-
-/* libbpf takes a probe that got no descriptor for a missing feature, and then fails obscurely. */
-static bool lacks_descriptors(const struct programs *programs)
-{
-	const int first_free = dup(STDERR_FILENO);
-	long needed = first_free + (long)ARRAY_SIZE(program_table);
-
-	if (first_free < 0)
-		return errno == EMFILE;
-	(void)close(first_free);
-	for (const struct bpf_map *map = NULL; (map = bpf_object__next_map(programs->object, map));)
-		needed++;
-	return needed > sysconf(_SC_OPEN_MAX);
 }
 
 static const char *remedy_for(int error)
@@ -174,8 +154,8 @@ static const char *remedy_for(int error)
 	}
 }
 
-int programs_load(const struct capture_settings *settings, size_t target_count, bool verbose,
-		  struct programs **programs)
+int programs_load(const struct capture_settings *settings, struct btf *kernel_btf,
+		  size_t target_count, bool verbose, struct programs **programs)
 {
 	struct programs *const loaded = calloc(1, sizeof(*loaded));
 	int error = -ENOMEM;
@@ -183,14 +163,15 @@ int programs_load(const struct capture_settings *settings, size_t target_count, 
 	(void)libbpf_set_print(verbose ? print_libbpf : NULL);
 	if (loaded) {
 		loaded->control = MAP_FAILED;
-		error = load(loaded, settings, target_count);
+		error = loader_open(&loaded->loader, kernel_btf);
 	}
+	btf__free(kernel_btf);
+	if (!error)
+		error = load(loaded, settings, target_count);
 	if (!error) {
 		*programs = loaded;
 		return 0;
 	}
-	if (loaded && loaded->object && lacks_descriptors(loaded))
-		error = -EMFILE;
 	message_error("cannot load the BPF programs: %s; %s", strerror(-error), remedy_for(error));
 	programs_close(loaded);
 	return error;
@@ -229,8 +210,7 @@ void programs_detach(struct programs *programs, enum program_group group)
 
 void programs_unload(struct programs *programs)
 {
-	bpf_object__close(programs->object);
-	programs->object = NULL;
+	loader_close(&programs->loader);
 }
 
 void programs_close(struct programs *programs)
@@ -252,7 +232,7 @@ volatile struct capture_control *programs_control(const struct programs *program
 
 int programs_fd(const struct programs *programs, const char *name)
 {
-	return bpf_program__fd(bpf_object__find_program_by_name(programs->object, name));
+	return bpf_program__fd(loader_find_program(&programs->loader, name));
 }
 
 int programs_map_fd(const struct programs *programs, const char *name)

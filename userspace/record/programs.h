@@ -22,9 +22,11 @@ enum iterator {
 };
 
 struct programs;
+struct btf;
 
-int programs_load(const struct capture_settings *settings, size_t target_count, bool verbose,
-		  struct programs **programs);
+/* Frees `kernel_btf`, before libbpf reads a copy of its own. */
+int programs_load(const struct capture_settings *settings, struct btf *kernel_btf,
+		  size_t target_count, bool verbose, struct programs **programs);
 int programs_attach(struct programs *programs, enum program_group group);
 void programs_detach(struct programs *programs, enum program_group group);
 
