@@ -77,7 +77,7 @@ int sources_describe(const struct record_sink *sink, unsigned int set, unsigned 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(sources); i++) {
 		if (!(left_out & sources[i].bit))
 			continue;
-		(void)snprintf(text, sizeof(text), "not recorded; add %s to --trace",
+		(void)snprintf(text, sizeof(text), "that source was left out; add %s to --trace",
 			       sources[i].name);
 		error = diagnose(sink, SEVERITY_INFO, sources[i].absence_code, text);
 	}
