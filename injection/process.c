@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -49,6 +48,18 @@ void process_calibrate_clock(void)
 	next += strlen(label);
 	namespace_offset = (uint64_t)process_parse_number(&next) * NS_PER_S;
 	namespace_offset += (uint64_t)process_parse_number(&next);
+}
+
+bool process_sees_every_user(void)
+{
+	char map[64];
+	const char *next = map;
+
+	read_small_file("/proc/self/uid_map", map, sizeof(map));
+	/* The first id inside and outside, and then how many there are. */
+	(void)process_parse_number(&next);
+	(void)process_parse_number(&next);
+	return process_parse_number(&next) == UINT32_MAX;
 }
 
 uint64_t process_now(void)

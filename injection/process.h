@@ -3,6 +3,7 @@
 #define INJECTION_PROCESS_H
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,6 +21,9 @@ void process_wait(_Atomic uint32_t *futex, uint32_t expected, uint64_t timeout);
 
 /* The thread has all signals blocked, so that it takes none that is meant for the job. */
 int process_start_thread(pthread_t *thread, void *(*run)(void *unused));
+
+/* Whether its user namespace maps all users, as the first one does. */
+bool process_sees_every_user(void);
 
 /* The name of the main thread, or "". */
 void process_comm(char *comm, size_t size);

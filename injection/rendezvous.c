@@ -34,6 +34,12 @@ static int read_variable(struct rendezvous *rendezvous, char token[PROTOCOL_TOKE
 	return 0;
 }
 
+static bool is_trusted(uid_t user)
+{
+	return user == 0 ||
+	       (user == geteuid() && (user != OVERFLOW_UID || process_sees_every_user()));
+}
+
 /* Returns the connection. Anybody may bind an abstract name, so the listener is checked. */
 static int connect_to(unsigned int slot, pid_t *recorder)
 {
@@ -49,7 +55,7 @@ static int connect_to(unsigned int slot, pid_t *recorder)
 	if (connect(fd, (const struct sockaddr *)&address, address_size) ||
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size))
 		err = -errno;
-	else if (peer.uid != 0 && (peer.uid != geteuid() || peer.uid == OVERFLOW_UID))
+	else if (!is_trusted(peer.uid))
 		err = -ECONNREFUSED;
 	if (err) {
 		close(fd);

@@ -14,6 +14,7 @@ from fake_cuda.stand_in import count, message, problems
 from harness import GTRACE, Trace, gtrace, run, wait_for, workload
 from signals import SIGNAL_COUNTER
 
+NOBODY = 65534
 BOTH = "+bpf,+perfmon"
 HIDE_BTF = "mount -t tmpfs none /sys/kernel/btf"
 GPU_WORK = ["job", "threads=2", "paced-kernels=10"]
@@ -95,6 +96,17 @@ worker.join()
 time.sleep(0.5)
 raise SystemExit(7)
 """
+
+
+def test_nobody_can_record_but_is_not_mistaken_for_an_unmapped_user(user):
+    stand_in.require()
+    os.chown(user.home, NOBODY, NOBODY)
+    record = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups gtrace record".split()
+    run(*record, *GPU_WORK, env=user.environment)
+    assert_gpu_work_is_whole(Trace("gtrace.sqlite"))
+    # With no users mapped, the job and any listener both look like nobody.
+    trace = stand_in.record("kernels=1 sleep=200", wrapper=("unshare", "--user"))
+    assert count(trace, "gpu_ops") == 0
 
 
 def test_processes_and_threads_are_named_from_proc(user):
