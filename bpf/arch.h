@@ -62,7 +62,7 @@ static __always_inline bool read_preempt_count(__s64 from_runqueue, __u32 *count
 	if (!bpf_core_field_exists(task->se.cfs_rq))
 		return false;
 
-	const char *runqueue = (const char *)BPF_CORE_READ(task, se.cfs_rq, rq);
+	const char *runqueue = (const char *)task->se.cfs_rq->rq;
 
 	return runqueue && !bpf_probe_read_kernel(count, sizeof(*count), runqueue + from_runqueue);
 }

@@ -17,11 +17,10 @@ struct {
 	__type(value, __u64);
 } bystanders SEC(".maps");
 
-/* The key of a task that is not traced. A stranger's name and ids never leave the kernel. */
+/* The key of an untraced task, but no idle one. A stranger's name and ids never leave the kernel.
+ */
 static __noinline __u64 bystander_key(const struct task_struct *task)
 {
-	if (!BPF_CORE_READ(task, pid))
-		return 0;
 	/* A reaped task has lost its ids, and with them the proof that it is no stranger. */
 	if (!BPF_CORE_READ(task, thread_pid))
 		return 0;
@@ -62,7 +61,9 @@ static __noinline __u64 bystander_key(const struct task_struct *task)
 
 static __always_inline __u64 key_of(const struct task_struct *task, const struct thread *thread)
 {
-	return thread ? thread->key : bystander_key(task);
+	if (thread)
+		return thread->key;
+	return task->pid ? bystander_key(task) : 0;
 }
 
 #endif

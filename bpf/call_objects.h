@@ -22,7 +22,7 @@ static __always_inline enum syscall_class class_of(__u32 number)
 /* A file's key, a futex's address, a CUDA call's id or 0. `task` is inside the call, or about to
  * leave it. */
 static __always_inline __u64 call_object(const struct task_struct *task, const struct pt_regs *regs,
-					 enum syscall_class class)
+					 enum syscall_class class, bool can_cast)
 {
 	if (class == CLASS_OTHER || !settings.details)
 		return 0;
@@ -31,9 +31,12 @@ static __always_inline __u64 call_object(const struct task_struct *task, const s
 	const __u64 second = syscall_argument(regs, 1);
 	__u64 address = 0;
 
-	if (class <= CLASS_SENDFILE)
-		return file_key(task, file_at(task, class == CLASS_SENDFILE ? second : first),
-				false);
+	if (class <= CLASS_SENDFILE) {
+		const __u32 fd = class == CLASS_SENDFILE ? second : first;
+
+		return can_cast ? typed_file_key(task, fd)
+				: file_key(task, file_at(task, fd), false);
+	}
 	if (class == CLASS_FUTEX)
 		return (second & FUTEX_COMMAND_MASK) < 16 &&
 				       (FUTEX_WAIT_COMMANDS >> (second & FUTEX_COMMAND_MASK) & 1)

@@ -126,11 +126,12 @@ static __noinline __u64 main_holder(__u32 cpu, __u64 from, __u64 to, __u64 other
 	return BPF_CORE_READ(task, pid) == tenure->pid ? bystander_key(task) : 0;
 }
 
-static __always_inline void begin_leg(struct cpu_wait *wait, const struct cfs_rq *queue, __u64 now)
+static __always_inline void begin_leg(struct cpu_wait *wait, const struct cfs_rq *queue, bool typed,
+				      __u64 now)
 {
 	wait->leg_start = now;
 	wait->queue = queue;
-	wait->throttled_before = throttled_so_far(queue);
+	wait->throttled_before = throttled_so_far(queue, typed);
 }
 
 static __always_inline void begin_cpu_wait(const struct task_struct *task, struct thread *thread,
@@ -138,7 +139,7 @@ static __always_inline void begin_cpu_wait(const struct task_struct *task, struc
 {
 	thread->cpu_wait.longest_leg = 0;
 	thread->cpu_wait.throttled = 0;
-	begin_leg(&thread->cpu_wait, group_queue(task), now);
+	begin_leg(&thread->cpu_wait, group_queue(task), true, now);
 }
 
 static __always_inline void end_leg(const struct task_struct *task, struct cpu_wait *wait,
@@ -150,7 +151,8 @@ static __always_inline void end_leg(const struct task_struct *task, struct cpu_w
 		return;
 	/* Otherwise the task has changed groups, and the old queue may be gone. */
 	if (wait->queue == group_queue(task)) {
-		const __s64 throttled = throttled_so_far(wait->queue) - wait->throttled_before;
+		const __s64 throttled =
+			throttled_so_far(wait->queue, false) - wait->throttled_before;
 
 		if (throttled > 0)
 			wait->throttled += throttled < length ? throttled : length;

@@ -74,6 +74,8 @@ struct capture_settings {
 	__u32 hardirq_mask; /* in the preempt count; 0 if that cannot be read */
 	__u32 sources;
 	__u32 cgroup_fd; /* the recorder's; 0 unless tasks are selected by cgroup */
+	__u32 file_type; /* ids in the kernel's BTF; 0 unless it has bpf_rdonly_cast() */
+	__u32 list_type;
 	__u8 all_tasks;
 	__u8 lookup_fails_in_interrupts;
 	__u8 details; /* stacks, paths and futexes, which need Linux 5.18 */

@@ -16,6 +16,16 @@
 #define READ_ONCE(x)         (*(const volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
 
+/*
+ * Where the verifier knows a pointer's type, a field is a plain load. Otherwise it takes a helper
+ * call, at many times the cost. Either way a bad address reads as 0. `typed` is a constant.
+ */
+#define READ_FIELD(typed, pointer, field) \
+	((typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+/* From Linux 6.2: gives any address a type, at no cost. */
+extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;
+
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED       0x4
 #define TASK_TRACED        0x8
@@ -327,7 +337,7 @@ struct bpf_iter__task {
 
 static __always_inline bool task_is_on_cpu(const struct task_struct *task)
 {
-	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+	return BPF_CORE_READ_BITFIELD(task, on_cpu);
 }
 
 static __always_inline __u32 task_cpu(const struct task_struct *task)

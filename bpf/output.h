@@ -134,7 +134,8 @@ static __always_inline void mark_seen(__u64 hash)
 	const __u32 index = hash % SEEN_SIZE;
 	__u64 *entry = bpf_map_lookup_elem(&seen, &index);
 
-	if (entry)
+	/* Every CPU reads this line, and a needless store would take it from them. */
+	if (entry && READ_ONCE(*entry) != hash)
 		*entry = hash;
 }
 

@@ -121,6 +121,20 @@ static __noinline void send_file(const struct task_struct *task, const struct fi
 	mark_seen(key);
 }
 
+static __always_inline __u64 hash_identity(const struct file *file, bool typed)
+{
+	const struct inode *inode = READ_FIELD(typed, file, f_inode);
+	/* Dentries and inode numbers are both reused, but hardly ever along with the generation. */
+	const __u64 identity = READ_FIELD(typed, inode, i_ino) ^
+			       (__u64)READ_FIELD(typed, inode, i_generation) << 32;
+	const struct dentry *dentry = READ_FIELD(typed, file, f_path.dentry);
+	/* The verifier allows no arithmetic on a typed pointer, but the difference of two is a
+	 * number. */
+	const __u64 place = (__u64)dentry - (__u64)inode;
+
+	return mix(mix(place ^ READ_FIELD(typed, dentry, d_name.hash)) ^ identity);
+}
+
 /* The file's key, or 0 for NULL. Its name is sent the first time, or if it may have changed. */
 static __always_inline __u64 file_key(const struct task_struct *task, const struct file *file,
 				      bool describe_again)
@@ -128,12 +142,7 @@ static __always_inline __u64 file_key(const struct task_struct *task, const stru
 	if (!file)
 		return 0;
 
-	const struct inode *inode = BPF_CORE_READ(file, f_inode);
-	/* Dentries and inode numbers are both reused, but hardly ever along with the generation. */
-	const __u64 identity =
-		BPF_CORE_READ(inode, i_ino) ^ (__u64)BPF_CORE_READ(inode, i_generation) << 32;
-	const struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-	const __u64 key = mix(mix((__u64)dentry ^ BPF_CORE_READ(dentry, d_name.hash)) ^ identity);
+	const __u64 key = hash_identity(file, false);
 
 	if (describe_again || !was_seen(key))
 		send_file(task, file, key);
@@ -149,6 +158,28 @@ static __always_inline const struct file *file_at(const struct task_struct *task
 	if (fd < table->max_fds)
 		(void)bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
 	return file;
+}
+
+/* The same as file_key() of file_at(), with no helper call. It needs Linux 6.2. */
+static __always_inline __u64 typed_file_key(const struct task_struct *task, __u32 fd)
+{
+	const struct fdtable *table = task->files->fdt;
+
+	if (fd >= table->max_fds)
+		return 0;
+
+	/* Only a struct can be cast to, and this one starts with a pointer. */
+	const struct list_head *entry = bpf_rdonly_cast(table->fd + fd, settings.list_type);
+	const struct file *file = bpf_rdonly_cast(entry->next, settings.file_type);
+
+	if (!file)
+		return 0;
+
+	const __u64 key = hash_identity(file, true);
+
+	if (!was_seen(key))
+		send_file(task, file, key);
+	return key;
 }
 
 #endif

@@ -123,8 +123,7 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	 * wake-up of any task with storage is sent, and the correlator ignores those that it does
 	 * not trace.
 	 */
-	const bool in_doubt =
-		settings.lookup_fails_in_interrupts && !thread && BPF_CORE_READ(task, bpf_storage);
+	const bool in_doubt = settings.lookup_fails_in_interrupts && !thread && task->bpf_storage;
 
 	if ((!thread && !in_doubt) || !control.recording)
 		return 0;
@@ -189,6 +188,6 @@ int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
 	const __u64 now = bpf_ktime_get_ns();
 
 	end_leg(task, &thread->cpu_wait, 0, now);
-	begin_leg(&thread->cpu_wait, group_queue_on(task, cpu), now);
+	begin_leg(&thread->cpu_wait, group_queue_on(task, cpu), false, now);
 	return 0;
 }

@@ -74,7 +74,7 @@ static __always_inline bool collect_open_call(struct task_struct *task, struct t
 
 	const __u32 saved_number = table_number(task, saved);
 	const enum syscall_class class = class_of(saved_number);
-	const __u64 object = call_object(task, regs, class);
+	const __u64 object = call_object(task, regs, class, false);
 
 	/* The fields are the thread's again if it has woken meanwhile. */
 	if (READ_ONCE(thread->call_phase) != CALL_UNKNOWN)

@@ -58,11 +58,12 @@ static __always_inline bool finish_call(struct thread *thread, __u64 end, long r
 
 /* A `start` of 0 is now, read last so that the call is not charged for naming its file. */
 static __always_inline void begin_call(struct task_struct *task, struct thread *thread,
-				       const struct pt_regs *regs, int raw_number, __u64 start)
+				       const struct pt_regs *regs, int raw_number, __u64 start,
+				       bool can_cast)
 {
 	const __u32 number = table_number(task, raw_number);
 	const enum syscall_class class = class_of(number);
-	const __u64 object = call_object(task, regs, class);
+	const __u64 object = call_object(task, regs, class, can_cast);
 
 	/* In this order, so that a sweep which sees the same start twice has a matching number. */
 	WRITE_ONCE(thread->call_start, start ?: bpf_ktime_get_ns());
@@ -122,8 +123,7 @@ static __always_inline void send_call_stack(struct task_struct *task, struct thr
 		(void)send_stack(&request, STACK_OF_CALL);
 }
 
-SEC("tp_btf/sys_enter")
-int BPF_PROG(on_syscall_enter, struct pt_regs *regs, long number)
+static __always_inline int enter_call(const struct pt_regs *regs, long number, bool can_cast)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = find_thread(task);
@@ -134,8 +134,21 @@ int BPF_PROG(on_syscall_enter, struct pt_regs *regs, long number)
 	if (thread->call_phase == CALL_INSIDE)
 		count_call(thread, 0, 0, false);
 	thread->longest_wait = 0;
-	begin_call(task, thread, regs, (int)number, 0);
+	begin_call(task, thread, regs, (int)number, 0, can_cast);
 	return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_syscall_enter, struct pt_regs *regs, long number)
+{
+	return enter_call(regs, number, true);
+}
+
+/* Linux 5.15 refuses a call to a function that it lacks, even in a branch that is never taken. */
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_syscall_enter_uncast, struct pt_regs *regs, long number)
+{
+	return enter_call(regs, number, false);
 }
 
 SEC("tp_btf/sys_exit")
@@ -161,7 +174,7 @@ int BPF_PROG(on_syscall_exit, struct pt_regs *regs, long result)
 		/* Otherwise seccomp refused the call, which it does ahead of the entry hook. */
 		if (phase == CALL_UNKNOWN)
 			flags = EVENT_SYSCALL_OPEN_AT_START;
-		begin_call(task, thread, regs, number, flags ? traced_since(thread) : now);
+		begin_call(task, thread, regs, number, flags ? traced_since(thread) : now, false);
 	}
 	if (thread->call_number & SYSCALL_COMPAT)
 		result = (int)result;

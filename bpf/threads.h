@@ -140,7 +140,8 @@ struct {
 
 static __always_inline struct thread *find_thread(struct task_struct *task)
 {
-	return bpf_task_storage_get(&threads, task, 0, 0);
+	/* Spares the tasks that nobody traces a call. */
+	return task->bpf_storage ? bpf_task_storage_get(&threads, task, 0, 0) : NULL;
 }
 
 static __always_inline __u64 task_key(const struct task_struct *task)

@@ -30,29 +30,29 @@ static __always_inline const struct cfs_rq *group_queue_on(const struct task_str
 }
 
 /* An idle CPU's clock may be stale, which makes this too low while a throttle lasts. */
-static __always_inline __u64 throttled_so_far(const struct cfs_rq *queue)
+static __always_inline __u64 throttled_so_far(const struct cfs_rq *queue, bool typed)
 {
 	if (!queue || !bpf_core_field_exists(queue->throttle_count))
 		return 0;
+
+	const struct rq *rq = READ_FIELD(typed, queue, rq);
+
 	/* From Linux 6.6. The older clock runs slow on a busy CPU that is clocked down. */
 	if (bpf_core_field_exists(queue->throttled_clock_self)) {
-		const __u64 since = BPF_CORE_READ(queue, throttled_clock_self);
+		const __u64 since = READ_FIELD(typed, queue, throttled_clock_self);
 
-		return BPF_CORE_READ(queue, throttled_clock_self_time) +
-		       (since ? BPF_CORE_READ(queue, rq, clock) - since : 0);
+		return READ_FIELD(typed, queue, throttled_clock_self_time) +
+		       (since ? READ_FIELD(typed, rq, clock) - since : 0);
 	}
 	if (!bpf_core_field_exists(queue->throttled_clock_pelt))
 		return 0;
 
-	const __u64 closed = BPF_CORE_READ(queue, throttled_clock_pelt_time);
+	const __u64 closed = READ_FIELD(typed, queue, throttled_clock_pelt_time);
 
-	if (!BPF_CORE_READ(queue, throttle_count))
+	if (!READ_FIELD(typed, queue, throttle_count))
 		return closed;
-
-	const struct rq *rq = BPF_CORE_READ(queue, rq);
-
-	return closed + BPF_CORE_READ(rq, clock_pelt) - BPF_CORE_READ(rq, lost_idle_time) -
-	       BPF_CORE_READ(queue, throttled_clock_pelt);
+	return closed + READ_FIELD(typed, rq, clock_pelt) - READ_FIELD(typed, rq, lost_idle_time) -
+	       READ_FIELD(typed, queue, throttled_clock_pelt);
 }
 
 #endif

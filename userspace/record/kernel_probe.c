@@ -58,6 +58,17 @@ static void locate_softnet(const struct btf *btf, struct capture_settings *setti
 		settings->softnet_from_runqueue = softnet - runqueue;
 }
 
+static void find_cast_types(const struct btf *btf, struct capture_settings *settings)
+{
+	const __s32 file = btf__find_by_name_kind(btf, "file", BTF_KIND_STRUCT);
+	const __s32 list = btf__find_by_name_kind(btf, "list_head", BTF_KIND_STRUCT);
+
+	if (file <= 0 || list <= 0 || !has_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC))
+		return;
+	settings->file_type = (__u32)file;
+	settings->list_type = (__u32)list;
+}
+
 int kernel_probe(struct capture_settings *settings, struct btf **kernel_btf)
 {
 	struct btf *const btf = btf__parse_raw(KERNEL_BTF);
@@ -70,6 +81,7 @@ int kernel_probe(struct capture_settings *settings, struct btf **kernel_btf)
 	}
 	locate_preempt_count(btf, settings);
 	locate_softnet(btf, settings);
+	find_cast_types(btf, settings);
 	settings->cpu_mask_words = cpu_list_online(settings->online_cpus);
 	settings->has_memory_cgroups =
 		has_type(btf, "btf_trace_mm_vmscan_memcg_reclaim_begin", BTF_KIND_TYPEDEF);
