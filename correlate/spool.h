@@ -24,6 +24,12 @@ int spool_writer_flush(struct spool_writer *writer);
 /* Flushes, and carries on in the empty file `fd` as if it had just been opened on that. */
 int spool_writer_move(struct spool_writer *writer, int fd);
 
+/*
+ * Flushes `lead`, and has `writer`, which holds no records, carry on in the file that `lead` is in.
+ * A writer that only follows is opened on -1.
+ */
+int spool_writer_follow(struct spool_writer *writer, struct spool_writer *lead);
+
 /* Does not flush. Accepts NULL. */
 void spool_writer_close(struct spool_writer *writer);
 

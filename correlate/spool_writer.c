@@ -34,6 +34,7 @@ struct spool_writer {
 	int error;
 	uint8_t stream;
 	ZSTD_CCtx *zstd;
+	uint64_t moves; /* tells files apart, as descriptors are reused */
 	uint64_t frames_written;
 	uint64_t last_time;
 	uint64_t last_gpu_time;
@@ -260,7 +261,17 @@ int spool_writer_move(struct spool_writer *writer, int fd)
 {
 	if (!spool_writer_flush(writer))
 		writer->error = begin_file(writer, fd);
+	writer->moves++;
 	return writer->error;
+}
+
+int spool_writer_follow(struct spool_writer *writer, struct spool_writer *lead)
+{
+	if (writer->moves != lead->moves)
+		writer->frames_written = 0;
+	writer->moves = lead->moves;
+	writer->fd = lead->fd;
+	return spool_writer_flush(lead);
 }
 
 static int start(struct spool_writer *writer, int fd)

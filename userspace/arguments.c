@@ -77,6 +77,20 @@ int arguments_duration(const char *flag, const char *text, uint64_t bare_ns, uin
 	return -EINVAL;
 }
 
+int arguments_count(const char *flag, const char *text, unsigned int most, unsigned int *count)
+{
+	char *end;
+	const unsigned long number = strtoul(text, &end, 10);
+
+	if (end == text || *end || number < 1 || number > most) {
+		message_error("%s: '%s' is not a count; give a number from 1 to %u", flag, text,
+			      most);
+		return -EINVAL;
+	}
+	*count = (unsigned int)number;
+	return 0;
+}
+
 int arguments_size(const char *flag, const char *text, uint64_t *bytes)
 {
 	if (parse_quantity(text, size_units, 1, bytes))

@@ -19,6 +19,9 @@ int arguments_duration(const char *flag, const char *text, uint64_t bare_ns, uin
 /* "4096", "512K", "64M", "1G". */
 int arguments_size(const char *flag, const char *text, uint64_t *bytes);
 
+/* A number from 1 to `most`. */
+int arguments_count(const char *flag, const char *text, unsigned int most, unsigned int *count);
+
 /* "12,34". Appends to an array that the caller frees. */
 int arguments_pids(const char *flag, const char *text, pid_t **pids, size_t *count);
 

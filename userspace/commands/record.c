@@ -8,6 +8,7 @@
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
+#include "userspace/record/drainers.h"
 #include "userspace/record/recorder.h"
 #include "userspace/record/sources.h"
 #include "userspace/record/sudo_front.h"
@@ -44,6 +45,7 @@ static const char usage[] =
 	"                          cudaProfilerStart to cudaProfilerStop (cuda); CMD runs on\n"
 	"      --buffer-size SIZE  kernel buffers over all CPUs, for events and again for stacks\n"
 	"                          (default: 8M and 16M a CPU, up to 128M each)\n"
+	"      --drain-threads N   threads that empty the buffers of events (default: 1 per 16 CPUs)\n"
 	"      --last TIME         flight recorder: keep only the last TIME, and write it at exit\n"
 	"                          and, as NAME.dumpN.sqlite, on each SIGUSR2\n"
 	"      --trigger STALL     also dump during a stall: blocked[:THREAD]:TIME, nvtx[:NAME]:TIME\n"
@@ -72,6 +74,7 @@ enum {
 	OPTION_CUDA_STACKS,
 	OPTION_CAPTURE_RANGE,
 	OPTION_BUFFER_SIZE,
+	OPTION_DRAIN_THREADS,
 	OPTION_LAST,
 	OPTION_TRIGGER,
 	OPTION_MAX_DUMPS,
@@ -96,6 +99,7 @@ static const struct option flags[] = {
 	{ "cuda-stacks", no_argument, NULL, OPTION_CUDA_STACKS },
 	{ "capture-range", required_argument, NULL, OPTION_CAPTURE_RANGE },
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
+	{ "drain-threads", required_argument, NULL, OPTION_DRAIN_THREADS },
 	{ "last", required_argument, NULL, OPTION_LAST },
 	{ "trigger", required_argument, NULL, OPTION_TRIGGER },
 	{ "max-dumps", required_argument, NULL, OPTION_MAX_DUMPS },
@@ -193,6 +197,9 @@ static int parse_flag(int flag, struct record_options *options)
 		return parse_range(optarg, &options->gpu);
 	case OPTION_BUFFER_SIZE:
 		return arguments_size("--buffer-size", optarg, &capture->buffer_size);
+	case OPTION_DRAIN_THREADS:
+		return arguments_count("--drain-threads", optarg, DRAINERS_MAX,
+				       &capture->drain_threads);
 	case OPTION_LAST:
 		return flight_options_parse_length(optarg, &options->spooler.flight);
 	case OPTION_TRIGGER:
@@ -251,6 +258,22 @@ static int settle_sources(struct record_options *options)
 	return 0;
 }
 
+/* A trigger on threads or ranges has to see every switch, and is checked by one thread. */
+static int settle_drain_threads(struct record_options *options)
+{
+	const struct flight_options *const flight = &options->spooler.flight;
+
+	for (size_t i = 0; i < flight->trigger_count; i++) {
+		if (flight->triggers[i].kind == TRIGGER_GPU_IDLE)
+			continue;
+		if (options->capture.drain_threads > 1)
+			return refuse(
+				"a blocked or nvtx trigger needs all events in one thread; leave out --drain-threads");
+		options->capture.drain_threads = 1;
+	}
+	return 0;
+}
+
 static int parse(int argc, char **argv, struct record_options *options)
 {
 	struct flight_options *const flight = &options->spooler.flight;
@@ -267,7 +290,7 @@ static int parse(int argc, char **argv, struct record_options *options)
 	if (options->cgroup && (options->capture.all_tasks || options->pid_count))
 		return refuse(
 			"--cgroup chooses the tasks by itself; leave out either it, or -a and -p");
-	if (settle_sources(options))
+	if (settle_sources(options) || settle_drain_threads(options))
 		return -EINVAL;
 	if (options->gpu.has_range && options->delay)
 		return refuse(

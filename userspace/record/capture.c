@@ -84,6 +84,12 @@ bool capture_has_kernel(const struct capture *capture)
 	return capture->hooks;
 }
 
+void capture_share_spool(struct capture *capture, struct spool_writer *writer)
+{
+	if (capture->hooks)
+		hooks_share_spool(capture->hooks, writer);
+}
+
 int capture_add_target(struct capture *capture, pid_t pid)
 {
 	return capture->hooks ? hooks_add_target(capture->hooks, pid)

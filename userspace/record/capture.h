@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "correlate/records.h"
+#include "correlate/spool.h"
 
 struct capture_options {
 	bool all_tasks;
@@ -22,6 +22,7 @@ struct capture_options {
 	bool can_do_without;    /* the recording is worth making with no kernel events */
 	bool only_attaches;     /* to running jobs, which must then have the injection already */
 	unsigned int sample_hz; /* 0 for no samples */
+	unsigned int drain_threads; /* 0 is by the number of CPUs */
 	uint64_t min_duration;
 	uint64_t buffer_size; /* 0 is the default */
 };
@@ -36,6 +37,9 @@ void capture_close(struct capture *capture);
 
 /* False if it had to do without. */
 bool capture_has_kernel(const struct capture *capture);
+
+/* Names the writer behind the sink. Other threads may then write to its file, past the sink. */
+void capture_share_spool(struct capture *capture, struct spool_writer *writer);
 
 /* Selects a process and its descendants. A running one must be added before arming. */
 int capture_add_target(struct capture *capture, pid_t pid);

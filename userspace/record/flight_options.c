@@ -1,7 +1,6 @@
 #include "userspace/record/flight_options.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "correlate/macros.h"
@@ -80,16 +79,7 @@ int flight_options_parse_trigger(const char *text, struct flight_options *option
 
 int flight_options_parse_max_dumps(const char *text, struct flight_options *options)
 {
-	char *end;
-	const unsigned long count = strtoul(text, &end, 10);
-
-	if (end == text || *end || count < 1 || count > MAX_DUMPS_MAX) {
-		message_error("--max-dumps: '%s' is not a count; give a number from 1 to %d", text,
-			      MAX_DUMPS_MAX);
-		return -EINVAL;
-	}
-	options->max_dumps = (unsigned int)count;
-	return 0;
+	return arguments_count("--max-dumps", text, MAX_DUMPS_MAX, &options->max_dumps);
 }
 
 int flight_options_settle(struct flight_options *options, bool has_cuda)

@@ -11,11 +11,11 @@
 #include "userspace/message.h"
 #include "userspace/record/details.h"
 #include "userspace/record/diagnose.h"
+#include "userspace/record/drainers.h"
 #include "userspace/record/kernel_probe.h"
 #include "userspace/record/losses.h"
 #include "userspace/record/rings.h"
 #include "userspace/record/syscall_classes.h"
-#include "userspace/record/translate.h"
 
 /* Between advancing the epoch and sweeping, for calls being counted to see the change. */
 #define SETTLE_NS (2 * NS_PER_MS)
@@ -37,6 +37,7 @@ struct hooks {
 	struct programs *programs;
 	volatile struct capture_control *control;
 	struct rings *rings;
+	struct drainers *drainers;
 	struct losses losses;
 	struct details details;
 	bool knows_wake_source;
@@ -47,18 +48,11 @@ struct hooks {
 	uint64_t watermark;
 };
 
-static int on_event(void *context, const void *event)
-{
-	const struct hooks *const hooks = context;
-
-	return translate_event(hooks->sink, event);
-}
-
 static int drain(void *context)
 {
 	struct hooks *const hooks = context;
 
-	return rings_drain(hooks->rings, on_event, hooks);
+	return drainers_run(hooks->drainers);
 }
 
 static int sweep(struct hooks *hooks, enum sweep_mode mode)
@@ -69,7 +63,8 @@ static int sweep(struct hooks *hooks, enum sweep_mode mode)
 }
 
 /* `stack_size` is 0 if there will be no stacks. */
-static int open_rings(struct hooks *hooks, size_t event_size, size_t stack_size)
+static int open_rings(struct hooks *hooks, size_t event_size, size_t stack_size,
+		      unsigned int threads)
 {
 	const struct ring_plan plan = {
 		.by_cpu_fd = programs_map_fd(hooks->programs, "cpu_rings"),
@@ -79,12 +74,23 @@ static int open_rings(struct hooks *hooks, size_t event_size, size_t stack_size)
 	};
 	int error = rings_open(&plan, &hooks->rings);
 
+	hooks->drainers = error ? NULL : drainers_new(hooks->rings, hooks->sink, threads);
+	if (!error && !hooks->drainers)
+		error = -ENOMEM;
 	if (!error && stack_size)
 		error = details_open(&hooks->details, stack_size);
 	if (error)
 		message_error("cannot make the ring buffers: %s; %s", strerror(-error),
 			      error == -EMFILE ? "raise 'ulimit -n'" : "lower --buffer-size");
 	return error;
+}
+
+static void close_rings(struct hooks *hooks)
+{
+	drainers_free(hooks->drainers);
+	hooks->drainers = NULL;
+	rings_close(hooks->rings);
+	hooks->rings = NULL;
 }
 
 static int explain_sweep(int error)
@@ -128,7 +134,8 @@ static int prepare(struct hooks *hooks, const struct capture_options *options, s
 	hooks->details =
 		(struct details){ hooks->programs, hooks->sink, .sample_hz = options->sample_hz,
 				  .sources = settings.sources };
-	error = open_rings(hooks, event_ring, settings.details ? stack_ring : 0);
+	error = open_rings(hooks, event_ring, settings.details ? stack_ring : 0,
+			   options->drain_threads);
 	if (!error)
 		error = programs_attach(hooks->programs, PROGRAMS_ITERATORS);
 	if (!error)
@@ -163,10 +170,15 @@ void hooks_close(struct hooks *hooks)
 		return;
 	/* Only hooks that never got going still have details. */
 	(void)details_finish(&hooks->details);
-	rings_close(hooks->rings);
+	close_rings(hooks);
 	if (!hooks->details.worker_left_behind)
 		programs_close(hooks->programs);
 	free(hooks);
+}
+
+void hooks_share_spool(struct hooks *hooks, struct spool_writer *writer)
+{
+	drainers_share_spool(hooks->drainers, writer);
 }
 
 int hooks_add_target(struct hooks *hooks, pid_t pid)
@@ -339,7 +351,6 @@ int hooks_stop(struct hooks *hooks, uint64_t *stop_time)
 		programs_detach(hooks->programs, PROGRAMS_ITERATORS);
 		programs_unload(hooks->programs);
 	}
-	rings_close(hooks->rings);
-	hooks->rings = NULL;
+	close_rings(hooks);
 	return error;
 }

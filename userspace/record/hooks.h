@@ -18,6 +18,7 @@ int hooks_open(const struct capture_options *options, size_t target_count,
 	       const struct record_sink *sink, struct hooks **hooks, bool *refused);
 void hooks_close(struct hooks *hooks);
 
+void hooks_share_spool(struct hooks *hooks, struct spool_writer *writer);
 int hooks_add_target(struct hooks *hooks, pid_t pid);
 int hooks_watch_job(struct hooks *hooks, pid_t pid);
 uint64_t hooks_job_signalled_at(const struct hooks *hooks, int signal);

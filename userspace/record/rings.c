@@ -15,6 +15,8 @@
 
 /* Handing back each event's space would bounce a cache line with the producer. */
 #define RELEASE_STRIDE (8U << 10)
+/* A few thousand events, which take far longer to drain than a thread does to wake. */
+#define BUSY_GROUP_SIZE (256U << 10)
 
 struct ring {
 	int fd;
@@ -202,24 +204,65 @@ static int drain(struct ring *ring, size_t page_size, uint64_t now,
 	return error;
 }
 
-int rings_drain(struct rings *rings, int (*handle)(void *context, const void *event), void *context)
+size_t rings_count(const struct rings *rings)
 {
-	const uint64_t now = clock_now();
+	return rings->count;
+}
+
+/* Rounded up, as the first group's shared ring is mostly empty. */
+struct ring_group rings_group(struct rings *rings, size_t index, size_t groups)
+{
+	return (struct ring_group){ rings, (rings->count * index + groups - 1) / groups,
+				    (rings->count * (index + 1) + groups - 1) / groups };
+}
+
+static uint64_t backlog(const struct ring *ring)
+{
+	return __atomic_load_n(ring->producer, __ATOMIC_RELAXED) - *ring->consumer;
+}
+
+bool rings_group_is_busy(const struct ring_group *group)
+{
+	uint64_t total = 0;
+
+	for (size_t i = group->first; i < group->end; i++)
+		total += backlog(&group->rings->ring[i]);
+	return total >= MIN(group->rings->wake_mark, BUSY_GROUP_SIZE);
+}
+
+void rings_rearm(struct rings *rings)
+{
 	struct epoll_event wakeups[64];
-	int error = 0;
 
 	/* Only to reset the edges: every ring is drained anyway. */
-	(void)epoll_wait(rings->epoll_fd, wakeups, ARRAY_SIZE(wakeups), 0);
-	for (size_t i = 0; !error && i < rings->count; i++)
+	while (epoll_wait(rings->epoll_fd, wakeups, ARRAY_SIZE(wakeups), 0) == ARRAY_SIZE(wakeups))
+		continue;
+}
+
+int rings_drain_group(const struct ring_group *group,
+		      int (*handle)(void *context, const void *event), void *context)
+{
+	struct rings *const rings = group->rings;
+	const uint64_t now = clock_now();
+	int error = 0;
+
+	for (size_t i = group->first; !error && i < group->end; i++)
 		error = drain(&rings->ring[i], rings->page_size, now, handle, context);
 	return error;
+}
+
+int rings_drain(struct rings *rings, int (*handle)(void *context, const void *event), void *context)
+{
+	const struct ring_group all = rings_group(rings, 0, 1);
+
+	rings_rearm(rings);
+	return rings_drain_group(&all, handle, context);
 }
 
 bool rings_are_busy(const struct rings *rings)
 {
 	for (const struct ring *ring = rings->ring; ring < rings->ring + rings->count; ring++) {
-		if (__atomic_load_n(ring->producer, __ATOMIC_RELAXED) - *ring->consumer >=
-		    rings->wake_mark)
+		if (backlog(ring) >= rings->wake_mark)
 			return true;
 	}
 	return false;

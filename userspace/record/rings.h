@@ -35,6 +35,26 @@ int rings_fd(const struct rings *rings);
 int rings_drain(struct rings *rings, int (*handle)(void *context, const void *event),
 		void *context);
 
+/* Some of the rings. Different threads may drain different groups at the same time. */
+struct ring_group {
+	struct rings *rings;
+	size_t first;
+	size_t end;
+};
+
+size_t rings_count(const struct rings *rings);
+
+/* One of `groups` parts, each for neighbouring CPUs. The first has the shared ring. */
+struct ring_group rings_group(struct rings *rings, size_t index, size_t groups);
+
+/* Whether it holds enough to be worth waking a thread for. */
+bool rings_group_is_busy(const struct ring_group *group);
+
+/* rings_drain() in two steps: this makes rings_fd() unreadable, and every group is then drained. */
+void rings_rearm(struct rings *rings);
+int rings_drain_group(const struct ring_group *group,
+		      int (*handle)(void *context, const void *event), void *context);
+
 /* Whether a ring had filled past its mark again by the end of the last drain. */
 bool rings_are_busy(const struct rings *rings);
 

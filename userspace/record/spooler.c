@@ -61,6 +61,7 @@ static int open_writer(struct spooler *spooler, const struct spooler_setup *setu
 	else
 		spooler->sink = spooler->flight ? flight_sink(spooler->flight)
 						: spool_writer_sink(spooler->writer);
+	capture_share_spool(setup->capture, spooler->writer);
 	return error;
 }
 
