@@ -69,10 +69,11 @@ struct outgoing {
 	__u64 wakeup;
 };
 
-static __always_inline struct outgoing reserve_in(void *ring, __u64 size, __u64 wake_mark)
+/* `used` is how full the ring is. */
+static __always_inline struct outgoing reserve_after(void *ring, __u64 used, __u64 size,
+						     __u64 wake_mark)
 {
 	/* Waking the recorder for each event would cost more than all the rest of the tracing. */
-	const __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 	const bool at_mark = wake_mark - used <= size + BPF_RINGBUF_HDR_SZ;
 	void *event = bpf_ringbuf_reserve(ring, size, 0);
 
@@ -82,6 +83,11 @@ static __always_inline struct outgoing reserve_in(void *ring, __u64 size, __u64 
 		.event = event,
 		.wakeup = at_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP,
 	};
+}
+
+static __always_inline struct outgoing reserve_in(void *ring, __u64 size, __u64 wake_mark)
+{
+	return reserve_after(ring, bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA), size, wake_mark);
 }
 
 static __always_inline struct outgoing reserve(__u64 size)

@@ -120,7 +120,7 @@ static __always_inline struct outgoing reserve_stack(void *ring, __u64 size, boo
 
 	if (!whole && used > 2 * settings.stack_wake_mark)
 		return (struct outgoing){ 0 };
-	return reserve_in(ring, size, settings.stack_wake_mark);
+	return reserve_after(ring, used, size, settings.stack_wake_mark);
 }
 
 /* `purpose` is a constant, so that each program has only its own helpers. */
@@ -180,8 +180,9 @@ static __always_inline bool send_stack(const struct stack_request *request,
 	event->stack_size = copy_stack(task, purpose == STACK_OF_OPEN_CALL, event->stack, capacity,
 				       pointer, depth);
 	add_python(request, purpose, event, capacity);
-	/* Read last: the recorder takes the notices up to this time first. */
-	event->time = bpf_ktime_get_ns();
+	/* The recorder takes the notices up to this time first, and a Python walk may send some. */
+	event->time =
+		capacity == SHORT_STACK ? request->start + request->duration : bpf_ktime_get_ns();
 	submit(out);
 	return true;
 }
