@@ -19,6 +19,8 @@ SCRIPT_TIMEOUT_S = 90
 DISK_BYTES = 1 << 30
 # These stop the guest before it can write its results, so that no kernel bug goes unseen.
 KERNEL_ARGUMENTS = "quiet panic=-1 oops=panic panic_on_warn=1"
+# On a busy host the timer can seem dead while the guest boots.
+KERNEL_ARGUMENTS += " no_timer_check"
 
 
 @dataclass
