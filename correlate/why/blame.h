@@ -83,7 +83,7 @@ enum reason {
 	REASON_STILL_WAITING,
 	REASON_INTERRUPTED,
 	REASON_GPU_LOST,
-	REASON_GPU_AWAITED, /* the same, where the trace ends in a wait for that work */
+	REASON_GPU_AWAITED, /* the same, while a thread waits for that work */
 	REASON_CLOCK_ERROR,
 	REASON_NO_LAUNCH,
 	REASON_QUEUED,

@@ -119,7 +119,7 @@ static void emit(struct sweep *sweep, struct gap gap, int64_t end)
 	if (gap.kind == GAP_OPEN || gap.kind == GAP_LOST)
 		gap.launch.thread = last_launcher(sweep, gap.start);
 	if (sweep->all_in_doubt)
-		gap.kind = GAP_LOST;
+		gap = (struct gap){ .kind = GAP_LOST, .start = gap.start, .end = gap.end };
 	sweep->visit(sweep->context, &gap);
 }
 

@@ -119,21 +119,27 @@ static enum reason reason_of_delay(const struct gap *gap)
 								      : REASON_QUEUED;
 }
 
-/* The GPU is not known to be idle, but a thread that is left waiting for it shows where it hung. */
+/* The GPU is not known to be idle, but a thread that waits for it shows where it may have hung. */
 static void explain_loss(struct idle *idle, const struct gap *gap)
 {
-	const int64_t thread = gap->launch.thread;
-	const struct thread_facts facts = history_facts(&idle->evidence->history, thread);
-	struct piece last = { 0 };
+	static const struct chain nobody;
+	const struct blame lost = blame_on(0, REASON_GPU_LOST);
+	int64_t end = gap->end;
 
-	if (facts.outlives_trace && gap->start < facts.end && facts.end <= gap->end)
-		last = piece_before(idle->evidence, thread, gap->start, facts.end);
-	if (last.blame.cause != CAUSE_GPU_SYNC) {
-		charge_plainly(idle, 0, REASON_GPU_LOST, gap->start);
-		return;
+	while (gap->launch.thread && end > gap->start && !idle->evidence->store->error) {
+		struct piece piece =
+			piece_before(idle->evidence, gap->launch.thread, gap->start, end);
+
+		if (piece.blame.cause == CAUSE_GPU_SYNC) {
+			piece_settle(&piece, REASON_GPU_AWAITED);
+			charge(idle, &piece.blame, &(struct chain){ 1, { piece.link } },
+			       piece.start, end);
+		} else {
+			charge(idle, &lost, &nobody, piece.start, end);
+		}
+		end = piece.start;
 	}
-	piece_settle(&last, REASON_GPU_AWAITED);
-	charge(idle, &last.blame, &(struct chain){ 1, { last.link } }, gap->start, gap->end);
+	charge(idle, &lost, &nobody, gap->start, end);
 }
 
 static void explain_gap(struct idle *idle, const struct gap *gap)

@@ -104,7 +104,7 @@ def test_a_gpu_that_completes_nothing_fires():
     assert "hung kernel" in stand_in.message(trace, "gpu-tail-missing")
     # A hung GPU is not known to be idle, but the thread that waits for it is known.
     (hang,) = [cause for cause in why("-i", "gtrace.dump1.sqlite")["causes"]
-               if "had not finished" in cause["detail"]]
+               if "waited for GPU work" in cause["detail"]]
     assert (hang["cause"], hang["site"]["function"]) == ("unknown", "job_kernels")
     thread = why("-i", "gtrace.dump1.sqlite", "--tid", hang["tid"])
     assert "gpu-sync" in pick(thread["causes"][:2], "cause")

@@ -61,13 +61,15 @@ def test_time_after_a_launch_that_never_completed_is_unknown(timeline, main):
     assert blame(why()) == [("unknown", 100.01, None), ("sleep", 20, "main")]
 
 
-@pytest.mark.parametrize("function, culprit", [("cudaStreamSynchronize", "main"), ("load", None)])
-def test_a_thread_that_is_left_waiting_for_missing_work_is_named(timeline, main, function, culprit):
-    main.launches(10).sleeps(10).runs(100, function, "step").end()
-    timeline.db.execute("UPDATE thread SET unfinished = 1, end_ns = ?", (main.now,))
+def test_a_thread_is_named_for_as_long_as_it_waits_for_missing_work(timeline, main):
+    main.launches(10).sleeps(40).runs(70, "cudaStreamSynchronize", "step").sleeps(1).end()
     timeline.diagnostic("warning", "gpu-tail-missing", "held", main.thread, start=10_010_000,
                         end=main.now)
-    assert blame(why()) == [("unknown", 100, culprit)]
+    (unknown,) = why()["causes"]
+    assert unknown["cause"] == "unknown"
+    assert [(who["comm"], who["ns"] / MS) for who in unknown["culprits"]] == [
+        ("main", 70), (None, 31)
+    ]
 
 
 def test_records_lost_at_no_known_time_put_every_gap_in_doubt(timeline, main):
