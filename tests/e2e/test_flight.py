@@ -240,3 +240,9 @@ def test_damage_and_missing_files_are_named():
     shutil.move("elsewhere", "gtrace.sqlite.spool.d")
     assert "is in the way" in gtrace("record", "--last", "1s", "true", status=125).stderr
     assert list(Path("gtrace.sqlite.spool.d").glob("*.head"))
+
+
+def test_a_dump_during_the_delay_is_refused_aloud():
+    job = "kill -USR2 $PPID; sleep 0.2"
+    result = gtrace("record", "--last", "1s", "-D", "10s", "--", "sh", "-c", job)
+    assert "nothing to dump" in result.stderr

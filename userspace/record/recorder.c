@@ -179,6 +179,8 @@ static void handle_signals(struct recorder *recorder)
 			job_share_signal(&recorder->job, signal);
 		if (signal == SIGUSR2 && recorder->spooler.flight && recorder->started)
 			flight_request_dump(recorder->spooler.flight);
+		else if (signal == SIGUSR2 && recorder->spooler.flight)
+			message_warning("nothing to dump: the recording has not begun");
 		if (signal == SIGCHLD || signal == SIGUSR2)
 			continue;
 
