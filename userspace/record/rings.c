@@ -15,6 +15,9 @@
 
 /* Handing back each event's space would bounce a cache line with the producer. */
 #define RELEASE_STRIDE (8U << 10)
+/* Another CPU wrote the events, so each line is a miss. This reaches past a short stack. */
+#define PREFETCH_DISTANCE 3072
+#define CACHE_LINE        64
 /* A few thousand events, which take far longer to drain than a thread does to wake. */
 #define BUSY_GROUP_SIZE (256U << 10)
 
@@ -183,9 +186,15 @@ static int drain(struct ring *ring, size_t page_size, uint64_t now,
 	const char *const data = (const char *)ring->producer + page_size;
 	const uint64_t end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 	uint64_t position = *ring->consumer;
+	uint64_t fetched = position;
 	int error = 0;
 
 	while (!error && position < end) {
+		const uint64_t wanted = MIN(position + PREFETCH_DISTANCE, end);
+
+		for (fetched = MAX(fetched, position); fetched < wanted; fetched += CACHE_LINE)
+			__builtin_prefetch(data + (fetched & (ring->size - 1)));
+
 		const void *const header = data + (position & (ring->size - 1));
 		const uint32_t word = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
 		const uint32_t length = word & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT;
