@@ -10,26 +10,11 @@
 
 #include "correlate/sqlite_file.h"
 
-/* Offsets in a page. An interior page's header is longer by its last child. */
-#define PAGE_TYPE          0
-#define PAGE_CELL_COUNT    3
-#define PAGE_CONTENT_START 5
-#define PAGE_LAST_CHILD    8
-#define CHILD_SIZE         4U
-#define POINTER_SIZE       2
-
-/* The bits of a page's type. */
-#define TYPE_KEYED    0x02
-#define TYPE_NUMBERED 0x05
-#define TYPE_LEAF     0x08
-
 /* SQLite locks bytes at 1 GB, and leaves their page unused. */
 #define LOCK_PAGE ((1U << 30) / BTREE_PAGE_SIZE + 1)
 
-/* A page has at least 40 children, and a file at most 2^32 pages. */
-#define LEVELS_MAX      8
 #define VARINT_SIZE_MAX 8
-#define CELL_SIZE_MAX   (CHILD_SIZE + 2 * VARINT_SIZE_MAX + PACKED_ROW_ROOM)
+#define CELL_SIZE_MAX   (BTREE_CHILD_SIZE + 2 * VARINT_SIZE_MAX + PACKED_ROW_ROOM)
 
 /* Cells fill it from the end, and pointers to them from the header on. */
 struct page {
@@ -47,7 +32,7 @@ struct btree_writer {
 	uint8_t type;
 	uint64_t rowid;
 	uint8_t header[SQLITE_HEADER_SIZE];
-	struct page levels[LEVELS_MAX]; /* the leaf is first */
+	struct page levels[BTREE_LEVELS_MAX]; /* the leaf is first */
 };
 
 static void put_16(uint8_t *at, size_t number)
@@ -86,7 +71,8 @@ static void write_at(struct btree_writer *writer, const uint8_t *bytes, int size
 
 static size_t pointers_end(const struct page *page, size_t level)
 {
-	return PAGE_LAST_CHILD + (level ? CHILD_SIZE : 0) + page->cell_count * POINTER_SIZE;
+	return BTREE_LAST_CHILD + (level ? BTREE_CHILD_SIZE : 0) +
+	       page->cell_count * BTREE_POINTER_SIZE;
 }
 
 static uint8_t *last_cell(struct page *page)
@@ -98,10 +84,10 @@ static void write_page(struct btree_writer *writer, size_t level, uint32_t numbe
 {
 	struct page *const page = &writer->levels[level];
 
-	page->bytes[PAGE_TYPE] = writer->type | (level ? 0 : TYPE_LEAF);
-	put_16(page->bytes + PAGE_CELL_COUNT, page->cell_count);
-	put_16(page->bytes + PAGE_CONTENT_START, BTREE_PAGE_SIZE - page->content_size);
-	write_at(writer, page->bytes, BTREE_PAGE_SIZE, (int64_t)(number - 1) * BTREE_PAGE_SIZE);
+	page->bytes[BTREE_TYPE] = writer->type | (level ? 0 : BTREE_LEAF);
+	put_16(page->bytes + BTREE_CELL_COUNT, page->cell_count);
+	put_16(page->bytes + BTREE_CONTENT_START, BTREE_PAGE_SIZE - page->content_size);
+	write_at(writer, page->bytes, BTREE_PAGE_SIZE, btree_page_offset(number));
 	memset(page, 0, sizeof(*page));
 	store_poll(writer->store);
 }
@@ -118,15 +104,15 @@ static uint32_t append_page(struct btree_writer *writer, size_t level)
 static size_t close_page(struct btree_writer *writer, size_t level, uint8_t *divider)
 {
 	struct page *const page = &writer->levels[level];
-	size_t size = CHILD_SIZE;
+	size_t size = BTREE_CHILD_SIZE;
 
-	if (!level && writer->type == TYPE_NUMBERED) {
+	if (!level && writer->type == BTREE_NUMBERED) {
 		size += put_varint(divider + size, writer->rowid - 1);
 	} else {
 		/* The last cell moves up, less its own child, which becomes the page's last. */
-		const size_t child_size = level ? CHILD_SIZE : 0;
+		const size_t child_size = level ? BTREE_CHILD_SIZE : 0;
 
-		memcpy(page->bytes + PAGE_LAST_CHILD, last_cell(page), child_size);
+		memcpy(page->bytes + BTREE_LAST_CHILD, last_cell(page), child_size);
 		memcpy(divider + size, last_cell(page) + child_size,
 		       page->last_cell_size - child_size);
 		size += page->last_cell_size - child_size;
@@ -151,14 +137,14 @@ static void add_cell(struct btree_writer *writer, const uint8_t *cell, size_t si
 	uint8_t dividers[2][CELL_SIZE_MAX];
 
 	for (size_t level = 0; size; level++) {
-		assert(level < LEVELS_MAX);
+		assert(level < BTREE_LEVELS_MAX);
 
 		struct page *const page = &writer->levels[level];
 		const size_t room =
 			BTREE_PAGE_SIZE - page->content_size - pointers_end(page, level);
 		uint8_t *const divider = dividers[level % 2];
 		const size_t divider_size =
-			size + POINTER_SIZE > room ? close_page(writer, level, divider) : 0;
+			size + BTREE_POINTER_SIZE > room ? close_page(writer, level, divider) : 0;
 
 		put_cell(page, level, cell, size);
 		cell = divider;
@@ -172,15 +158,15 @@ static void add_row(struct btree_writer *writer, const uint8_t *packed)
 	uint8_t cell[CELL_SIZE_MAX];
 	size_t size = put_varint(cell, record_size);
 
-	if (writer->type == TYPE_NUMBERED)
+	if (writer->type == BTREE_NUMBERED)
 		size += put_varint(cell + size, ++writer->rowid);
-	memcpy(cell + size, packed + 1, record_size);
+	packed_copy(cell + size, packed + 1, record_size);
 	add_cell(writer, cell, size + record_size);
 }
 
 void btree_writer_add_keyed(struct btree_writer *writer, const uint8_t *packed)
 {
-	assert(writer->type == TYPE_KEYED);
+	assert(writer->type == BTREE_KEYED);
 	add_row(writer, packed);
 }
 
@@ -189,7 +175,7 @@ int64_t btree_writer_add_numbered(struct btree_writer *writer, const struct cell
 {
 	uint8_t packed[PACKED_ROW_ROOM];
 
-	assert(writer->type == TYPE_NUMBERED);
+	assert(writer->type == BTREE_NUMBERED);
 	packed_row_write(packed, cells, count);
 	add_row(writer, packed);
 	return (int64_t)writer->rowid;
@@ -211,21 +197,19 @@ static void expect_file_unused(struct store *store)
 
 static void read_layout(struct btree_writer *writer)
 {
-	uint8_t root[PAGE_LAST_CHILD] = { 0 };
+	uint8_t root[BTREE_LAST_CHILD] = { 0 };
 
-	if (!writer->root || !writer->file || !writer->file->pMethods)
-		store_fail(writer->store, -EINVAL);
 	read_at(writer, writer->header, sizeof(writer->header), 0);
-	read_at(writer, root, sizeof(root), (int64_t)(writer->root - 1) * BTREE_PAGE_SIZE);
+	read_at(writer, root, sizeof(root), btree_page_offset(writer->root));
 	writer->page_count = sqlite_file_number(writer->header, SQLITE_HEADER_PAGE_COUNT, 4);
-	writer->type = root[PAGE_TYPE] & (uint8_t)~TYPE_LEAF;
+	writer->type = root[BTREE_TYPE] & (uint8_t)~BTREE_LEAF;
 
 	const bool is_plain =
 		sqlite_file_number(writer->header, SQLITE_HEADER_PAGE_SIZE, 2) == BTREE_PAGE_SIZE &&
 		!sqlite_file_number(writer->header, SQLITE_HEADER_RESERVED_BYTES, 1) &&
 		!sqlite_file_number(writer->header, SQLITE_HEADER_AUTO_VACUUM, 4);
 
-	if (!is_plain || sqlite_file_number(root, PAGE_CELL_COUNT, 2))
+	if (!is_plain || sqlite_file_number(root, BTREE_CELL_COUNT, 2))
 		store_fail(writer->store, -EINVAL);
 }
 
@@ -238,12 +222,8 @@ struct btree_writer *btree_writer_open(struct store *store, const char *name)
 		return NULL;
 	}
 	writer->store = store;
-	writer->root = (uint32_t)store_query(
-		store, "SELECT rootpage FROM sqlite_master WHERE name = ?", CELLS(TEXT(name)));
-	store_script(store, "COMMIT; BEGIN");
+	writer->file = store_commit_for(store, name, &writer->root);
 	expect_file_unused(store);
-	store_check(store, sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER,
-						&writer->file));
 	read_layout(writer);
 	if (!store->error)
 		return writer;
@@ -260,8 +240,8 @@ void btree_writer_close(struct btree_writer *writer)
 	const uint32_t change = sqlite_file_number(header, SQLITE_HEADER_CHANGE_COUNT, 4) + 1;
 	size_t level = 0;
 
-	for (; level + 1 < LEVELS_MAX && writer->levels[level + 1].cell_count; level++)
-		put_32(writer->levels[level + 1].bytes + PAGE_LAST_CHILD,
+	for (; level + 1 < BTREE_LEVELS_MAX && writer->levels[level + 1].cell_count; level++)
+		put_32(writer->levels[level + 1].bytes + BTREE_LAST_CHILD,
 		       append_page(writer, level));
 	write_page(writer, level, writer->root);
 	put_32(header + SQLITE_HEADER_PAGE_COUNT, writer->page_count);

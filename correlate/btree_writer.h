@@ -1,7 +1,7 @@
 /*
- * Fills an empty table or index from sorted rows by writing its pages, as "Database File Format"
- * in SQLite's manual describes them. An INSERT costs ten times as much, and leaves an eighth of
- * each page empty. To the connection it looks as if another process had written to the file.
+ * Fills an empty table or index from sorted rows by writing its pages. An INSERT costs many times
+ * as much, and leaves an eighth of each page empty. To the connection it looks as if another
+ * process had written to the file.
  *
  * The database must be a file with pages of BTREE_PAGE_SIZE. From opening to closing, statements
  * may use only temporary tables. A table's indexes are the caller's to fill. Failures go to the
@@ -10,9 +10,8 @@
 #ifndef CORRELATE_BTREE_WRITER_H
 #define CORRELATE_BTREE_WRITER_H
 
+#include "correlate/btree_page.h"
 #include "correlate/packed_row.h"
-
-#define BTREE_PAGE_SIZE 8192
 
 struct btree_writer;
 

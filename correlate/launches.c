@@ -225,6 +225,7 @@ void launches_write(struct store *store, struct launches *launches, int64_t end)
 		.ops = row_sorter_by(store, 2),
 	};
 
+	join.call_index.has_two_series = true;
 	merge(&join, launches);
 	key_map_filter(&join.devices, report_device, store);
 	key_map_clear(&join.devices, NULL);

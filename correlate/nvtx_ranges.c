@@ -16,10 +16,7 @@ static void add_start_end_ranges(struct store *store, struct row_sorter *ranges)
 	while (store_next(store, rows)) {
 		struct cell cells[RANGE_COLUMNS];
 
-		for (int i = 0; i < RANGE_COLUMNS; i++)
-			cells[i] = sqlite3_column_type(rows, i) == SQLITE_NULL
-					   ? NO_VALUE
-					   : INTEGER(sqlite3_column_int64(rows, i));
+		store_integers(rows, cells, RANGE_COLUMNS);
 		row_sorter_add(ranges, cells, RANGE_COLUMNS);
 	}
 }

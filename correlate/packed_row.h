@@ -5,15 +5,25 @@
 #ifndef CORRELATE_PACKED_ROW_H
 #define CORRELATE_PACKED_ROW_H
 
+#include <string.h>
+
 #include "correlate/store.h"
 
 #define PACKED_COLUMNS_MAX 20
-/* Values are moved eight bytes at a time, so this much must be there from any row's start on. */
-#define PACKED_ROW_ROOM (2 + 9 * PACKED_COLUMNS_MAX + 8)
+#define PACKED_STRIDE      16
+/* Bytes are moved in strides, so this much must be there from any row's start on. */
+#define PACKED_ROW_ROOM (2 + 9 * PACKED_COLUMNS_MAX + PACKED_STRIDE)
 
 static inline size_t packed_row_size(const uint8_t *row)
 {
 	return 1 + (size_t)row[0];
+}
+
+/* For a size that it knows to be small, GCC makes memcpy() a string instruction, which is slow. */
+static inline void packed_copy(uint8_t *to, const uint8_t *from, size_t size)
+{
+	for (size_t done = 0; done < size; done += PACKED_STRIDE)
+		memcpy(to + done, from + done, PACKED_STRIDE);
 }
 
 void packed_row_write(uint8_t *row, const struct cell *cells, size_t count);

@@ -96,9 +96,9 @@ void row_runs_append(struct row_runs *runs, const uint8_t *packed)
 {
 	const size_t size = packed_row_size(packed);
 
-	if (runs->unwritten + size > sizeof(runs->output))
+	if (runs->unwritten + PACKED_ROW_ROOM > sizeof(runs->output))
 		flush(runs);
-	memcpy(runs->output + runs->unwritten, packed, size);
+	packed_copy(runs->output + runs->unwritten, packed, size);
 	runs->unwritten += size;
 }
 

@@ -6,7 +6,7 @@
 
 /* A batch of longer rows ends early. */
 #define USUAL_ROW_SIZE 48
-#define GROUPS         1024
+#define GROUPS         2048
 
 static bool allocate(struct row_sorter *sorter)
 {
@@ -29,17 +29,26 @@ void row_sorter_free(struct row_sorter *sorter)
 	*sorter = row_sorter_by(sorter->store, sorter->key_count);
 }
 
-/* Threads take turns. Putting each one's rows together leaves a comparing sort little to do. */
-static void group(const struct sorted_row *rows, size_t count, struct sorted_row *grouped)
+static size_t group_of(const struct row_sorter *sorter, const struct sorted_row *row)
 {
+	const uint64_t series = sorter->has_two_series && row->key[1];
+
+	return (2 * (uint64_t)row->key[0] + series) % GROUPS;
+}
+
+/* Threads take turns. Putting each one's rows together leaves a comparing sort little to do. */
+static void group(struct row_sorter *sorter)
+{
+	const struct sorted_row *const rows = sorter->batch;
+	const size_t count = sorter->count;
 	size_t starts[GROUPS + 1] = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		starts[(uint64_t)rows[i].key[0] % GROUPS + 1]++;
+		starts[group_of(sorter, &rows[i]) + 1]++;
 	for (size_t i = 1; i < GROUPS; i++)
 		starts[i] += starts[i - 1];
 	for (size_t i = 0; i < count; i++)
-		grouped[starts[(uint64_t)rows[i].key[0] % GROUPS]++] = rows[i];
+		sorter->scratch[starts[group_of(sorter, &rows[i])]++] = rows[i];
 }
 
 /* Touches only the rows in which the two sorted parts overlap. */
@@ -67,7 +76,7 @@ static void sort_batch(struct row_sorter *sorter)
 {
 	const size_t count = sorter->count;
 
-	group(sorter->batch, count, sorter->scratch);
+	group(sorter);
 	for (size_t width = 1; width < count; width *= 2) {
 		for (size_t start = 0; start + width < count; start += 2 * width)
 			merge(sorter->scratch + start, width, MIN(2 * width, count - start),

@@ -11,7 +11,8 @@
 struct row_sorter {
 	struct store *store;
 	size_t key_count;
-	size_t batch_max; /* rows that are sorted in memory */
+	bool has_two_series; /* the second column is 0 or 1, and each has its own order */
+	size_t batch_max;    /* rows that are sorted in memory */
 
 	struct sorted_row *batch; /* one block with `scratch` and `packed` */
 	struct sorted_row *scratch;

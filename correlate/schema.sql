@@ -1,7 +1,8 @@
 -- The timeline. The views, named in the plural, are the public interface and docs/schema.md
 -- describes them. The tables are private: they hold durations and small codes to stay compact.
 -- The codes are those of records.h. The large tables are filled by btree_writer.c, which knows
--- nothing of SQL: their keys come first, and a new column or index needs its writer to follow.
+-- nothing of SQL: their keys come first, and a new column or index needs its writer, and columns.h,
+-- to follow.
 
 CREATE TABLE property (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 

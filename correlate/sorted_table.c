@@ -1,7 +1,5 @@
 #include "correlate/sorted_table.h"
 
-#include <string.h>
-
 #include "correlate/btree_writer.h"
 
 static void renumber(uint8_t *packed, size_t column, int64_t number)
@@ -21,7 +19,7 @@ static void copy_rows(struct row_sorter *sorter, const struct sorted_row *row, e
 	struct sorted_row last = *row;
 	int64_t tie = 0;
 
-	memcpy(held, row->packed, packed_row_size(row->packed));
+	packed_copy(held, row->packed, packed_row_size(row->packed));
 	while ((row = row_sorter_next(sorter))) {
 		tie = sorted_row_compare(&last, row) ? 0 : tie + 1;
 		if (tie && ties == TIES_KEEP_FIRST)
@@ -29,7 +27,7 @@ static void copy_rows(struct row_sorter *sorter, const struct sorted_row *row, e
 		if (!tie || ties != TIES_KEEP_LAST)
 			btree_writer_add_keyed(writer, held);
 		last = *row;
-		memcpy(held, row->packed, packed_row_size(row->packed));
+		packed_copy(held, row->packed, packed_row_size(row->packed));
 		if (tie && ties == TIES_NUMBER)
 			renumber(held, sorter->key_count, tie);
 	}

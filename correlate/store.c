@@ -117,6 +117,14 @@ bool store_next(struct store *store, sqlite3_stmt *rows)
 	return result == SQLITE_ROW;
 }
 
+void store_integers(sqlite3_stmt *row, struct cell *cells, size_t count)
+{
+	for (int i = 0; i < (int)count; i++)
+		cells[i] = sqlite3_column_type(row, i) == SQLITE_NULL
+				   ? NO_VALUE
+				   : INTEGER(sqlite3_column_int64(row, i));
+}
+
 int64_t store_query(struct store *store, const char *sql, const struct cell *cells, size_t count)
 {
 	sqlite3_stmt *const rows = store_select(store, sql, cells, count);
@@ -164,6 +172,20 @@ void store_script(struct store *store, const char *sql)
 {
 	if (!store->error)
 		store_check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL));
+}
+
+sqlite3_file *store_commit_for(struct store *store, const char *name, uint32_t *root_page)
+{
+	sqlite3_file *file = NULL;
+
+	*root_page = (uint32_t)store_query(
+		store, "SELECT rootpage FROM sqlite_master WHERE name = ?", CELLS(TEXT(name)));
+	store_script(store, "COMMIT; BEGIN");
+	store_check(store,
+		    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, &file));
+	if (!*root_page || !file || !file->pMethods)
+		store_fail(store, -EINVAL);
+	return store->error ? NULL : file;
 }
 
 void store_diagnostic(struct store *store, enum severity severity, const char *code, uint64_t count,

@@ -80,8 +80,17 @@ sqlite3_stmt *store_select(struct store *store, const char *sql, const struct ce
 /* Moves to the next row. False at the end or after any failure, and `rows` may be NULL. */
 bool store_next(struct store *store, sqlite3_stmt *rows);
 
+/* A row's first columns, each as an integer or NULL. */
+void store_integers(sqlite3_stmt *row, struct cell *cells, size_t count);
+
 /* Several statements with no parameters. */
 void store_script(struct store *store, const char *sql);
+
+/*
+ * For work on the pages of a table or index: commits, so that all are in the file, and begins anew.
+ * Returns the file, or NULL after a failure.
+ */
+sqlite3_file *store_commit_for(struct store *store, const char *name, uint32_t *root_page);
 
 void store_fail(struct store *store, int error);
 

@@ -1,5 +1,7 @@
 #include "correlate/summaries.h"
 
+#include "correlate/btree_reader.h"
+#include "correlate/columns.h"
 #include "correlate/cover.h"
 #include "correlate/summary.h"
 #include "correlate/wait_summaries.h"
@@ -9,20 +11,11 @@ static const unsigned char summaries_sql[] = {
 	0
 };
 
-/* Each query gives a duration and then its table's keys. */
-
-static const char calls_sql[] =
-	"SELECT duration_ns, thread_id, name_id, api, stack_id FROM cuda_call";
-
 static const struct summary_table calls_table = {
 	"INSERT INTO cuda_call_summary VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	.key_count = 4,
 	.has_durations = true,
 };
-
-static const char ranges_sql[] =
-	"SELECT duration_ns, thread_id, name_id, domain_id, depth IS NULL, unfinished"
-	" FROM nvtx_range";
 
 static const struct summary_table ranges_table = {
 	"INSERT INTO nvtx_range_summary VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -30,67 +23,111 @@ static const struct summary_table ranges_table = {
 	.has_durations = true,
 };
 
-static const char ops_sql[] =
-	"SELECT x.duration_ns, gpu_id, process_id, c.thread_id, kind, x.name_id, bytes,"
-	" source_memory, destination_memory, x.start_ns"
-	" FROM gpu_op x LEFT JOIN cuda_call c ON c.id = x.call_id"
-	" WHERE gpu_id = ? ORDER BY x.start_ns";
-
 static const struct summary_table ops_table = {
 	"INSERT INTO gpu_op_summary VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	.key_count = 8,
 	.has_durations = true,
 };
 
-/* Returns the row's duration. */
-static int64_t add_row(struct summary *summary, sqlite3_stmt *row)
+static void summarise_calls(struct store *store, struct btree_reader *calls)
 {
-	struct summary_event event = { .ns = sqlite3_column_int64(row, 0) };
+	struct summary summary = { .store = store, .table = &calls_table };
+	struct cell call[CUDA_CALL_COLUMNS];
 
-	for (size_t i = 0; i < summary->table->key_count; i++)
-		event.keys[i] = summary_key(row, (int)i + 1);
-	summary_add(summary, &event);
-	return event.ns;
-}
+	while (btree_reader_next(calls, call, ARRAY_SIZE(call))) {
+		const struct summary_event event = {
+			.keys = { summary_key(call[CUDA_CALL_THREAD]),
+				  summary_key(call[CUDA_CALL_NAME]),
+				  summary_key(call[CUDA_CALL_API]),
+				  summary_key(call[CUDA_CALL_STACK]) },
+			.ns = call[CUDA_CALL_DURATION].integer,
+		};
 
-static void summarise(struct store *store, const char *sql, const struct summary_table *table)
-{
-	struct summary summary = { .store = store, .table = table };
-	sqlite3_stmt *const rows = store_select(store, sql, NULL, 0);
-
-	while (store_next(store, rows))
-		(void)add_row(&summary, rows);
-	summary_flush(&summary);
-}
-
-static void summarise_gpu(struct store *store, int64_t gpu)
-{
-	struct summary summary = { .store = store, .table = &ops_table };
-	sqlite3_stmt *const ops = store_select(store, ops_sql, CELLS(INTEGER(gpu)));
-	struct cover busy = { 0 };
-	int64_t count = 0;
-
-	for (; store_next(store, ops); count++) {
-		const int64_t start = store_column_time(ops, (int)ops_table.key_count + 1);
-
-		cover_add(&busy, start, start + add_row(&summary, ops));
+		summary_add(&summary, &event);
 	}
 	summary_flush(&summary);
-	if (count)
-		store_run(store, "INSERT INTO gpu_total VALUES (?, ?, ?, ?, ?)",
-			  CELLS(INTEGER(gpu), INTEGER(count), INTEGER(busy.start),
-				INTEGER(busy.end), INTEGER(busy.ns)));
+}
+
+static void summarise_ranges(struct store *store)
+{
+	struct summary summary = { .store = store, .table = &ranges_table };
+	struct btree_reader *const ranges = btree_reader_open(store, "nvtx_range");
+	struct cell range[NVTX_RANGE_COLUMNS];
+
+	while (btree_reader_next(ranges, range, ARRAY_SIZE(range))) {
+		const struct summary_event event = {
+			.keys = { summary_key(range[NVTX_RANGE_THREAD]),
+				  summary_key(range[NVTX_RANGE_NAME]),
+				  summary_key(range[NVTX_RANGE_DOMAIN]),
+				  range[NVTX_RANGE_DEPTH].type == CELL_NULL,
+				  summary_key(range[NVTX_RANGE_UNFINISHED]) },
+			.ns = range[NVTX_RANGE_DURATION].integer,
+		};
+
+		summary_add(&summary, &event);
+	}
+	summary_flush(&summary);
+	btree_reader_close(ranges);
+}
+
+static int64_t launcher_of(struct btree_reader *calls, struct cell call_id)
+{
+	struct cell call[CUDA_CALL_THREAD + 1];
+
+	return call_id.type != CELL_NULL &&
+			       btree_reader_find(calls, call_id.integer, call, ARRAY_SIZE(call))
+		       ? summary_key(call[CUDA_CALL_THREAD])
+		       : SUMMARY_NULL;
+}
+
+/* From `op`, which is its first, to the next GPU's first. Returns false if there is none. */
+static bool summarise_gpu(struct store *store, struct btree_reader *ops, struct btree_reader *calls,
+			  struct cell op[GPU_OP_COLUMNS])
+{
+	struct summary summary = { .store = store, .table = &ops_table };
+	const int64_t gpu = op[GPU_OP_GPU].integer;
+	struct cover busy = { 0 };
+	int64_t count = 0;
+	bool has_op = true;
+
+	for (; has_op && op[GPU_OP_GPU].integer == gpu; count++) {
+		const struct summary_event event = {
+			.keys = { gpu, summary_key(op[GPU_OP_PROCESS]),
+				  launcher_of(calls, op[GPU_OP_CALL]), summary_key(op[GPU_OP_KIND]),
+				  summary_key(op[GPU_OP_NAME]), summary_key(op[GPU_OP_BYTES]),
+				  summary_key(op[GPU_OP_SOURCE_MEMORY]),
+				  summary_key(op[GPU_OP_DESTINATION_MEMORY]) },
+			.ns = op[GPU_OP_DURATION].integer,
+		};
+
+		summary_add(&summary, &event);
+		cover_add(&busy, op[GPU_OP_START].integer, op[GPU_OP_START].integer + event.ns);
+		has_op = btree_reader_next(ops, op, GPU_OP_COLUMNS);
+	}
+	summary_flush(&summary);
+	store_run(store, "INSERT INTO gpu_total VALUES (?, ?, ?, ?, ?)",
+		  CELLS(INTEGER(gpu), INTEGER(count), INTEGER(busy.start), INTEGER(busy.end),
+			INTEGER(busy.ns)));
+	return has_op;
+}
+
+static void summarise_cuda(struct store *store)
+{
+	struct btree_reader *const calls = btree_reader_open(store, "cuda_call");
+	struct btree_reader *const ops = btree_reader_open(store, "gpu_op");
+	struct cell op[GPU_OP_COLUMNS];
+
+	summarise_calls(store, calls);
+	for (bool has_op = btree_reader_next(ops, op, GPU_OP_COLUMNS); has_op;)
+		has_op = summarise_gpu(store, ops, calls, op);
+	btree_reader_close(ops);
+	btree_reader_close(calls);
 }
 
 void summaries_write(struct store *store)
 {
 	store_script(store, (const char *)summaries_sql);
 	wait_summaries_write(store);
-	summarise(store, calls_sql, &calls_table);
-	summarise(store, ranges_sql, &ranges_table);
-
-	sqlite3_stmt *const gpus = store_select(store, "SELECT id FROM gpu", NULL, 0);
-
-	while (store_next(store, gpus))
-		summarise_gpu(store, sqlite3_column_int64(gpus, 0));
+	summarise_cuda(store);
+	summarise_ranges(store);
 }

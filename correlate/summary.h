@@ -44,11 +44,9 @@ void summary_add(struct summary *summary, const struct summary_event *event);
 void summary_flush(struct summary *summary);
 
 /* A column as a key. */
-static inline int64_t summary_key(sqlite3_stmt *row, int column)
+static inline int64_t summary_key(struct cell cell)
 {
-	const int64_t value = sqlite3_column_int64(row, column);
-
-	return value || sqlite3_column_type(row, column) != SQLITE_NULL ? value : SUMMARY_NULL;
+	return cell.type == CELL_NULL ? SUMMARY_NULL : cell.integer;
 }
 
 #endif

@@ -4,6 +4,8 @@
  */
 #include "correlate/wait_summaries.h"
 
+#include "correlate/btree_reader.h"
+#include "correlate/columns.h"
 #include "correlate/summary.h"
 
 enum call_key {
@@ -26,26 +28,9 @@ enum call_sum {
 	CALL_SUMS
 };
 
-/* Each query starts with the first two. */
-enum field {
-	FIELD_START,
-	FIELD_DURATION,
-	FIELD_FIRST_OWN
-};
-
-static const char calls_sql[] =
-	"SELECT start_ns, duration_ns, name_id, file_id, futex, sign(ret), failed, unfinished"
-	" FROM syscall WHERE thread_id = ? ORDER BY start_ns";
-
-static const char waits_sql[] =
-	"SELECT start_ns, duration_ns, state, start_ns - off_cpu_ns"
-	" FROM thread_state WHERE thread_id = ? AND state <> ? ORDER BY start_ns";
-
-#define SQL_STACKS \
-	"SELECT start_ns, duration_ns, stack_id, function_id FROM wait_stack WHERE thread_id = ?"
-
-static const char stacks_sql[] = SQL_STACKS " ORDER BY start_ns";
-static const char earlier_stack_sql[] = SQL_STACKS " AND start_ns <= ? ORDER BY 1 DESC LIMIT 1";
+static const char earlier_stack_sql[] =
+	"SELECT * FROM wait_stack WHERE thread_id = ? AND start_ns <= ?"
+	" ORDER BY start_ns DESC LIMIT 1";
 
 static const struct summary_table calls_table = {
 	"INSERT INTO syscall_summary VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -59,7 +44,7 @@ static const struct summary_table waits_table = {
 	.key_count = 3,
 };
 
-/* Once its rows have run out, a cursor stands after every time. */
+/* Once a thread's waits have run out, the next stands after every time. */
 #define NEVER INT64_MAX
 
 struct stack {
@@ -79,68 +64,110 @@ struct wait {
 	int64_t left_cpu;
 };
 
+/* One of the tables, whose rows all start with their thread. */
+struct cursor {
+	struct btree_reader *reader;
+	size_t column_count;
+	bool has_row;
+	struct cell row[THREAD_STATE_COLUMNS]; /* the first that has not been taken */
+};
+
 struct pass {
 	struct store *store;
 	struct summary call_summary;
 	struct summary wait_summary;
 	int64_t thread;
-	sqlite3_stmt *waits;
+	struct cursor calls;
+	struct cursor states;
 	struct wait wait; /* the first that is not yet summarised */
-	sqlite3_stmt *stacks;
+	struct cursor stacks;
 	struct stack stack;
-	struct stack next_stack;
 };
 
-static struct stack read_stack(struct store *store, sqlite3_stmt *rows)
+static void advance(struct cursor *cursor)
 {
-	if (!store_next(store, rows))
-		return (struct stack){ NEVER, INT64_MIN, SUMMARY_NULL, SUMMARY_NULL };
+	cursor->has_row = btree_reader_next(cursor->reader, cursor->row, cursor->column_count);
+}
 
-	const int64_t start = store_column_time(rows, FIELD_START);
-	const int64_t duration = summary_key(rows, FIELD_DURATION);
+static struct cursor open_cursor(struct store *store, const char *table, size_t column_count)
+{
+	struct cursor cursor = { btree_reader_open(store, table), .column_count = column_count };
+
+	advance(&cursor);
+	return cursor;
+}
+
+/* Whether the thread has a row left. It passes over those of earlier threads. */
+static bool has_row_of(struct cursor *cursor, int64_t thread)
+{
+	while (cursor->has_row && cursor->row[0].integer < thread)
+		advance(cursor);
+	return cursor->has_row && cursor->row[0].integer == thread;
+}
+
+static struct stack stack_in(const struct cell *row)
+{
+	const int64_t start = row[WAIT_STACK_START].integer;
+	const int64_t duration = summary_key(row[WAIT_STACK_DURATION]);
 
 	return (struct stack){
 		.start = start,
 		.end = duration == SUMMARY_NULL ? INT64_MIN
 						: start + MIN(duration, 2 * STORE_TIME_MAX),
-		.id = summary_key(rows, FIELD_FIRST_OWN),
-		.function = summary_key(rows, FIELD_FIRST_OWN + 1),
+		.id = summary_key(row[WAIT_STACK_STACK]),
+		.function = summary_key(row[WAIT_STACK_FUNCTION]),
 	};
+}
+
+static struct stack find_earlier_stack(struct pass *pass, int64_t time)
+{
+	sqlite3_stmt *const rows = store_select(pass->store, earlier_stack_sql,
+						CELLS(INTEGER(pass->thread), INTEGER(time)));
+	struct cell row[WAIT_STACK_COLUMNS];
+
+	if (!store_next(pass->store, rows))
+		return no_stack;
+	store_integers(rows, row, ARRAY_SIZE(row));
+	/* This only repeats the step's result. */
+	(void)sqlite3_reset(rows);
+	return stack_in(row);
 }
 
 static struct stack last_stack_by(struct pass *pass, int64_t time)
 {
-	/* Time goes back only where a thread's records disagree. */
-	if (time < pass->stack.start) {
-		sqlite3_stmt *const rows =
-			store_select(pass->store, earlier_stack_sql,
-				     CELLS(INTEGER(pass->thread), INTEGER(time)));
-		const struct stack earlier = read_stack(pass->store, rows);
+	struct cursor *const stacks = &pass->stacks;
 
-		/* This only repeats the step's result. */
-		(void)sqlite3_reset(rows);
-		return earlier;
-	}
-	while (pass->next_stack.start <= time) {
-		pass->stack = pass->next_stack;
-		pass->next_stack = read_stack(pass->store, pass->stacks);
-	}
+	/* Time goes back only where a thread's records disagree. */
+	if (time < pass->stack.start)
+		return find_earlier_stack(pass, time);
+	for (; has_row_of(stacks, pass->thread) && stacks->row[WAIT_STACK_START].integer <= time;
+	     advance(stacks))
+		pass->stack = stack_in(stacks->row);
 	return pass->stack;
 }
 
-static struct wait read_wait(struct store *store, sqlite3_stmt *rows)
+static void read_wait(struct pass *pass)
 {
-	if (!store_next(store, rows))
-		return (struct wait){ .start = NEVER, .end = NEVER };
+	const struct cell *const row = pass->states.row;
 
-	const int64_t start = store_column_time(rows, FIELD_START);
+	while (has_row_of(&pass->states, pass->thread) &&
+	       row[THREAD_STATE_STATE].integer == STATE_RUNNING)
+		advance(&pass->states);
+	if (!has_row_of(&pass->states, pass->thread)) {
+		pass->wait = (struct wait){ .start = NEVER, .end = NEVER };
+		return;
+	}
 
-	return (struct wait){
+	const int64_t start = row[THREAD_STATE_START].integer;
+	const struct cell off_cpu = row[THREAD_STATE_OFF_CPU];
+
+	pass->wait = (struct wait){
 		.start = start,
-		.end = start + store_column_duration(rows, FIELD_DURATION),
-		.state = sqlite3_column_int64(rows, FIELD_FIRST_OWN),
-		.left_cpu = summary_key(rows, FIELD_FIRST_OWN + 1),
+		.end = start + row[THREAD_STATE_DURATION].integer,
+		.state = row[THREAD_STATE_STATE].integer,
+		.left_cpu = off_cpu.type == CELL_NULL ? SUMMARY_NULL : start - off_cpu.integer,
 	};
+	advance(&pass->states);
 }
 
 static int64_t stack_of_wait(struct pass *pass, const struct wait *wait)
@@ -165,7 +192,7 @@ static void take_wait(struct pass *pass)
 
 		summary_add(&pass->wait_summary, &event);
 	}
-	pass->wait = read_wait(pass->store, pass->waits);
+	read_wait(pass);
 }
 
 /* A wait that outlasts the call is left for the next one. */
@@ -185,16 +212,22 @@ static void take_waits_within(struct pass *pass, int64_t start, struct summary_e
 	}
 }
 
-static void take_call(struct pass *pass, sqlite3_stmt *row)
+static void take_call(struct pass *pass, const struct cell *row)
 {
-	const int64_t start = store_column_time(row, FIELD_START);
+	const int64_t start = row[SYSCALL_START].integer;
+	const int64_t ret = row[SYSCALL_RET].integer;
 	struct summary_event call = {
 		.keys[KEY_THREAD] = pass->thread,
-		.ns = store_column_duration(row, FIELD_DURATION),
+		.keys[KEY_NAME] = summary_key(row[SYSCALL_NAME]),
+		.keys[KEY_FILE] = summary_key(row[SYSCALL_FILE]),
+		.keys[KEY_FUTEX] = summary_key(row[SYSCALL_FUTEX]),
+		.keys[KEY_RET_SIGN] =
+			row[SYSCALL_RET].type == CELL_NULL ? SUMMARY_NULL : (ret > 0) - (ret < 0),
+		.keys[KEY_FAILED] = row[SYSCALL_HAS_FAILED].integer,
+		.keys[KEY_UNFINISHED] = row[SYSCALL_UNFINISHED].integer,
+		.ns = row[SYSCALL_DURATION].integer,
 	};
 
-	for (int key = KEY_NAME; key < KEY_STACK; key++)
-		call.keys[key] = summary_key(row, FIELD_FIRST_OWN + key - KEY_NAME);
 	while (pass->wait.end <= start)
 		take_wait(pass);
 
@@ -208,23 +241,13 @@ static void take_call(struct pass *pass, sqlite3_stmt *row)
 
 static void take_thread(struct pass *pass, int64_t thread)
 {
-	struct store *const store = pass->store;
-	sqlite3_stmt *const calls = store_select(store, calls_sql, CELLS(INTEGER(thread)));
-
 	pass->thread = thread;
-	pass->waits =
-		store_select(store, waits_sql, CELLS(INTEGER(thread), INTEGER(STATE_RUNNING)));
-	pass->wait = read_wait(store, pass->waits);
-	pass->stacks = store_select(store, stacks_sql, CELLS(INTEGER(thread)));
 	pass->stack = no_stack;
-	pass->next_stack = read_stack(store, pass->stacks);
-
-	while (store_next(store, calls))
-		take_call(pass, calls);
+	read_wait(pass);
+	for (; has_row_of(&pass->calls, thread); advance(&pass->calls))
+		take_call(pass, pass->calls.row);
 	while (pass->wait.start != NEVER)
 		take_wait(pass);
-	/* Stacks may be left. As above, this has no error of its own. */
-	(void)sqlite3_reset(pass->stacks);
 	summary_flush(&pass->call_summary);
 	summary_flush(&pass->wait_summary);
 }
@@ -235,9 +258,16 @@ void wait_summaries_write(struct store *store)
 		.store = store,
 		.call_summary = { .store = store, .table = &calls_table },
 		.wait_summary = { .store = store, .table = &waits_table },
+		.calls = open_cursor(store, "syscall", SYSCALL_COLUMNS),
+		.states = open_cursor(store, "thread_state", THREAD_STATE_OFF_CPU + 1),
+		.stacks = open_cursor(store, "wait_stack", WAIT_STACK_COLUMNS),
 	};
-	sqlite3_stmt *const threads = store_select(store, "SELECT id FROM thread", NULL, 0);
+	sqlite3_stmt *const threads =
+		store_select(store, "SELECT id FROM thread ORDER BY id", NULL, 0);
 
 	while (store_next(store, threads))
 		take_thread(&pass, sqlite3_column_int64(threads, 0));
+	btree_reader_close(pass.calls.reader);
+	btree_reader_close(pass.states.reader);
+	btree_reader_close(pass.stacks.reader);
 }

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "correlate/btree_reader.h"
 #include "correlate/btree_writer.h"
 #include "correlate/hash.h"
 #include "correlate/sorted_table.h"
@@ -54,6 +55,27 @@ static void expect_sound(struct store *store)
 	expect(store, "PRAGMA integrity_check", "ok; ");
 }
 
+/* The reader must give what a query does, in the columns after the first. */
+static void expect_same_rows(struct store *store, const char *table, const char *sql)
+{
+	struct btree_reader *const reader = btree_reader_open(store, table);
+	sqlite3_stmt *const rows = store_select(store, sql, NULL, 0);
+	struct cell read[3];
+	struct cell queried[ARRAY_SIZE(read)];
+
+	while (store_next(store, rows)) {
+		assert_true(btree_reader_next(reader, read, ARRAY_SIZE(read)));
+		store_integers(rows, queried, ARRAY_SIZE(queried));
+		for (size_t i = 1; i < ARRAY_SIZE(read); i++) {
+			assert_int_equal(read[i].type, queried[i].type);
+			assert_int_equal(read[i].integer, queried[i].integer);
+		}
+	}
+	assert_false(btree_reader_next(reader, read, ARRAY_SIZE(read)));
+	assert_int_equal(store->error, 0);
+	btree_reader_close(reader);
+}
+
 static void integers_of_every_width_come_back(void **state)
 {
 	struct store *const store = store_of(state);
@@ -74,6 +96,7 @@ static void integers_of_every_width_come_back(void **state)
 	       "SELECT count(*), count(c) FROM t WHERE CASE b % 4 WHEN 0 THEN a = 1 << b / 4"
 	       " WHEN 1 THEN a = ~(-1 << c) WHEN 2 THEN a = -1 << c ELSE a = ~(1 << c) END",
 	       "256 192; ");
+	expect_same_rows(store, "t", "SELECT * FROM t");
 }
 
 /* These rows are so long that a few thousand make a tree of three levels. */
@@ -94,6 +117,7 @@ static void check_tree(struct store *store, int64_t count)
 	sorted_table_write(&sorter, "t", TIES_KEEP_ALL);
 	expect_sound(store);
 	assert_int_equal(store_query(store, "SELECT count(*) FROM t WHERE a = t", NULL, 0), count);
+	expect_same_rows(store, "t", "SELECT * FROM t");
 }
 
 static void a_tree_may_end_anywhere_in_a_page(void **state)
@@ -132,6 +156,18 @@ static void a_table_agrees_with_its_index_and_can_be_changed(void **state)
 	expect(store, "SELECT count(*) FROM n WHERE s - id = 1 << 60", "50000; ");
 	store_script(store, "DELETE FROM n WHERE id % 100 = 0; INSERT INTO n (a) VALUES (7)");
 	expect_sound(store);
+	expect_same_rows(store, "n", "SELECT * FROM n");
+
+	struct btree_reader *const reader = btree_reader_open(store, "n");
+
+	for (int64_t id = 0; id <= 50000; id++) {
+		struct cell cells[3];
+		const bool is_found = btree_reader_find(reader, id, cells, ARRAY_SIZE(cells));
+
+		assert_int_equal(is_found, id % 100 != 0 || id == 50000);
+		assert_true(id % 100 == 0 || cells[2].integer == WIDE + id);
+	}
+	btree_reader_close(reader);
 }
 
 static void check_ties(struct store *store, enum ties ties, const char *rows)
