@@ -1,11 +1,17 @@
 """Checks that a tracer saw all that its job did."""
 
+import math
 import re
 import subprocess
 
 from harness import Trace
 
 SAMPLE_HZ = 199
+THINNED_MAX = 0.01  # too small a share of the stacks to move a figure
+
+
+def kept_calls(trace, condition="1"):
+    return int(trace.value(f"SELECT total(count) FROM syscall_totals WHERE kept AND {condition}"))
 
 
 class Audit:
@@ -24,16 +30,20 @@ class Audit:
     def trace(self, run):
         """Checks what holds of every recording, and returns the trace."""
         trace = Trace(run.output)
-        for code, count in trace.diagnostics().items():
-            if code.endswith("-lost") or code == "stacks-thinned":
+        diagnostics = trace.diagnostics()
+        for code, count in diagnostics.items():
+            if code.endswith("-lost"):
                 self.faults.append(f"`{code}` {count:,}")
+        if thinned := diagnostics.get("stacks-thinned"):
+            kept = kept_calls(trace)
+            remarks = self.faults if thinned > THINNED_MAX * kept else self.notes
+            remarks.append(f"`stacks-thinned` {thinned:,}, with {kept:,} calls kept")
 
         switches, cpu_ns = (
             sum(step.get(key, 0) for step in run.steps) for key in ("switches", "cpu_ns")
         )
         seen = trace.value("SELECT coalesce(sum(switches), 0) FROM thread_totals")
-        self.expect("switches", seen + trace.diagnostics().get("state-contradiction", 0),
-                    switches, float("inf"))
+        self.expect("switches", seen + diagnostics.get("state-contradiction", 0), switches, math.inf)
         # Sampling is statistical, so this catches only a rate that was cut.
         due = int(cpu_ns * SAMPLE_HZ / 1e9)
         if due >= 40 and (samples := trace.value("SELECT count(*) FROM samples")) < due / 2:

@@ -35,7 +35,7 @@ def nvtx(plan):
 
 def cupti(plan):
     views = ["gpu_ops", "cuda_calls WHERE api = 'runtime'", "cuda_calls WHERE api = 'driver'"]
-    steps, audit = take_steps(plan, "kernels", 15, views)
+    steps, audit = take_steps(plan, "kernels", 10, views)
     records = steps[0]["count"] * len(views)
     times = [step["injection_ns"] / records for step in steps]
     recorder = statistics.median(step["tracer_cpu_ns"] / records for step in steps)

@@ -1,6 +1,7 @@
 """What many events cost in disk, memory and waiting. One large recording serves most rows."""
 
 import functools
+import math
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
-from counts import Audit
+from counts import Audit, kept_calls
 from harness import GTRACE, Trace
 from tracers import JOB, Run, time_commands
 from verdicts import Figure, Target
@@ -17,6 +18,7 @@ from verdicts import Figure, Target
 EVENTS = 10_000_000
 KEEP_ALL = ("--min-duration", "0")  # as perf does
 SLOW_ROUNDS = 3
+FLAT_OUT = 0.9  # of a core
 MB = 1e6
 MAPPING_AND_RSS = re.compile(r"^(\w+-.*)$(?s:.*?)^Rss: +(\d+)", re.M)
 UNDER_256_MB = Target("under 256 MB", 256)
@@ -63,8 +65,7 @@ class Recording:
         self.events = Trace(self.trace).meta("events")
         self.recorder_ns = step["tracer_cpu_ns"] / self.events
         self.size = f"{self.events / 1e6:.3g} M events"
-        kept = "SELECT coalesce(sum(count), 0) FROM syscall_totals WHERE kept"
-        self.audit.expect("kept calls", Trace(self.trace).value(kept), 4 * trips, float("inf"))
+        self.audit.expect("kept calls", kept_calls(Trace(self.trace)), 4 * trips, math.inf)
 
     @functools.cached_property
     def perf_data(self):
@@ -95,10 +96,7 @@ def storm(plan):
         step = run.step()
         run.finish()
         trace = Trace(run.output)
-        kept = trace.value(
-            """SELECT coalesce(sum(count), 0) FROM syscall_totals
-               WHERE kept AND name = 'read' AND path = '/dev/zero'"""
-        )
+        kept = kept_calls(trace, "name = 'read' AND path = '/dev/zero'")
         lost = max(step["count"] - kept, trace.meta("lost_events"))
         recorder_ns = step["tracer_cpu_ns"] / trace.meta("events")
         notes = [f"{step['count']:,} calls, {step['cpu_ns'] / step['count']:.0f} ns each",
@@ -106,7 +104,9 @@ def storm(plan):
         notes += [f"`{code}` {count:,}" for code, count in trace.diagnostics().items()
                   if code.endswith(("-lost", "-thinned"))]
     what = f"Lost in {step['wall_ns'] / 1e9:.3g} s of reads flat out, `--min-duration 0`"
-    yield Figure(what, "events", {"gtrace": [lost]}, [Target("none", 0)], [], notes, is_timed=False)
+    share = step["cpu_ns"] / step["wall_ns"]
+    yield Figure(what, "events", {"gtrace": [lost]}, [Target("none", 0)], is_timed=False,
+                 notes=[f"the job had {share:.0%} of a core", *notes], was_eased=share < FLAT_OUT)
 
 
 def spool(plan):

@@ -39,9 +39,12 @@ def test_a_margin_within_the_spread_is_unresolved(values, target, verdict):
     assert figure.verdict(target) == verdict
 
 
-@pytest.mark.parametrize("lost, verdict", [(0, "met"), (1, "missed")])
-def test_a_count_needs_no_second_round(lost, verdict):
-    assert Figure("", "", {"gtrace": [lost]}, is_timed=False).verdict(Target("", 0)) == verdict
+@pytest.mark.parametrize("lost, was_eased, verdict", [
+    (0, False, "met"), (1, False, "missed"), (0, True, "unresolved"), (1, True, "missed"),
+])
+def test_a_count_needs_one_round_at_full_load(lost, was_eased, verdict):
+    figure = Figure("", "", {"gtrace": [lost]}, is_timed=False, was_eased=was_eased)
+    assert figure.verdict(Target("none", 0)) == verdict
 
 
 def test_a_round_is_compared_with_its_own_bare_run():

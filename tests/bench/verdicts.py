@@ -36,6 +36,7 @@ class Figure:
     faults: list = field(default_factory=list)
     notes: list = field(default_factory=list)
     is_timed: bool = True
+    was_eased: bool = False  # by circumstance, so that it can show a miss and nothing else
 
     def median(self, column):
         return statistics.median(self.columns[column])
@@ -51,7 +52,7 @@ class Figure:
         doubt = spread(margins)
         if self.is_timed and len(values) == 1:
             doubt = ASSUMED_SPREAD * abs(values[0])
-        if abs(margin) < doubt:
+        if abs(margin) < doubt or (self.was_eased and margin >= 0):
             return "unresolved"
         return "met" if margin >= 0 else "missed"
 
