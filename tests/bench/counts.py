@@ -43,7 +43,8 @@ class Audit:
             sum(step.get(key, 0) for step in run.steps) for key in ("switches", "cpu_ns")
         )
         seen = trace.value("SELECT coalesce(sum(switches), 0) FROM thread_totals")
-        self.expect("switches", seen + diagnostics.get("state-contradiction", 0), switches, math.inf)
+        unreported = diagnostics.get("state-contradiction", 0)  # some hosts skip hooks
+        self.expect("switches", seen + unreported, switches, math.inf)
         # Sampling is statistical, so this catches only a rate that was cut.
         due = int(cpu_ns * SAMPLE_HZ / 1e9)
         if due >= 40 and (samples := trace.value("SELECT count(*) FROM samples")) < due / 2:
