@@ -13,10 +13,12 @@
 /* With these the overview fits in 40 lines, warnings and further GPUs aside. */
 #define ROWS_OF_FEW_TABLES  5
 #define ROWS_OF_MANY_TABLES 3
-#define ROWS_OF_ALL_TABLES  2
+#define ROWS_OF_MOST_TABLES 2
+#define ROWS_OF_ALL_TABLES  1
 #define FEW_TABLES          4
 #define MANY_TABLES         5
-#define ALL_TABLES          7
+#define MOST_TABLES         7
+#define ALL_TABLES          8
 
 #define WIDEST_SUBJECT 160
 
@@ -151,6 +153,8 @@ static size_t rows_of_each(size_t filled, size_t shown)
 {
 	if (shown >= ALL_TABLES)
 		return ROWS_OF_ALL_TABLES;
+	if (shown >= MOST_TABLES)
+		return ROWS_OF_MOST_TABLES;
 	return filled <= FEW_TABLES ? ROWS_OF_FEW_TABLES : ROWS_OF_MANY_TABLES;
 }
 
