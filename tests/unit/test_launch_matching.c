@@ -154,6 +154,30 @@ static void an_operation_joins_the_right_call(void **state)
 		"1 runtime 100; 2 runtime 200; 1 driver 20000000000000; ");
 }
 
+/* More than are sorted at once, from two clients that take turns, and each before its call. */
+static void many_operations_each_join_their_own_call(void **state)
+{
+	const int64_t count = 40000;
+
+	connect_client(*state, 1);
+	connect_client(*state, 2);
+	read_clock(*state, 1, SECOND, 0);
+	read_clock(*state, 2, SECOND, 0);
+	for (int64_t i = count; i; i--) {
+		const uint64_t client = 1 + (uint64_t)i % 2;
+		const uint64_t id = 1 + (uint64_t)i / 2;
+
+		kernel(*state, client, 100 * i + 50, 100 * i + 60, id);
+		call(*state, client, 100 * i + 1, id, CUDA_API_DRIVER);
+		call(*state, client, 100 * i, id, CUDA_API_RUNTIME);
+	}
+	stop(*state, 2, SECOND);
+	assert_rows(*state,
+		    "SELECT count(*), sum(o.start_ns - c.start_ns = 50 AND o.pid = c.pid)"
+		    " FROM gpu_ops o LEFT JOIN cuda_calls c USING (call_id)",
+		    "40000 40000; ");
+}
+
 static void a_gpu_is_its_uuid(void **state)
 {
 	static const char *const uuids[] = { "GPU-b", "GPU-a", "GPU-b" };
@@ -254,6 +278,7 @@ int main(void)
 		TIMELINE_TEST(work_before_its_launch_is_measured_and_left_alone),
 		TIMELINE_TEST(unusable_times_are_counted),
 		TIMELINE_TEST(an_operation_joins_the_right_call),
+		TIMELINE_TEST(many_operations_each_join_their_own_call),
 		TIMELINE_TEST(a_gpu_is_its_uuid),
 		TIMELINE_TEST(a_client_that_the_kernel_never_reported_keeps_its_rows),
 		TIMELINE_TEST(a_repeated_record_is_counted_once),

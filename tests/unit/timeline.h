@@ -46,12 +46,6 @@ static inline int timeline_teardown(void **state)
 
 #define TIMELINE_TEST(name) cmocka_unit_test_setup_teardown(name, timeline_setup, timeline_teardown)
 
-static inline void timeline_stop(const struct timeline *timeline, int64_t end)
-{
-	PUT(timeline, RECORD_STOP, .stop = { AT(end), STOP_DURATION });
-	assert_int_equal(timeline_writer_finish(timeline->writer, false), 0);
-}
-
 /* A thread's key is also its tid here, and a process's its pid. */
 static inline void timeline_add_thread(const struct timeline *timeline, int64_t time, uint64_t tid,
 				       uint64_t pid, enum thread_origin origin)
@@ -81,6 +75,14 @@ static inline void assert_rows(const struct timeline *timeline, const char *sql,
 
 	assert_string_equal(rows ? rows : "", expected);
 	sqlite3_free(rows);
+}
+
+static inline void timeline_stop(const struct timeline *timeline, int64_t end)
+{
+	PUT(timeline, RECORD_STOP, .stop = { AT(end), STOP_DURATION });
+	assert_int_equal(timeline_writer_finish(timeline->writer, false), 0);
+	/* Rows that are written as pages must agree with the schema. */
+	assert_rows(timeline, "PRAGMA main.integrity_check", "ok; ");
 }
 
 #endif
