@@ -42,7 +42,7 @@ static void push_and_pop(long bursts)
 		    bursts * RANGES_IN_BURST, range_cpu, clock_cpu) > 0);
 }
 
-/* The CPU time of the threads whose names say that they are the injection's. */
+/* The CPU time of the threads whose names say that they are the injection's, less CUPTI's part. */
 static int64_t injection_cpu_ns(void)
 {
 	int64_t total = 0;
@@ -60,7 +60,7 @@ static int64_t injection_cpu_ns(void)
 			total += clock_ns((clockid_t)(~tid * 8 + 6));
 	}
 	globfree(&found);
-	return total;
+	return total - fake_flush_cpu_ns;
 }
 
 static void launch_kernels(long bursts)

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/fake_cuda/fake_cupti.h"
@@ -265,13 +266,25 @@ uint64_t fake_cupti_enabled_kinds(void)
 	return enabled_kinds;
 }
 
+static int64_t thread_cpu_ns(void)
+{
+	struct timespec used;
+
+	if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used))
+		abort();
+	return used.tv_sec * FAKE_NS_PER_S + used.tv_nsec;
+}
+
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
+	const int64_t start = thread_cpu_ns();
+
 	if (usable_in != getpid())
 		abort();
 	if (flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
 		(void)sleep((unsigned int)fake_setting("FAKE_CUPTI_LAST_FLUSH_S"));
 	deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? EVERYTHING : FINISHED);
+	fake_flush_cpu_ns += thread_cpu_ns() - start;
 	return CUPTI_SUCCESS;
 }
 

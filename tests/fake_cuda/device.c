@@ -38,6 +38,8 @@ static _Thread_local uint32_t current_device;
 static _Thread_local uint32_t current_correlation;
 static _Thread_local unsigned int call_depth;
 
+_Atomic int64_t fake_flush_cpu_ns;
+
 int64_t fake_now(void)
 {
 	struct timespec now;

@@ -54,6 +54,9 @@ struct fake_event {
 	uint32_t dynamic_shared;
 };
 
+/* The CPU time that callers of cuptiActivityFlushAll() have spent on the making of records. */
+extern _Atomic int64_t fake_flush_cpu_ns;
+
 int64_t fake_now(void);
 void fake_sleep_until(int64_t time);
 
