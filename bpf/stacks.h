@@ -18,6 +18,8 @@
 #define WHOLE_STACK 65536
 /* A top that lies further above the stack pointer belongs to another stack. */
 #define PLAUSIBLE_DEPTH (64 << 20)
+/* So many of the smallest rings hold as much as one of the largest. */
+#define RINGS_TRIED 16
 
 struct stack_request {
 	void *context; /* the program's */
@@ -113,12 +115,39 @@ static __always_inline void add_python(const struct stack_request *request,
 		event->python_offset = capacity;
 }
 
+static __always_inline bool is_crowded(__u64 used)
+{
+	return used > 2 * settings.stack_wake_mark;
+}
+
+/*
+ * The CPU whose ring to use. While the unwinder reads a large library, one busy thread would
+ * overflow its own CPU's share of the budget, with the others' shares empty. Global, so that it is
+ * verified only once in a program.
+ */
+__noinline __u32 find_roomy_ring(__u32 own)
+{
+	__u32 cpu = own;
+
+	for (int tried = 0; tried < RINGS_TRIED; tried++) {
+		const __u32 key = cpu;
+		void *ring = bpf_map_lookup_elem(&stack_rings, &key);
+
+		if (ring && !is_crowded(bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA)))
+			return cpu;
+		cpu = ring ? cpu + 1 : 0;
+		if (cpu == own)
+			break;
+	}
+	return own;
+}
+
 /* Under overload short stacks go first, which leaves room for samples and long waits. */
 static __always_inline struct outgoing reserve_stack(void *ring, __u64 size, bool whole)
 {
 	const __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 
-	if (!whole && used > 2 * settings.stack_wake_mark)
+	if (!whole && is_crowded(used))
 		return (struct outgoing){ 0 };
 	return reserve_after(ring, used, size, settings.stack_wake_mark);
 }
@@ -129,7 +158,8 @@ static __always_inline bool send_stack(const struct stack_request *request,
 {
 	struct task_struct *task = request->task;
 	const __u32 cpu = bpf_get_smp_processor_id();
-	void *ring = bpf_map_lookup_elem(&stack_rings, &cpu);
+	const __u32 ring_cpu = find_roomy_ring(cpu);
+	void *ring = bpf_map_lookup_elem(&stack_rings, &ring_cpu);
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	const bool has_user = !request->kernel_only && task->mm && !(task->flags & PF_IO_WORKER);
 	const __u64 pointer = regs->sp;

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    GTRACE, Trace, background, gtrace, in_pid_namespace, record, run, wait_for, workload
+    GTRACE, Trace, background, gtrace, in_pid_namespace, record, require, run, wait_for, workload
 )
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -117,16 +117,29 @@ def test_sampling_can_be_turned_off():
     assert "samples-off" in trace.diagnostics()
 
 
-def test_overload_thins_stacks_and_never_events():
-    script = f"echo ready; read go; {workload('ping_pong')} 10000; echo done; read go"
-    with background(GTRACE, "record", "--min-duration", 0, "sh", "-c", script) as recorder:
+def record_while_stopped(job, *options):
+    script = f"echo ready; read go; {job}; echo done; read go"
+    arguments = "--min-duration", 0, *options, "sh", "-c", script
+    with background(GTRACE, "record", *arguments) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGSTOP)
         print(file=recorder.stdin, flush=True)
         assert recorder.stdout.readline() == "done\n"
         recorder.send_signal(signal.SIGCONT)
         recorder.communicate("\n")
-    trace = Trace("gtrace.sqlite")
+    return Trace("gtrace.sqlite")
+
+
+def test_one_busy_cpu_borrows_the_stack_rings_of_others():
+    require(2 <= os.cpu_count() <= 64, "the sizes here suit 2 to 64 CPUs")
+    cpu = max(os.sched_getaffinity(0))
+    # About 10 MB of short stacks, of which one ring takes 8 MB at most.
+    trace = record_while_stopped(f"taskset -c {cpu} {workload('call_storm')} 1 6500")
+    assert trace.value("SELECT count(stack_id) FROM syscalls WHERE name = 'getppid'") >= 6500
+
+
+def test_overload_thins_stacks_and_never_events():
+    trace = record_while_stopped(f"{workload('ping_pong')} 10000", "--buffer-size", "64M")
     bare = "SELECT count(*) FROM syscalls WHERE stack_id IS NULL AND name IN ('read', 'write')"
     assert trace.meta("lost_events") == 0
     assert 0 < trace.value(bare) <= trace.diagnostics()["stacks-thinned"]
