@@ -1,6 +1,7 @@
 /* Finds the sound frames of a spool that may be cut or damaged anywhere, and counts the rest. */
 #include <endian.h>
 #include <errno.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -52,10 +53,12 @@ static int open_reader(int fd, struct spool_reader **reader)
 	if (fstat(fd, &status))
 		return -errno;
 
-	struct spool_reader *const opened = calloc(1, sizeof(*opened));
+	struct spool_reader *const opened = malloc(sizeof(*opened));
 
 	if (!opened)
 		return -ENOMEM;
+	/* A quiet flight recorder opens two a second, and touches little of their buffers. */
+	memset(opened, 0, offsetof(struct spool_reader, content));
 	opened->fd = fd;
 	opened->file_size = (uint64_t)status.st_size;
 	opened->offset = SPOOL_HEADER_SIZE;

@@ -1,5 +1,6 @@
 #include <endian.h>
 #include <errno.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -287,10 +288,12 @@ static int start(struct spool_writer *writer, int fd)
 
 int spool_writer_open(int fd, uint8_t stream, struct spool_writer **writer)
 {
-	struct spool_writer *const opened = calloc(1, sizeof(*opened));
+	struct spool_writer *const opened = malloc(sizeof(*opened));
 
 	if (!opened)
 		return -ENOMEM;
+	/* As in the reader, the buffers' pages are left untouched until they are needed. */
+	memset(opened, 0, offsetof(struct spool_writer, frame));
 	opened->stream = stream;
 
 	const int error = start(opened, fd);

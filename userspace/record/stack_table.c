@@ -1,6 +1,6 @@
 #include "userspace/record/stack_table.h"
 
-#include <stdbool.h>
+#include <string.h>
 
 #include "correlate/hash.h"
 
@@ -52,6 +52,7 @@ int stack_table_define(struct stack_table *table, const struct record_sink *sink
 	*key = count ? hash_bytes(keys, count * sizeof(*keys)) | 1 : 0;
 	if (!count || !is_new(table->stacks_sent, *key))
 		return 0;
+	table->has_sent = true;
 	for (size_t i = 0; !error && i < count; i++) {
 		if (is_new(table->frames_sent, keys[i]))
 			error = define_frame(sink, &frames[i], keys[i]);
@@ -59,4 +60,11 @@ int stack_table_define(struct stack_table *table, const struct record_sink *sink
 	return error ? error
 		     : record_put(sink, &(struct record){ RECORD_STACK,
 							  .stack = { *key, &table->keys } });
+}
+
+/* A quiet flight recorder asks every second. */
+void stack_table_forget(struct stack_table *table)
+{
+	if (table->has_sent)
+		memset(table, 0, sizeof(*table));
 }

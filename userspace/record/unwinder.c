@@ -231,7 +231,7 @@ int unwinder_put_stack(struct unwinder *unwinder, const void *raw)
 
 void unwinder_forget_stacks(struct unwinder *unwinder)
 {
-	memset(&unwinder->table, 0, sizeof(unwinder->table));
+	stack_table_forget(&unwinder->table);
 }
 
 int unwinder_settle(struct unwinder *unwinder, uint64_t time)
