@@ -49,6 +49,9 @@ static inline _Bool is_futex_class(enum syscall_class class)
 	return class >= CLASS_FUTEX && class <= CLASS_FUTEX_WAITV;
 }
 
+/* The number of no helper. The recorder turns such calls into those of bpf_rdonly_cast(). */
+#define CAST_PLACEHOLDER 0x63617374
+
 /* What --trace chooses from. */
 enum event_source {
 	SOURCE_SCHED = 1 << 0,

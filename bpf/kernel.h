@@ -23,9 +23,6 @@
 #define READ_FIELD(typed, pointer, field) \
 	((typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
-/* From Linux 6.2: gives any address a type, at no cost. */
-extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;
-
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED       0x4
 #define TASK_TRACED        0x8

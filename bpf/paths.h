@@ -160,6 +160,9 @@ static __always_inline const struct file *file_at(const struct task_struct *task
 	return file;
 }
 
+/* Gives any address a type, at no cost. It is linked only in on_syscall_enter() itself. */
+static void *(*const cast)(const void *address, __u32 type_id) = (void *)CAST_PLACEHOLDER;
+
 /* The same as file_key() of file_at(), with no helper call. It needs Linux 6.2. */
 static __always_inline __u64 typed_file_key(const struct task_struct *task, __u32 fd)
 {
@@ -169,8 +172,8 @@ static __always_inline __u64 typed_file_key(const struct task_struct *task, __u3
 		return 0;
 
 	/* Only a struct can be cast to, and this one starts with a pointer. */
-	const struct list_head *entry = bpf_rdonly_cast(table->fd + fd, settings.list_type);
-	const struct file *file = bpf_rdonly_cast(entry->next, settings.file_type);
+	const struct list_head *entry = cast(table->fd + fd, settings.list_type);
+	const struct file *file = cast(entry->next, settings.file_type);
 
 	if (!file)
 		return 0;

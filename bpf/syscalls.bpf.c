@@ -123,7 +123,8 @@ static __always_inline void send_call_stack(struct task_struct *task, struct thr
 		(void)send_stack(&request, STACK_OF_CALL);
 }
 
-static __always_inline int enter_call(const struct pt_regs *regs, long number, bool can_cast)
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_syscall_enter, struct pt_regs *regs, long number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = find_thread(task);
@@ -134,21 +135,8 @@ static __always_inline int enter_call(const struct pt_regs *regs, long number, b
 	if (thread->call_phase == CALL_INSIDE)
 		count_call(thread, 0, 0, false);
 	thread->longest_wait = 0;
-	begin_call(task, thread, regs, (int)number, 0, can_cast);
+	begin_call(task, thread, regs, (int)number, 0, settings.file_type);
 	return 0;
-}
-
-SEC("tp_btf/sys_enter")
-int BPF_PROG(on_syscall_enter, struct pt_regs *regs, long number)
-{
-	return enter_call(regs, number, true);
-}
-
-/* Linux 5.15 refuses a call to a function that it lacks, even in a branch that is never taken. */
-SEC("tp_btf/sys_enter")
-int BPF_PROG(on_syscall_enter_uncast, struct pt_regs *regs, long number)
-{
-	return enter_call(regs, number, false);
 }
 
 SEC("tp_btf/sys_exit")

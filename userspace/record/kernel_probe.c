@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "userspace/message.h"
+#include "userspace/record/casts.h"
 #include "userspace/record/cpu_list.h"
 
 /* Linux 7.3 moved the hardirq count up, to make room for a count of interrupt disables. */
@@ -63,7 +64,7 @@ static void find_cast_types(const struct btf *btf, struct capture_settings *sett
 	const __s32 file = btf__find_by_name_kind(btf, "file", BTF_KIND_STRUCT);
 	const __s32 list = btf__find_by_name_kind(btf, "list_head", BTF_KIND_STRUCT);
 
-	if (file <= 0 || list <= 0 || !has_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC))
+	if (file <= 0 || list <= 0 || !casts_find(btf))
 		return;
 	settings->file_type = (__u32)file;
 	settings->list_type = (__u32)list;

@@ -12,6 +12,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/record/btf_excerpt.h"
+#include "userspace/record/casts.h"
 #include "userspace/record/chore.h"
 
 static const _Alignas(8) unsigned char object_bytes[] = {
@@ -44,7 +45,9 @@ static int open_object(const struct loader *loader, struct bpf_object **object)
 		    .btf_custom_path = loader->excerpt_fd ? path.text : NULL);
 
 	*object = bpf_object__open_mem(object_bytes, sizeof(object_bytes), &options);
-	return *object ? 0 : -errno;
+	if (!*object)
+		return -errno;
+	return loader->cast_id ? casts_link(*object, loader->cast_id) : 0;
 }
 
 static bool write_excerpt(const struct loader *loader, const struct btf *kernel_btf)
@@ -73,13 +76,15 @@ int loader_open(struct loader *loader, const struct btf *kernel_btf)
 	const int fd = memfd_create("gtrace-btf", MFD_CLOEXEC);
 
 	loader->excerpt_fd = MAX(fd, 0);
+	loader->cast_id = casts_find(kernel_btf);
 
 	const int error = open_object(loader, &loader->object);
 
 	if (error || !loader->excerpt_fd || write_excerpt(loader, kernel_btf))
 		return error;
 	/* As without /proc, or under 'ulimit -f'. libbpf then uses all of the kernel's types. */
-	loader_close(loader);
+	close_excerpt(loader);
+	bpf_object__close(loader->object);
 	return open_object(loader, &loader->object);
 }
 

@@ -20,6 +20,7 @@ struct loader {
 	struct bpf_object *object;
 	struct bpf_object *shares[LOADER_SHARES_MAX];
 	size_t share_count;
+	int cast_id;    /* see casts.h */
 	int excerpt_fd; /* of the kernel's BTF; 0 if there is none */
 };
 

@@ -22,8 +22,6 @@ enum need {
 	NEEDS_COMPACTION,
 	NEEDS_CHOSEN_CGROUP,
 	NEEDS_NO_SYSCALL_HOOKS,
-	NEEDS_CASTS,
-	NEEDS_NO_CASTS,
 };
 
 static const struct {
@@ -52,8 +50,7 @@ static const struct {
 	{ "on_limit_reclaim_end", PROGRAMS_EVENTS, NEEDS_MEMORY_CGROUPS, SOURCE_MEMORY },
 	{ "on_compaction", PROGRAMS_EVENTS, NEEDS_COMPACTION, SOURCE_MEMORY },
 	{ "on_compaction_end", PROGRAMS_EVENTS, NEEDS_COMPACTION, SOURCE_MEMORY },
-	{ "on_syscall_enter", PROGRAMS_EVENTS, NEEDS_CASTS, SOURCE_SYSCALLS },
-	{ "on_syscall_enter_uncast", PROGRAMS_EVENTS, NEEDS_NO_CASTS, SOURCE_SYSCALLS },
+	{ "on_syscall_enter", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SYSCALLS },
 	{ "on_syscall_exit", PROGRAMS_EVENTS, NEEDS_NOTHING, SOURCE_SYSCALLS },
 	{ "on_mapping_call", PROGRAMS_EVENTS, NEEDS_NO_SYSCALL_HOOKS,
 	  SOURCE_STACKS | SOURCE_SAMPLES },
@@ -105,10 +102,6 @@ static bool is_met(enum need need, const struct capture_settings *settings)
 		return settings->has_compaction;
 	case NEEDS_CHOSEN_CGROUP:
 		return settings->cgroup_fd;
-	case NEEDS_CASTS:
-		return settings->file_type;
-	case NEEDS_NO_CASTS:
-		return !settings->file_type;
 	case NEEDS_NO_SYSCALL_HOOKS:
 		return settings->details && !(settings->sources & SOURCE_SYSCALLS);
 	default:
