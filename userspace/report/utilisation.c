@@ -30,16 +30,18 @@ static const char totals_sql[] =
 	"INSERT INTO utilisation SELECT gpu_id, count, start_ns, end_ns, busy_ns, 0 FROM gpu_totals"
 	" WHERE :all_threads AND NOT EXISTS (SELECT 1 FROM gpu_losses)";
 
-/* A loss with no start may have been anywhere. */
+/*
+ * A loss with no start may have been anywhere. Operations are stored in this order, so only the
+ * losses are sorted.
+ */
 static const char intervals_sql[] =
-	"WITH interval (gpu_id, start_ns, end_ns, is_loss) AS ("
-	"  SELECT gpu_id, start_ns, end_ns, 0 FROM gpu_ops AS op WHERE" SQL_OP_IS_CHOSEN
-	"  UNION ALL"
-	"  SELECT gpu_id, start_ns, end_ns, 1 FROM gpu_losses"
-	"  WHERE (start_ns IS NULL OR end_ns > start_ns AND in_window(start_ns, end_ns))"
-	"    AND (:all_threads OR process_id IS NULL OR process_id IN"
-	"      (SELECT process_id FROM threads WHERE thread_id IN chosen_threads))"
-	") SELECT * FROM (SELECT * FROM interval" SQL_UNMERGED ") ORDER BY gpu_id, start_ns";
+	"SELECT gpu_id, start_ns, end_ns, 0 FROM gpu_ops AS op WHERE" SQL_OP_IS_CHOSEN
+	"UNION ALL "
+	"SELECT gpu_id, start_ns, end_ns, 1 FROM gpu_losses"
+	" WHERE (start_ns IS NULL OR end_ns > start_ns AND in_window(start_ns, end_ns))"
+	"  AND (:all_threads OR process_id IS NULL OR process_id IN"
+	"    (SELECT process_id FROM threads WHERE thread_id IN chosen_threads)) "
+	"ORDER BY gpu_id, start_ns";
 /* clang-format on */
 
 static void gpu_add(struct gpu *gpu, sqlite3_stmt *interval, const struct filter *filter)
