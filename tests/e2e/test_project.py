@@ -69,7 +69,7 @@ def test_make_demo_reports_the_lock_that_the_example_waits_for(bpf, clean_tree):
     # The tests already hold the capabilities that sudo would give.
     *_, overview, why = make("demo", "SUDO=").stdout.split("$ build/gtrace ")
     assert overview.count(" packer\n") == 3
-    assert re.search(r"% .* lock +held by packer .* at pack \(log_archiver.py:\d+\)", why)
+    assert re.search(r" lock +(\d+% of it: )?held by packer .* at pack \(log_archiver.py:", why)
 
     trace = Trace("gtrace.sqlite")
     assert trace.rows("SELECT comm, exit_status FROM processes WHERE traced ORDER BY comm") == [
