@@ -20,7 +20,8 @@ class Audit:
     A rival that drops events only looks the cheaper for it, so that is a note.
     """
 
-    def __init__(self):
+    def __init__(self, thinned_max=THINNED_MAX):
+        self.thinned_max = thinned_max
         self.faults, self.notes = [], []
 
     def expect(self, what, found, least, most=None):
@@ -36,7 +37,7 @@ class Audit:
                 self.faults.append(f"`{code}` {count:,}")
         if thinned := diagnostics.get("stacks-thinned"):
             kept = kept_calls(trace)
-            remarks = self.faults if thinned > THINNED_MAX * kept else self.notes
+            remarks = self.faults if thinned > self.thinned_max * kept else self.notes
             remarks.append(f"`stacks-thinned` {thinned:,}, with {kept:,} calls kept")
 
         switches, cpu_ns = (

@@ -50,7 +50,8 @@ class Recording:
 
     def __init__(self, trips):
         self.trips = trips
-        self.audit = Audit()
+        # These figures are per stored event, or against perf, which takes no stacks.
+        self.audit = Audit(thinned_max=math.inf)
         self.spool, self.trace = Path(f"{trips}.spool"), Path(f"{trips}.sqlite")
         with Run("gtrace", JOB, "pipe", trips, flags=KEEP_ALL) as run:
             watch = MemoryWatch(run.process)
