@@ -123,8 +123,12 @@ static struct text scope_of(const struct text *domain)
 static bool send_message(struct thread *thread, struct channel *channel,
 			 const struct message *message)
 {
-	if (thread->ring < 0)
-		return channel_write_common(channel, message);
+	if (thread->ring < 0) {
+		/* As only a copy's address leaves, the usual way keeps the message in registers. */
+		const struct message copy = *message;
+
+		return channel_write_common(channel, &copy);
+	}
 	if (ring_write(&thread->writer, message))
 		return true;
 	ring_count_drop(&thread->writer);

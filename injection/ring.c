@@ -23,39 +23,19 @@ static bool has_room(struct ring_writer *writer, size_t size)
 	return writer->head + size <= writer->limit;
 }
 
-static unsigned char *append(unsigned char *to, const void *bytes, size_t size)
-{
-	return size ? mempcpy(to, bytes, size) : to;
-}
-
-bool ring_write(struct ring_writer *writer, const struct message *message)
+unsigned char *ring_reserve_slowly(struct ring_writer *writer, size_t size)
 {
 	static const struct protocol_header skip = { .type = PROTOCOL_SKIP };
-	const struct protocol_header header = {
-		.type = (uint16_t)message->type,
-		.body_size = (uint16_t)message->body_size,
-		.scope_length = (uint16_t)message->scope.length,
-		.name_length = (uint16_t)message->name.length,
-	};
-	const size_t size = protocol_message_size(&header);
 	const size_t offset = writer->head & (writer->ring.size - 1);
 	const size_t skipped = offset + size > writer->ring.size ? writer->ring.size - offset : 0;
-	unsigned char *to = writer->ring.data + offset;
 
 	if (!has_room(writer, skipped + size))
-		return false;
-	if (skipped) {
-		append(to, &skip, sizeof(skip));
-		to = writer->ring.data;
-	}
-	to = append(to, &header, sizeof(header));
-	to = append(to, message->body, message->body_size);
-	to = append(to, message->scope.bytes, message->scope.length);
-	append(to, message->name.bytes, message->name.length);
-
-	writer->head += skipped + size;
-	atomic_store_explicit(&writer->ring.cursors->head, writer->head, memory_order_release);
-	return true;
+		return NULL;
+	if (!skipped)
+		return writer->ring.data + offset;
+	memcpy(writer->ring.data + offset, &skip, sizeof(skip));
+	writer->head += skipped;
+	return writer->ring.data;
 }
 
 void ring_count_drop(const struct ring_writer *writer)
