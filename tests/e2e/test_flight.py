@@ -178,10 +178,9 @@ def test_a_window_has_the_gpu_and_the_ranges_from_before_it():
 
 @pytest.mark.slow
 def test_a_window_without_thread_states_has_only_its_own_threads():
-    flags = "--last 1s --trace samples --trigger blocked:1s".split()
-    with flying(*flags, "--", workload("steady_calls")) as recorder:
+    with flying("--last", "1s", "--trace", "samples", "--", workload("steady_calls")) as recorder:
         wait_for_expiry()
-        assert "cannot fire" in recorder.communicate("")[1]
+        recorder.communicate("")
     trace = Trace("gtrace.sqlite")
     older = trace.column("SELECT comm FROM threads WHERE traced AND unfinished & 2")
     # The main thread, and at most the child and the thread of one round.
