@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 import harness
+from browser import browser  # noqa: F401 (a fixture)
 from timeline import Timeline
 from users import user  # noqa: F401 (a fixture)
 
@@ -38,9 +39,11 @@ def job(timeline):
 
 
 def lane(test):
-    """Recorders compete for dormant jobs, and the VM's tests share their boots."""
+    """Recorders compete for dormant jobs. The VM's tests share their boots, and pages a browser."""
     if "bpf" in test.fixturenames:
         return "recording"
+    if "browser" in test.fixturenames:
+        return "browser"
     return "vm" if test.path.parent.name == "vm" else test.path.name
 
 
