@@ -43,6 +43,9 @@ int arguments_next(int argc, char **argv, const char *letters, const struct opti
 
 	if (option == ':')
 		message_error("%s needs a value; see 'gtrace %s --help'", flag, argv[0]);
+	else if (is_long && optopt)
+		message_error("%.*s takes no value; see 'gtrace %s --help'",
+			      (int)strcspn(flag, "="), flag, argv[0]);
 	else
 		message_error("unknown flag %s; see 'gtrace %s --help'", flag, argv[0]);
 	return '?';

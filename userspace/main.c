@@ -23,19 +23,38 @@ static const struct command commands[] = {
 	{ "why", command_why, "name the cause of each stall" },
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
-	{ "import", command_import,
-	  "make a trace of an nsys export, a PyTorch profile or a spool" },
+	{ "import", command_import, "make a trace of an nsys export, PyTorch profile or spool" },
 	{ "doctor", command_doctor, "check what this machine can record, and how to mend it" },
 	{ "env", command_env, "print the variables that let running GPU jobs be recorded later" },
 };
 
+/* clang-format off */
+static const char help_head[] =
+	"usage: gtrace VERB [FLAGS]\n"
+	"\n"
+	"Records what the kernel did to every thread of a job and what the GPU did for\n"
+	"it, in one SQLite file. Then it follows each stall to its cause.\n"
+	"\n";
+
+static const char help_tail[] =
+	"\n"
+	"  --version  print the version\n"
+	"\n"
+	"'gtrace help VERB' lists a verb's flags, with examples.\n"
+	"\n"
+	"Examples:\n"
+	"  gtrace record --sudo -- python train.py    writes " DEFAULT_TRACE "\n"
+	"  gtrace why                                 what held the job up\n"
+	"  gtrace report                              where the time went\n";
+/* clang-format on */
+
 /* Write errors on stdout are caught once, in main(). */
 static void print_usage(void)
 {
-	printf("usage: gtrace VERB [FLAGS]\n\n");
+	printf("%s", help_head);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-8s %s\n", commands[i].name, commands[i].summary);
-	printf("\n'gtrace VERB --help' lists a verb's flags.\n");
+	printf("%s", help_tail);
 }
 
 /* Without this, a trace could be opened as descriptor 2 and have messages written into it. */
@@ -70,7 +89,9 @@ static int dispatch(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 
-	const char *const verb = argv[1];
+	const bool is_help_on_verb = argc > 2 && strcmp(argv[1], "help") == 0;
+	char *const verb = argv[is_help_on_verb ? 2 : 1];
+	char *ask_for_help[] = { verb, (char[]){ "--help" }, NULL };
 
 	if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0 || strcmp(verb, "help") == 0) {
 		print_usage();
@@ -81,8 +102,10 @@ static int dispatch(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (strcmp(verb, commands[i].name) == 0)
-			return run(&commands[i], argc - 1, argv + 1);
+		if (strcmp(verb, commands[i].name) != 0)
+			continue;
+		return is_help_on_verb ? run(&commands[i], 2, ask_for_help)
+				       : run(&commands[i], argc - 1, argv + 1);
 	}
 	message_error("unknown %s '%s'; see 'gtrace --help'", verb[0] == '-' ? "flag" : "verb",
 		      verb);

@@ -6,14 +6,21 @@
 #include "userspace/doctor/checks.h"
 #include "userspace/message.h"
 
+/* clang-format off */
 static const char help[] =
 	"usage: gtrace doctor\n"
 	"\n"
-	"Checks the kernel, your privileges, the CUDA driver, CUPTI and other profilers, and\n"
-	"says how to mend what stands in the way. Run it as you would run 'gtrace record':\n"
-	"with the same sudo, container and environment.\n"
+	"Checks the kernel, your privileges, the CUDA driver, CUPTI and other profilers,\n"
+	"and says how to mend what stands in the way. Run it as you would run\n"
+	"'gtrace record': with the same sudo, container and environment.\n"
 	"\n"
-	"Exits with 1 if gtrace cannot record the kernel's events. A machine needs no GPU to pass.\n";
+	"Exits with 1 if gtrace cannot record the kernel's events. A machine needs no GPU\n"
+	"to pass.\n"
+	"\n"
+	"Examples:\n"
+	"  gtrace doctor         what you can record as yourself\n"
+	"  sudo gtrace doctor    and what root can\n";
+/* clang-format on */
 
 int command_doctor(int argc, char **argv)
 {

@@ -7,16 +7,19 @@
 #include "userspace/record/gpu_diagnostics.h"
 #include "userspace/record/gpu_environment.h"
 
+/* clang-format off */
 static const char usage[] =
 	"usage: gtrace env\n"
 	"\n"
-	"Prints shell commands that load the CUDA and NVTX injection into every later job. It lies\n"
-	"dormant there until 'gtrace record -a' or 'gtrace record -p' wakes it. No privilege is needed.\n"
+	"Prints shell commands that load the CUDA and NVTX injection into every later\n"
+	"job. It lies dormant there until 'gtrace record' wakes it, with -p, --cgroup or\n"
+	"-a. No privilege is needed.\n"
 	"\n"
-	"Example:\n"
+	"Examples:\n"
 	"  eval \"$(gtrace env)\"\n"
 	"  python train.py &\n"
 	"  sudo gtrace record -p $! -d 10\n";
+/* clang-format on */
 
 static const struct option flags[] = {
 	{ "help", no_argument, NULL, 'h' },

@@ -11,21 +11,22 @@
 
 #define IMPORTED_SUFFIX ".gtrace.sqlite"
 
+/* clang-format off */
 static const char usage[] =
 	"usage: gtrace import FILE [-o FILE]\n"
 	"\n"
-	"Makes a trace of an Nsight Systems SQLite export or a PyTorch profiler trace, gzipped or\n"
-	"not, which is left as it is. Or finishes the spool that an interrupted recording left\n"
-	"behind, and removes it.\n"
+	"Makes a trace of an Nsight Systems SQLite export or a PyTorch profiler trace,\n"
+	"gzipped or not, which is left as it is. Or finishes the spool that an\n"
+	"interrupted recording left behind, and removes it.\n"
 	"\n"
-	"  -o, --output FILE   where to write (default: NAME" IMPORTED_SUFFIX
-	" in this directory,\n"
-	"                      or the spool's name without .spool)\n"
+	"  -o, --output FILE   where to write (default NAME" IMPORTED_SUFFIX " in this\n"
+	"                      directory, or the spool's name without .spool)\n"
 	"\n"
 	"Examples:\n"
 	"  gtrace import report1.sqlite\n"
 	"  gtrace import rank0.pt.trace.json.gz -o rank0.sqlite\n"
 	"  gtrace import gtrace.sqlite.spool\n";
+/* clang-format on */
 
 /* The length of a name without the suffix, if it has that and something before it. */
 static size_t without(const char *name, size_t length, const char *suffix)
