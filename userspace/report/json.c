@@ -4,10 +4,29 @@
 
 #include "correlate/utf8.h"
 
+/* How many bytes need no thought. Exports have gigabytes of these. */
+static size_t plain_length(const char *text)
+{
+	const unsigned char *end = (const unsigned char *)text;
+
+	while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\' && *end != '/')
+		end++;
+	return (size_t)((const char *)end - text);
+}
+
 void json_string(struct output *output, const char *text)
 {
-	output_printf(output, "\"");
+	(void)fputc('"', output->stream);
 	for (uint32_t previous = 0; *text;) {
+		const size_t plain = plain_length(text);
+
+		if (plain) {
+			(void)fwrite(text, 1, plain, output->stream);
+			text += plain;
+			previous = (unsigned char)text[-1];
+			continue;
+		}
+
 		uint32_t code_point = 0;
 		const size_t length = utf8_decode(text, &code_point);
 
@@ -22,7 +41,7 @@ void json_string(struct output *output, const char *text)
 		previous = code_point;
 		text += length ? length : 1;
 	}
-	output_printf(output, "\"");
+	(void)fputc('"', output->stream);
 }
 
 void json_text_member(struct output *output, const char *key, const char *text)

@@ -48,7 +48,7 @@ static struct figure format_figure(const struct table *table, const struct colum
 static char *format_cell(const struct table *table, const struct column *column, size_t width)
 {
 	const char *const key = column->shown_as ? column->shown_as : column->key;
-	char marked[sizeof(struct figure) + 2];
+	char marked[sizeof(struct figure) + 3];
 
 	if (table_is_null(table, key))
 		return display_fit("-", width, false);
@@ -56,9 +56,10 @@ static char *format_cell(const struct table *table, const struct column *column,
 		return display_fit_path(table_text(table, key), width);
 	if (column_is_text(column))
 		return display_fit(table_text(table, key), width, column->type == COLUMN_SIGNATURE);
-	(void)snprintf(marked, sizeof(marked), "%s%s%s",
+	(void)snprintf(marked, sizeof(marked), "%s%s%s%s",
 		       table_integer(table, column->cut_if) ? ">" : "",
 		       table_integer(table, column->estimated_if) ? "~" : "",
+		       column->is_change && table_real(table, key) > 0 ? "+" : "",
 		       format_figure(table, column).text);
 	return display_fit(marked, SIZE_MAX, false);
 }

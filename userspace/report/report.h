@@ -72,6 +72,7 @@ struct column {
 	size_t comfortable;       /* if not 0, the width that others are dropped to give it */
 	bool sparse;              /* left out when every row has 0 or NULL */
 	bool idle;                /* time that is no cost, and so is dimmed */
+	bool is_change;           /* a rise has a "+" */
 	const char *estimated_if; /* key of the value that puts "~" before this one */
 	const char *cut_if;       /* likewise for ">" */
 	const char *shown_as;     /* key of text that is shown instead, or of a NULL */
