@@ -9,6 +9,7 @@
 #include "userspace/arguments.h"
 #include "userspace/commands/commands.h"
 #include "userspace/export/export.h"
+#include "userspace/export/gzip_stream.h"
 #include "userspace/message.h"
 #include "userspace/report/diagnostics.h"
 #include "userspace/safe_path.h"
@@ -19,12 +20,14 @@ struct request {
 	const struct export_format *format;
 	struct filter filter;
 	struct export_options options;
+	bool compresses;
 	bool shows_interpreter;
 	bool wants_help;
 };
 
 enum flag {
 	FLAG_FORMAT = FILTER_FLAG_LIMIT,
+	FLAG_GZIP,
 	FLAG_OFF_CPU,
 	FLAG_PER_THREAD,
 	FLAG_INTERPRETER,
@@ -34,12 +37,17 @@ enum flag {
 static const char flags_help[] =
 	"  -i, --input FILE    the trace (default " DEFAULT_TRACE ")\n"
 	"  -o, --output FILE   where to write (default stdout)\n"
+	"  --gzip              compress it, as a FILE that ends in .gz does\n"
 	FILTER_HELP
+	"\n"
+	"For folded:\n"
 	"  --off-cpu           the stacks that threads waited in, weighed in microseconds\n"
 	"  --per-thread        keep threads of one name apart\n"
 	"  --interpreter       keep the Python interpreter's own frames in stacks\n"
 	"\n"
 	"Examples:\n"
+	"  gtrace export --format chrome -o timeline.json.gz\n"
+	"  gtrace export --format chrome --time 500ms,2s > window.json\n"
 	"  gtrace export --format folded | flamegraph.pl > cpu.svg\n"
 	"  gtrace export --format folded --off-cpu -o waits.folded\n";
 /* clang-format on */
@@ -64,6 +72,9 @@ static int parse_flag(struct request *request, int flag, const char *value)
 		return 0;
 	case 'h':
 		request->wants_help = true;
+		return 0;
+	case FLAG_GZIP:
+		request->compresses = true;
 		return 0;
 	case FLAG_OFF_CPU:
 		request->options.off_cpu = true;
@@ -102,6 +113,7 @@ static int parse(int argc, char **argv, struct request *request)
 		{ "output", required_argument, NULL, 'o' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "format", required_argument, NULL, FLAG_FORMAT },
+		{ "gzip", no_argument, NULL, FLAG_GZIP },
 		{ "off-cpu", no_argument, NULL, FLAG_OFF_CPU },
 		{ "per-thread", no_argument, NULL, FLAG_PER_THREAD },
 		{ "interpreter", no_argument, NULL, FLAG_INTERPRETER },
@@ -121,6 +133,8 @@ static int parse(int argc, char **argv, struct request *request)
 	else if (request->output_path && is_same_file(request->output_path, request->path))
 		message_error("-o: %s is the trace itself; give another name",
 			      request->output_path);
+	else if (request->compresses && !request->output_path && isatty(STDOUT_FILENO))
+		message_error("--gzip: that is of no use on a terminal; give a file with -o");
 	else
 		return 0;
 	return -EINVAL;
@@ -130,6 +144,33 @@ static int complain(const char *path, int err)
 {
 	message_error("cannot write %s: %s; give another place with -o", path,
 		      safe_path_strerror(err));
+	return err;
+}
+
+static bool wants_gzip(const struct request *request)
+{
+	const char *const suffix = request->output_path ? strrchr(request->output_path, '.') : NULL;
+
+	return request->compresses || (suffix && strcmp(suffix, ".gz") == 0);
+}
+
+/* The caller checks the output. */
+static int write_format(const struct request *request, struct reader *reader, struct output *output)
+{
+	if (!wants_gzip(request))
+		return request->format->write(reader, &request->options, output);
+
+	struct output plain = { gzip_stream_open(output->stream), .width = SIZE_MAX };
+
+	if (!plain.stream) {
+		message_error("out of memory");
+		return -ENOMEM;
+	}
+
+	const int err = request->format->write(reader, &request->options, &plain);
+
+	/* A failure here is also one of the output. */
+	(void)fclose(plain.stream);
 	return err;
 }
 
@@ -147,7 +188,7 @@ static int write_file(const struct request *request, struct reader *reader)
 			close(fd);
 		return err;
 	}
-	err = request->format->write(reader, &request->options, &output);
+	err = write_format(request, reader, &output);
 	if (!err && (fflush(output.stream) || output_is_lost(&output)))
 		err = complain(path, -errno);
 	if (fclose(output.stream) && !err)
@@ -168,9 +209,8 @@ static int run(const struct request *request)
 	int err = diagnostics_warn(reader, NULL);
 
 	if (!err)
-		err = request->output_path
-			      ? write_file(request, reader)
-			      : request->format->write(reader, &request->options, &standard);
+		err = request->output_path ? write_file(request, reader)
+					   : write_format(request, reader, &standard);
 	reader_close(reader);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
