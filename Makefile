@@ -38,6 +38,7 @@ $(BUILD)/gtrace: $(GTRACE_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 include injection/build.mk
+include userspace/view/build.mk
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	$(call say,CC  )

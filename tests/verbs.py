@@ -27,7 +27,7 @@ def outputs():
     """A command line for each report, verb and format."""
     commands = [["report", *listed_in(help_of("report")), "-g"]]
     commands += [["export", "--format", name] for name in listed_in(help_of("export"))]
-    commands += [["export", "--format", "folded", "--off-cpu"]]
+    commands += [["export", "--format", "folded", "--off-cpu"], ["view", "-o", "-"]]
     for (verb, *flags) in readers():
         if not flags:
             formats = re.findall("csv|json", "".join(re.findall("--format.*", help_of(verb))))

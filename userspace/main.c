@@ -21,6 +21,7 @@ static const struct command commands[] = {
 	{ "record", command_record, "record a command, running processes or the whole system" },
 	{ "report", command_report, "summarise a trace" },
 	{ "why", command_why, "name the cause of each stall" },
+	{ "view", command_view, "write a page with the stalls, a timeline and flame graphs" },
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
 	{ "import", command_import, "make a trace of an nsys export, PyTorch profile or spool" },

@@ -196,7 +196,7 @@ static bool add_function(struct inquiry *inquiry, const char *name)
 	return subject && subject->answer.findings.ns;
 }
 
-static bool add_subjects(struct inquiry *inquiry, const struct question *question)
+bool subjects_add(struct inquiry *inquiry, const struct question *question)
 {
 	if (question->range)
 		return add_range(inquiry, question->range);
@@ -214,7 +214,7 @@ static bool add_subjects(struct inquiry *inquiry, const struct question *questio
 
 int subjects_answer(struct inquiry *inquiry, const struct question *question)
 {
-	const bool found = add_subjects(inquiry, question);
+	const bool found = subjects_add(inquiry, question);
 
 	if (inquiry->store.error)
 		return reader_check(inquiry->reader, inquiry->store.error);

@@ -12,7 +12,10 @@ struct question {
 	const char *function;
 };
 
-/* Returns 0, or a negative errno once it has printed one line. */
+/* False if there is nothing to explain. Failures are the inquiry's. */
+bool subjects_add(struct inquiry *inquiry, const struct question *question);
+
+/* Insists on a subject. Returns 0, or a negative errno once it has printed one line. */
 int subjects_answer(struct inquiry *inquiry, const struct question *question);
 
 #endif

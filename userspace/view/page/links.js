@@ -1,0 +1,108 @@
+// What led to what: a launch to its GPU operation, and a waker to the wait that it ended.
+
+/**
+ * @typedef {object} Link
+ * @property {boolean} isLaunch
+ * @property {number} thread that launched or woke
+ * @property {number} time at which it did
+ * @property {number} event the operation, or the state
+ * @property {Lane} lane of that event
+ */
+
+const LINKS_MAX = 120;
+
+/**
+ * @param {Trace} trace
+ * @param {Lane} lane
+ * @param {number} event
+ * @returns {Link|null}
+ */
+function linkTo(trace, lane, event) {
+  const {events} = trace;
+  const thread = events.thread[event];
+  if (events.count[event] > 1 || Number.isNaN(thread)) return null;
+  if (lane.track.kind === "stream") {
+    return {isLaunch: true, thread, time: events.start[event] - events.lead[event], event, lane};
+  }
+  if (lane.track.kind !== "state") return null;
+  if (!["task", "softirq"].includes(trace.name(events.detail[event]))) return null;
+  // A wake-up that overtook the thread on its way to sleep has no wait to end.
+  const time = (trace.name(events.name[event]) === "runnable" ? events.start : events.end)[event];
+  return {isLaunch: false, thread, time, event, lane};
+}
+
+/**
+ * The links that end in a lane within a stretch. None, if they are too many to tell apart.
+ * @param {Trace} trace
+ * @param {Lane} lane
+ * @param {number} from
+ * @param {number} to
+ */
+function linksInto(trace, lane, from, to) {
+  const [first, limit] = trace.events.between(lane, from, to);
+  const links = [];
+  if (lane.track.kind !== "stream" && lane.track.kind !== "state") return [];
+  for (let event = first; event < limit && links.length <= LINKS_MAX; event++) {
+    const link = linkTo(trace, lane, event);
+    if (link && link.time >= from && link.time <= to) links.push(link);
+  }
+  return links.length > LINKS_MAX ? [] : links;
+}
+
+/**
+ * What an event was caused by, and the first of what its thread caused during it.
+ * @param {Trace} trace
+ * @param {number} event
+ */
+function linksOf(trace, event) {
+  const {events} = trace;
+  const own = events.laneOf(event);
+  const [from, to] = [events.start[event], events.end[event]];
+  const thread = KINDS[own.track.kind].owner === "thread" ? own.track.owner : NaN;
+  const states = own.track.kind === "call" && trace.threadLane(thread, "state");
+  const cause = states ? linksInto(trace, states, from, to).pop() : linkTo(trace, own, event);
+
+  /** @type {Link[]} */
+  const effects = [];
+  for (const lane of events.lanes) {
+    if (lane.track.kind !== "stream" && lane.track.kind !== "state") continue;
+    // Work can start long after its launch and, by a clock's error, before it.
+    const [first, limit] =
+        lane.track.kind === "stream" ? [lane.first, lane.limit] : events.between(lane, from, to);
+    for (let other = first; other < limit && effects.length <= LINKS_MAX; other++) {
+      const link = events.thread[other] === thread && linkTo(trace, lane, other);
+      if (link && link.time >= from && (link.time < to || link.time === from)) effects.push(link);
+    }
+  }
+  return {cause, effects};
+}
+
+/**
+ * @param {Trace} trace
+ * @param {Link} link
+ */
+function originLane(trace, link) {
+  return trace.threadLane(link.thread, link.isLaunch ? "cuda" : "state");
+}
+
+/**
+ * @param {Surface} surface
+ * @param {string} colour
+ * @param {{x: number, y: number}} from
+ * @param {{x: number, y: number}} to
+ */
+function drawArrow({context}, colour, from, to) {
+  const angle = Math.atan2(to.y - from.y, to.x - from.x);
+  context.strokeStyle = context.fillStyle = colour;
+  context.beginPath();
+  context.moveTo(from.x, from.y);
+  context.lineTo(to.x, to.y);
+  context.stroke();
+  context.beginPath();
+  context.arc(from.x, from.y, 2, 0, 2 * Math.PI);
+  context.moveTo(to.x, to.y);
+  for (const side of [angle - 0.4, angle + 0.4]) {
+    context.lineTo(to.x - 8 * Math.cos(side), to.y - 8 * Math.sin(side));
+  }
+  context.fill();
+}
