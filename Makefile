@@ -75,5 +75,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(GTRACE_OBJECTS:.o=.d) $(INJECTION_OBJECTS:.o=.d)
+include packaging/build.mk
 include tests/tests.mk
 include tests/check.mk

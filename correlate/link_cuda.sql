@@ -74,7 +74,8 @@ FROM device_match WHERE unmatched GROUP BY process_id;
 INSERT INTO diagnostic (severity, code, process_id, message)
 SELECT 1, 'cuda-not-injected', process_id,
 	'a process has the CUDA driver but never connected, so any GPU work of its is missing; '
-	|| 'start it with ''gtrace record'' or after ''eval "$(gtrace env)"'', keep those variables, and give it one recorder at a time'
+	|| 'start it with ''gtrace record'' or after ''eval "$(gtrace env)"'', keep those variables, '
+	|| 'and give it one recorder at a time, in its own network namespace'
 FROM has_driver
 WHERE process_id NOT IN (SELECT process_id FROM client) AND NOT EXISTS (
 	SELECT 1 FROM diagnostic WHERE code = 'cuda-off' OR code GLOB 'injection-*' AND process_id IS NULL);

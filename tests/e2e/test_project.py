@@ -1,17 +1,17 @@
-"""What a newcomer does first: make, make demo, and the set-up behind them."""
+"""What a newcomer does first: make, make demo, make install, and the set-up behind them."""
 
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Trace, run
+from fake_cuda import stand_in
+from harness import ROOT, Trace, require, run
+from installed import GPU_STEPS, check_installation, make
 
-BUILD_TIMEOUT_S = 900
 INSTALL_PACKAGES = ROOT / "scripts" / "install-packages"
 
 
@@ -43,35 +43,58 @@ def fakes(tmp_path, monkeypatch):
     return commands
 
 
+def copy_sources(tree):
+    shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".git", "build", "*.sqlite*"))
+    return tree
+
+
 @pytest.fixture
 def clean_tree(tmp_path, monkeypatch):
     """Enters a copy of the sources in which nothing has been built."""
-    tree = tmp_path / "gtrace"
-    shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".git", "build", "*.sqlite*"))
-    monkeypatch.chdir(tree)
+    monkeypatch.chdir(copy_sources(tmp_path / "gtrace"))
     for name in ("BUILD", "MAKELEVEL"):
         monkeypatch.delenv(name, raising=False)
 
 
-def make(*arguments):
-    result = subprocess.run(
-        ["make", *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=BUILD_TIMEOUT_S,
-    )
-    assert result.returncode == 0, result.stderr
-    return result
+def clone(target):
+    """From a repository of the files as they are now, whatever the state of the project's own."""
+    require(shutil.which("git"), "git is not installed")
+    origin = copy_sources(target.with_name("origin"))
+    bare = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    identity = "-c user.name=test -c user.email=test@localhost"
+    for step in "init", "add --all", f"{identity} commit --message=sources":
+        run("git", *step.split(), cwd=origin, env=bare)
+    run("git", "clone", origin.as_uri(), target, env=bare)
+    shutil.rmtree(origin)
+    return target
 
 
-def test_make_demo_reports_the_lock_that_the_example_waits_for(bpf, clean_tree):
+@pytest.fixture(scope="module")
+def newcomer(bpf, tmp_path_factory):
+    """What is left after `git clone`, `make demo`, `make install` and removing the checkout."""
+    home = tmp_path_factory.mktemp("newcomer")
+    checkout = clone(home / "gtrace")
     # The tests already hold the capabilities that sudo would give.
-    *_, overview, why = make("demo", "SUDO=").stdout.split("$ build/gtrace ")
+    (home / "demo.txt").write_text(make("demo", "SUDO=", cwd=checkout).stdout)
+    make("install", f"PREFIX={home}/.local", cwd=checkout)
+    shutil.move(checkout / "gtrace.sqlite", home)
+    shutil.rmtree(checkout)
+    return home
+
+
+def test_installed_from_a_clone_that_is_gone_it_records_the_kernel_and_the_gpu(newcomer):
+    installed = newcomer / ".local"
+    result = run("sh", "-ec", f"gtrace doctor; gtrace record {stand_in.JOB} {GPU_STEPS}",
+                 env=stand_in.environment(PATH=f"{installed}/bin:{os.environ['PATH']}"))
+    check_installation(result.stdout, installed)
+
+
+def test_make_demo_reports_the_lock_that_the_example_waits_for(newcomer):
+    *_, overview, why = (newcomer / "demo.txt").read_text().split("$ build/gtrace ")
     assert overview.count(" packer\n") == 3
     assert re.search(r" lock +(\d+% of it: )?held by packer .* at pack \(log_archiver.py:", why)
 
-    trace = Trace("gtrace.sqlite")
+    trace = Trace(newcomer / "gtrace.sqlite")
     assert trace.rows("SELECT comm, exit_status FROM processes WHERE traced ORDER BY comm") == [
         (comm, 0) for comm in ("archiver", "packer", "packer", "packer", "reader")
     ]

@@ -11,7 +11,7 @@ import pytest
 import flight
 import users
 from fake_cuda import stand_in
-from harness import BUILD, Trace, gtrace, run, wait_for_recording, workload
+from harness import Trace, gtrace, run, wait_for_recording
 from signals import SIGNAL_COUNTER, read_until
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -187,12 +187,3 @@ def test_no_root_process_outlives_the_one_that_the_user_started(user, number):
         # This ends only when the recorder, too, has let go of the pipe.
         assert "wrote gtrace.sqlite" in front.stderr.read()
     assert Trace("gtrace.sqlite").meta("stop_reason") == "signal"
-
-
-def test_the_bundle_raises_itself_through_its_launcher(user):
-    run("tar", "--extract", "--file", BUILD / "gtrace-gpu.tar.gz", "--directory", user.root)
-    run("chmod", "-R", "a+rX", user.root / "gtrace-gpu")
-    launcher = user.root / "gtrace-gpu/bin/gtrace"
-    user.set_sudoers(f"{users.NAME} ALL=NOPASSWD: {launcher} record *")
-    user.run(launcher, "record", "--sudo", user.install(workload("call_storm")), 1, 100)
-    assert Trace("gtrace.sqlite").calls("getppid") == (100, 0)

@@ -1,5 +1,5 @@
 /*
- * The bundle's bin/gtrace. It has the bundle's loader run the program on the bundle's libraries.
+ * The tarball's bin/gtrace. It has the bundled loader run the program on the bundled libraries.
  * The job inherits the environment, so this sets no variable, and is not a script: shells do.
  *
  * The loader becomes /proc/self/exe. It is named gtrace for the sake of `ps`, and lies in libexec,
@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 /* As gtrace's own failures. */
@@ -32,7 +33,10 @@ int main(int argc, char **argv)
 	char bin[PATH_MAX];
 
 	if (!realpath("/proc/self/exe", bin))
-		err(EXIT_LAUNCHER, "cannot find the bundle without /proc");
+		err(EXIT_LAUNCHER, "mount /proc; cannot find its own folder");
+	/* Handing them to a loader would hand them to whatever LD_PRELOAD names. */
+	if (getxattr(bin, "security.capability", NULL, 0) > 0)
+		warnx("capabilities set on the tarball's gtrace have no effect; use 'record --sudo'");
 	*strrchr(bin, '/') = '\0';
 
 	char *const prefix[] = {
@@ -52,5 +56,6 @@ int main(int argc, char **argv)
 	for (int i = 1; i < argc; i++)
 		command[prefix_count + (size_t)i - 1] = argv[i];
 	execv(command[0], command);
-	err(EXIT_LAUNCHER, "cannot run %s", command[0]);
+	err(EXIT_LAUNCHER, "link to bin/gtrace, or copy its whole folder; cannot run %s",
+	    command[0]);
 }
