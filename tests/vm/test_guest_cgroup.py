@@ -15,6 +15,7 @@ STORIES = """
     done
     export root PATH=/tmp/bin:$PATH
     mkfifo ready go done
+    exec 3<> ready  # or a reader could take the last writer's closing for the end
     enter() { sh -c "echo \\$\\$ > $root/$1/cgroup.procs; exec $2 '$3'" & read word < ready; }
     enter job inside 'echo > ready; read word < done'
     enter job/step below 'echo > ready; read word < done'
