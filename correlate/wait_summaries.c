@@ -32,6 +32,10 @@ static const char earlier_stack_sql[] =
 	"SELECT * FROM wait_stack WHERE thread_id = ? AND start_ns <= ?"
 	" ORDER BY start_ns DESC LIMIT 1";
 
+static const char earlier_waits_sql[] =
+	"SELECT * FROM thread_state WHERE thread_id = ?1 AND start_ns < ?3 AND start_ns >= ifnull("
+	"  (SELECT max(start_ns) FROM thread_state WHERE thread_id = ?1 AND start_ns <= ?2), ?2)";
+
 static const struct summary_table calls_table = {
 	"INSERT INTO syscall_summary VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	.key_count = CALL_KEYS,
@@ -79,7 +83,8 @@ struct pass {
 	int64_t thread;
 	struct cursor calls;
 	struct cursor states;
-	struct wait wait; /* the first that is not yet summarised */
+	struct wait wait;    /* the first that is not yet summarised */
+	int64_t taken_until; /* the end of the one before it */
 	struct cursor stacks;
 	struct stack stack;
 };
@@ -146,6 +151,19 @@ static struct stack last_stack_by(struct pass *pass, int64_t time)
 	return pass->stack;
 }
 
+static struct wait wait_in(const struct cell *row)
+{
+	const int64_t start = row[THREAD_STATE_START].integer;
+	const struct cell off_cpu = row[THREAD_STATE_OFF_CPU];
+
+	return (struct wait){
+		.start = start,
+		.end = start + row[THREAD_STATE_DURATION].integer,
+		.state = row[THREAD_STATE_STATE].integer,
+		.left_cpu = off_cpu.type == CELL_NULL ? SUMMARY_NULL : start - off_cpu.integer,
+	};
+}
+
 static void read_wait(struct pass *pass)
 {
 	const struct cell *const row = pass->states.row;
@@ -158,15 +176,7 @@ static void read_wait(struct pass *pass)
 		return;
 	}
 
-	const int64_t start = row[THREAD_STATE_START].integer;
-	const struct cell off_cpu = row[THREAD_STATE_OFF_CPU];
-
-	pass->wait = (struct wait){
-		.start = start,
-		.end = start + row[THREAD_STATE_DURATION].integer,
-		.state = row[THREAD_STATE_STATE].integer,
-		.left_cpu = off_cpu.type == CELL_NULL ? SUMMARY_NULL : start - off_cpu.integer,
-	};
+	pass->wait = wait_in(row);
 	advance(&pass->states);
 }
 
@@ -192,7 +202,35 @@ static void take_wait(struct pass *pass)
 
 		summary_add(&pass->wait_summary, &event);
 	}
+	pass->taken_until = wait->end;
 	read_wait(pass);
+}
+
+static void add_overlap(const struct wait *wait, int64_t start, struct summary_event *call)
+{
+	const int64_t ns = MAX(MIN(wait->end, start + call->ns) - MAX(wait->start, start), 0);
+
+	call->sums[SUM_OFF_CPU] += wait->state != STATE_RUNNING ? ns : 0;
+	call->sums[SUM_SLEEPING] += wait->state == STATE_SLEEPING ? ns : 0;
+	call->sums[SUM_BLOCKED] += wait->state == STATE_BLOCKED ? ns : 0;
+}
+
+/* Imported calls nest, and the outer one has taken the waits of both. */
+static void add_earlier_waits(struct pass *pass, int64_t start, struct summary_event *call)
+{
+	const int64_t end = MIN(start + call->ns, pass->wait.start);
+	sqlite3_stmt *const rows =
+		store_select(pass->store, earlier_waits_sql,
+			     CELLS(INTEGER(pass->thread), INTEGER(start), INTEGER(end)));
+	struct cell row[THREAD_STATE_OFF_CPU + 1];
+
+	while (store_next(pass->store, rows)) {
+		store_integers(rows, row, ARRAY_SIZE(row));
+
+		const struct wait wait = wait_in(row);
+
+		add_overlap(&wait, start, call);
+	}
 }
 
 /* A wait that outlasts the call is left for the next one. */
@@ -201,12 +239,10 @@ static void take_waits_within(struct pass *pass, int64_t start, struct summary_e
 	const struct wait *const wait = &pass->wait;
 	const int64_t end = start + call->ns;
 
+	if (start < pass->taken_until)
+		add_earlier_waits(pass, start, call);
 	for (; wait->start < end; take_wait(pass)) {
-		const int64_t ns = MIN(wait->end, end) - MAX(wait->start, start);
-
-		call->sums[SUM_OFF_CPU] += ns;
-		call->sums[SUM_SLEEPING] += wait->state == STATE_SLEEPING ? ns : 0;
-		call->sums[SUM_BLOCKED] += wait->state == STATE_BLOCKED ? ns : 0;
+		add_overlap(wait, start, call);
 		if (wait->end > end)
 			break;
 	}
@@ -243,6 +279,7 @@ static void take_thread(struct pass *pass, int64_t thread)
 {
 	pass->thread = thread;
 	pass->stack = no_stack;
+	pass->taken_until = INT64_MIN;
 	read_wait(pass);
 	for (; has_row_of(&pass->calls, thread); advance(&pass->calls))
 		take_call(pass, pass->calls.row);
