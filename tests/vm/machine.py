@@ -13,8 +13,7 @@ from pathlib import Path
 from harness import BUILD, GTRACE, Trace, require, run
 from vm.architectures import guest_architecture
 
-GUEST_TIMEOUT_S = 400
-FOREIGN_GUEST_TIMEOUT_S = 1800  # it also runs the unit tests
+BOOT_TIMEOUT_S = 180
 SCRIPT_TIMEOUT_S = 90
 DISK_BYTES = 1 << 30
 # These stop the guest before it can write its results, so that no kernel bug goes unseen.
@@ -67,7 +66,7 @@ def build_initramfs(path, scripts, files):
     shutil.rmtree(root)
 
 
-def boot(kernel, initramfs, disk):
+def boot(kernel, initramfs, disk, script_count):
     """Runs the guest until it powers off, and returns what its console showed."""
     # With a thread for each CPU, QEMU 7.2 can keep a stale translation of the breakpoint that the
     # kernel writes while it enables a tracepoint, and the guest then traps on it for ever.
@@ -90,7 +89,7 @@ def boot(kernel, initramfs, disk):
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=FOREIGN_GUEST_TIMEOUT_S if guest.is_foreign else GUEST_TIMEOUT_S,
+            timeout=BOOT_TIMEOUT_S + SCRIPT_TIMEOUT_S * script_count,
         ).stdout
     except subprocess.TimeoutExpired as expired:
         console = (expired.stdout or b"") + b"\n[stopped: the guest did not power off]"
@@ -119,7 +118,7 @@ def run_scripts(kernel, scripts, directory, files=None):
     with disk.open("wb") as file:
         file.truncate(DISK_BYTES)
 
-    console = boot(kernel, initramfs, disk)
+    console = boot(kernel, initramfs, disk, len(scripts))
     assert "results written" in console, f"the guest failed:\n{console}"
     run("tar", "--extract", "--no-same-owner", "--file", disk, cwd=directory)
     initramfs.unlink()
