@@ -145,7 +145,7 @@ def test_a_full_disk_stops_the_recording_but_not_the_job():
     Path("small").mkdir()
     job = f"{workload('call_storm')} 1 3000000; echo finished"
     result = run("unshare", "--mount", "sh", "-c", f"""
-        mount -t tmpfs -o size=256k none small
+        mount -t tmpfs -o size=2m none small  # room for one frame, however large
         {GTRACE} record --min-duration 0 --min-free 0 -o small/trace sh -c '{job}'
         echo $?
         {GTRACE} import small/trace.spool -o gtrace.sqlite""")

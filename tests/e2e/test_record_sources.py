@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,10 @@ def count_links(*flags):
     """How many hooks a recorder has attached."""
     with background(GTRACE, "record", *flags, "-p", os.getpid()) as recorder:
         wait_for_recording()
-        infos = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir())
+        infos = ""
+        for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir():
+            with suppress(FileNotFoundError):  # it opens and closes files as it runs
+                infos += path.read_text()
         recorder.terminate()
         recorder.wait()
     return len(re.findall(r"^link_type:\s+raw_tracepoint", infos, re.MULTILINE))
