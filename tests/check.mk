@@ -26,6 +26,8 @@ check check-full:
 	scripts/install-packages build test $(if $(SELECTION),,slow)
 	BUILD=$(BUILD) scripts/find-cupti --fetch >/dev/null || \
 		echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
+	BUILD=$(BUILD) scripts/fetch-trace-viewer || \
+		echo 'WARNING: no Trace-Viewer; most tests of the Chrome export cannot run' >&2
 	$(if $(SELECTION),,BUILD=$(BUILD) scripts/fetch-pythons || \
 		echo 'WARNING: no interpreters; most Python tests cannot run' >&2)
 	$(MAKE) $(SUBMAKE_FLAGS) test-programs $(if $(SELECTION),,fuzzers)

@@ -313,6 +313,7 @@ static int set_up(struct writer *writer)
 				   : -EINVAL;
 }
 
+/* Without "highres-ticks", Trace-Viewer warns of a coarse clock. */
 static int write_events(struct writer *writer)
 {
 	output_printf(writer->output, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
@@ -322,7 +323,7 @@ static int write_events(struct writer *writer)
 	for (const struct chrome_source *source = chrome_sources; !err && source->sql; source++)
 		err = write_source(writer, source);
 	if (!err)
-		output_printf(writer->output, "\n]}\n");
+		output_printf(writer->output, "\n],\"metadata\":{\"highres-ticks\":true}}\n");
 	return err;
 }
 

@@ -170,6 +170,6 @@ static int write_nsys_sqlite(struct reader *reader, const struct export_options 
 
 const struct export_format export_nsys_sqlite = {
 	.name = "nsys-sqlite",
-	.summary = "the tables of an Nsight Systems SQLite export, for scripts that read those",
+	.summary = "the tables of an Nsight Systems export, for its scripts",
 	.write = write_nsys_sqlite,
 };
