@@ -83,7 +83,8 @@ _gtrace_offer_command() {
 }
 
 # Sets the caller's `awaited` to what the word at the cursor is the value of, or `operand` to the
-# first word that belongs to no flag. Bash cuts words at = and :, so this looks for the spaces.
+# first word that belongs to no flag, and counts those in `operands`. Bash cuts words at = and :, so
+# this looks for the spaces.
 _gtrace_scan() {
 	local i word rest=${COMP_LINE#*"${COMP_WORDS[0]}"} is_joined after_value=
 
@@ -102,13 +103,14 @@ _gtrace_scan() {
 			[[ ${COMP_WORDS[i + 1]} == = ]] || after_value=${takes[$word]-}
 		else
 			: "${operand:=$i}"
+			operands=$((operands + 1))
 		fi
 	done
 }
 
 _gtrace() {
 	local program=${1/#\~\//$HOME/} current=$2 verb=${COMP_WORDS[1]}
-	local usage='' listed=() awaited='' operand=''
+	local usage='' listed=() awaited='' operand='' operands=0
 	local -A takes=()
 
 	COMPREPLY=()
@@ -128,6 +130,8 @@ _gtrace() {
 		_gtrace_offer_flags
 	elif [[ $usage == *CMD* ]]; then
 		_gtrace_offer_command "$COMP_CWORD"
+	elif [[ $usage == *' A B '* ]] && ((operands < 2)); then
+		_gtrace_offer_files
 	elif ((${#listed[@]})); then
 		_gtrace_offer -W "${listed[*]}"
 	elif [[ $usage == "usage: gtrace $verb"?(' [FLAGS]'|' --format'*|' [-'*) ]]; then

@@ -33,3 +33,9 @@ def outputs():
             formats = re.findall("csv|json", "".join(re.findall("--format.*", help_of(verb))))
             commands += [[verb], *([verb, "--format", name] for name in sorted(set(formats)))]
     return commands
+
+
+def comparisons(path):
+    """`diff` takes no -i. A command line for each format, of a trace against itself."""
+    return [["diff", path, path, *listed_in(help_of("diff")), "--format", name]
+            for name in ("text", "csv", "json")]

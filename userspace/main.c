@@ -22,6 +22,7 @@ static const struct command commands[] = {
 	{ "report", command_report, "summarise a trace" },
 	{ "why", command_why, "name the cause of each stall" },
 	{ "view", command_view, "write a page with the stalls, a timeline and flame graphs" },
+	{ "diff", command_diff, "say what got slower or faster between two traces" },
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
 	{ "import", command_import, "make a trace of an nsys export, PyTorch profile or spool" },

@@ -57,7 +57,7 @@ def test_every_output_of_a_recording_shows_them_as_text(bpf, name):
         wanted = stored.replace("/", "-") if column in ("path", "module") else stored
         assert trace.value(f"SELECT count(*) FROM {view} WHERE instr({column}, ?)", wanted), view
 
-    for command in verbs.outputs():
+    for command in verbs.outputs() + verbs.comparisons("gtrace.sqlite"):
         result = gtrace(*command, text=False)
         check_text(result.stderr, [])
         if result.stdout.startswith(b"SQLite format 3"):

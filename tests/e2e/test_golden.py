@@ -49,6 +49,9 @@ def test_every_verb_opens_it(golden):
     for command in verbs.outputs():
         result = gtrace(*command, "-i", copy, text=False)
         assert result.stdout and result.stderr == b"", command
+    for command in verbs.comparisons(copy):
+        result = gtrace(*command)
+        assert "wall time" in result.stdout and result.stderr == "", command
     script = gtrace("script", "-i", copy).stdout
     assert script.count(" node") == golden_files.GRAPH_NODES
     assert copy.read_bytes() == golden.read_bytes()
