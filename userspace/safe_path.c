@@ -178,6 +178,15 @@ int safe_path_unlink(const char *path)
 	return error;
 }
 
+bool safe_path_is_same(const char *one, const char *other)
+{
+	struct stat a;
+	struct stat b;
+
+	return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
 const char *safe_path_strerror(int error)
 {
 	return error == -ERROR_PLANTED

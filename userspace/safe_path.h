@@ -7,6 +7,7 @@
 #define USERSPACE_SAFE_PATH_H
 
 #include <errno.h>
+#include <stdbool.h>
 
 /* No call on files gives this one. */
 #define ERROR_PLANTED ENOTUNIQ
@@ -19,6 +20,9 @@ int safe_path_open_parent(const char *path, const char **name);
 
 /* Returns 0 or a negative errno. */
 int safe_path_unlink(const char *path);
+
+/* For refusing to write over an input. */
+bool safe_path_is_same(const char *one, const char *other);
 
 /* strerror() of a negative errno, which knows ERROR_PLANTED. */
 const char *safe_path_strerror(int error);

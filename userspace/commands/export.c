@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "userspace/arguments.h"
@@ -97,15 +96,6 @@ static int parse_flag(struct request *request, int flag, const char *value)
 	}
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-	struct stat a;
-	struct stat b;
-
-	return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 static int parse(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
@@ -130,7 +120,7 @@ static int parse(int argc, char **argv, struct request *request)
 		message_error("unexpected argument '%s'; give the trace as -i FILE", argv[optind]);
 	else if (!request->format)
 		message_error("no format given; choose one, as in --format folded");
-	else if (request->output_path && is_same_file(request->output_path, request->path))
+	else if (request->output_path && safe_path_is_same(request->output_path, request->path))
 		message_error("-o: %s is the trace itself; give another name",
 			      request->output_path);
 	else if (request->compresses && !request->output_path && isatty(STDOUT_FILENO))

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "correlate/macros.h"
@@ -16,7 +15,8 @@
 #include "userspace/safe_path.h"
 #include "userspace/view/page.h"
 
-#define USUAL_EVENTS_MAX 1000000
+#define USUAL_EVENTS_MAX   1000000
+#define LARGE_TRACE_EVENTS 2000000
 
 /* Many mail servers take no more, and a browser begins to labour. */
 #define LARGE_PAGE_BYTES 30000000
@@ -96,15 +96,6 @@ static const char *name_after_trace(struct request *request)
 	return request->usual_output_path;
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-	struct stat a;
-	struct stat b;
-
-	return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 static int parse(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
@@ -126,7 +117,7 @@ static int parse(int argc, char **argv, struct request *request)
 		request->output_path = name_after_trace(request);
 	if (optind < argc)
 		message_error("unexpected argument '%s'; give the trace as -i FILE", argv[optind]);
-	else if (is_same_file(request->output_path, request->path))
+	else if (safe_path_is_same(request->output_path, request->path))
 		message_error("-o: %s is the trace itself; give another name",
 			      request->output_path);
 	else
@@ -192,6 +183,18 @@ static size_t events_max(const struct request *request)
 	return filter_has_all_time(&request->filter) ? USUAL_EVENTS_MAX : SIZE_MAX;
 }
 
+static int warn_of_delay(struct reader *reader)
+{
+	const int is_large = reader_run(
+		reader,
+		reader_prepare(reader, "SELECT 1 FROM meta WHERE key = 'events' AND value > %d",
+			       LARGE_TRACE_EVENTS));
+
+	if (is_large > 0)
+		message_info("reading a large trace; allow a few seconds for each million events");
+	return MIN(is_large, 0);
+}
+
 static int run(const struct request *request)
 {
 	struct reader *const reader = reader_open(request->path, &request->filter);
@@ -202,7 +205,7 @@ static int run(const struct request *request)
 	if (request->shows_interpreter)
 		reader_show_interpreter(reader);
 
-	int err = diagnostics_warn(reader, NULL);
+	int err = diagnostics_warn(reader, NULL) ?: warn_of_delay(reader);
 
 	/* An earlier page is replaced only by a whole one. */
 	if (!err)

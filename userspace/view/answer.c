@@ -63,6 +63,7 @@ static int write_stall(struct draft *draft, struct inquiry *inquiry, const struc
 			 wording_site(inquiry, finding->culprits[0].blame.stack));
 	json_text_member(json, "detail", wording_detail(inquiry, culprit));
 	json_text_member(json, "site", wording_site(inquiry, culprit->blame.stack));
+	json_text_member(json, "advice", wording_advice(inquiry, culprit));
 	draft_value(draft, "stack", stack);
 	write_chain(inquiry, json, &chain);
 	output_printf(json, "}");

@@ -153,6 +153,10 @@ static struct region *next_to_coarsen(struct lanes *lanes, size_t goal)
 
 static void make_room(struct lanes *lanes)
 {
+	/* A crowd takes twice the bytes of an event. */
+	if (lanes->item_count == lanes->event_count)
+		lanes->budget /= 2;
+
 	const size_t goal = lanes->budget - lanes->budget / 8;
 
 	while (lanes->item_count > goal) {

@@ -5,7 +5,7 @@
  * grain, at first none. Neighbours that are shorter than the grain, and start in the same multiple
  * of it, become one crowd. Whenever the budget is used up a grain doubles, so one pass is enough.
  * That of the rest goes first, until it has under half of the budget, and then that of the stall
- * with most events.
+ * with most events. Events that do not all fit are held to half the budget.
  */
 #ifndef USERSPACE_VIEW_LANES_H
 #define USERSPACE_VIEW_LANES_H
@@ -22,7 +22,7 @@ enum value {
 	VALUE_DETAIL, /* from intern() */
 	VALUE_NUMBER,
 	VALUE_THREAD,
-	VALUE_LEAD, /* how long before its start that thread launched it */
+	VALUE_LEAD, /* how long before its start that thread launched it; 0 if it is a waker */
 	VALUE_STACK,
 	VALUES,
 };

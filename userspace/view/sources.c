@@ -8,6 +8,9 @@
 
 #define SQL_IS_IN_TIME " (:all_time OR in_window(start_ns, end_ns)) "
 
+#define SQL_HAS_WAKER " waker_thread_id NOT NULL AND wake_source <> 'hardirq' "
+#define SQL_CUT       " 'reaches beyond the recording' "
+
 /* What encloses comes first, and so gets the upper lane. */
 #define SQL_NESTED " ORDER BY 1, 2, 3, 4, 5 DESC"
 
@@ -43,15 +46,19 @@ const struct source view_sources[] = {
 		SQL_OF_THREAD " intern(state),"
 		"  CASE state WHEN 'running' THEN 0 WHEN 'runnable' THEN 1 WHEN 'blocked' THEN 2"
 		"    WHEN 'unknown' THEN 3 ELSE 4 END,"
-		"  intern(coalesce(wake_source, iif(throttled_ns, 'throttled', NULL))), cpu,"
-		"  coalesce(waker_thread_id, behind_thread_id, preempted_by_thread_id), NULL,"
+		"  intern(CASE WHEN unfinished THEN" SQL_CUT "WHEN throttled_ns THEN 'throttled'"
+		"    WHEN wake_source = 'hardirq' THEN 'woken by an interrupt'"
+		"    WHEN wake_source = 'softirq' THEN 'woken through a softirq' END), cpu,"
+		"  iif(" SQL_HAS_WAKER ", waker_thread_id,"
+		"    ifnull(behind_thread_id, preempted_by_thread_id)), iif(" SQL_HAS_WAKER ", 0, NULL),"
 		"  CASE WHEN end_ns - start_ns >= 80000 AND state <> 'running' THEN stack_id END "
 		"FROM thread_states WHERE" SQL_IS_CHOSEN SQL_AS_STORED,
 	}, {
 		"range", TRACK_LANES_MAX,
-		SQL_OF_THREAD " intern(name), 0, intern(domain), NULL, NULL, NULL, NULL FROM ("
-		"  SELECT thread_id, start_ns, end_ns, name, domain FROM nvtx_ranges"
-		"  UNION ALL SELECT thread_id, time_ns, time_ns, name, domain FROM nvtx_marks"
+		SQL_OF_THREAD " intern(ifnull(domain || ': ', '') || name), 0,"
+		"  intern(iif(unfinished," SQL_CUT ", NULL)), NULL, NULL, NULL, NULL FROM ("
+		"  SELECT thread_id, start_ns, end_ns, name, domain, unfinished FROM nvtx_ranges"
+		"  UNION ALL SELECT thread_id, time_ns, time_ns, name, domain, 0 FROM nvtx_marks"
 		") WHERE" SQL_IS_CHOSEN SQL_NESTED,
 	}, {
 		"cuda", 3,
@@ -61,11 +68,12 @@ const struct source view_sources[] = {
 		"call", 3,
 		SQL_OF_THREAD " intern(ifnull(function, name)), 0,"
 		"  intern(name || ifnull(' on ' || path, '')"
-		"    || iif(failed, ifnull(': ' || errno_name(-ret), ''), '')),"
+		"    || CASE WHEN failed THEN ifnull(': ' || errno_name(-ret), '')"
+		"      WHEN unfinished THEN ', which ' ||" SQL_CUT "ELSE '' END),"
 		"  ret, NULL, NULL, stack_id "
 		"FROM syscalls WHERE" SQL_IS_CHOSEN SQL_AS_STORED,
 	}, {
-		"memory", 2,
+		"memory", 1,
 		SQL_OF_THREAD " intern(name), 0, intern(path), NULL, NULL, NULL, NULL FROM ("
 		"  SELECT thread_id, start_ns, end_ns, 'major fault' AS name, path FROM major_faults"
 		"  UNION ALL SELECT thread_id, start_ns, end_ns, kind, NULL FROM memory_stalls"

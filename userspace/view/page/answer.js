@@ -32,29 +32,19 @@ function reportRows(trace, name) {
       .map(({cells}) => Object.fromEntries(cells.map(({value}, at) => [columns?.[at].key, value])));
 }
 
-/** @param {Trace} trace */
-function showGpus(trace) {
-  const tiles = reportRows(trace, "gpus").map(({
-                                                gpu_id,
-                                                host,
-                                                span_ns,
-                                                busy_ns,
-                                                idle_ns,
-                                                unknown_ns
-                                              }) => {
-    /** @type {[string, number, string][]} */
-    const parts = [["var(--running)", busy_ns, "busy"], ["var(--unknown)", unknown_ns, "unknown"]];
-    return make(
-        "div.card.gpu",
-        make(
-            "p", make("b.used", formatShare(busy_ns, span_ns)), "busy ",
-            make("span.faint", `\u00b7 ${trace.gpuName(gpu_id)}`, host && ` on ${host}`)),
-        makeShares(parts, span_ns),
-        make(
-            "p.faint", `${formatDuration(busy_ns)} busy, ${formatDuration(idle_ns)} idle`,
-            unknown_ns > 0 && `, ${formatDuration(unknown_ns)} unknown`));
-  });
-  fillSome(byId("gpus"), tiles, "GPUs");
+/**
+ * @param {Trace} trace
+ * @param {Record<string, any>} row of the report `gpus`
+ */
+function makeGpu(trace, {gpu_id, host, span_ns, busy_ns, idle_ns, unknown_ns}) {
+  /** @type {[string, number, string][]} */
+  const parts = [["var(--running)", busy_ns, "busy"], ["var(--unknown)", unknown_ns, "unknown"]];
+  const name = make("span.faint", `\u00b7 ${trace.gpuName(gpu_id)}`, host && ` on ${host}`);
+  const times = `${formatDuration(busy_ns)} busy, ${formatDuration(idle_ns)} idle`;
+  return make(
+      "div.card.gpu", make("p", make("b.used", formatShare(busy_ns, span_ns)), "busy ", name),
+      makeShares(parts, span_ns),
+      make("p.faint", times, unknown_ns > 0 && `, ${formatDuration(unknown_ns)} unknown`));
 }
 
 /**
@@ -104,6 +94,7 @@ function makeCause(timeline, finding) {
  */
 function makeSubject(timeline, subject, stalls) {
   const {total_ns, healthy} = subject;
+  const isOfRank = !!timeline.trace.data.why.straggler && subject.rank !== null;
   const causes = healthy ? [] : subject.causes;
   const listed = causes.filter(cause => cause.ns >= LISTED_FROM * total_ns);
   const rest = causes.slice(listed.length);
@@ -111,7 +102,9 @@ function makeSubject(timeline, subject, stalls) {
   const shares = makeShares(causes.map(({cause, ns}) => [causeColour(cause), ns, cause]), total_ns);
   return make(
       "details.card.subject",
-      make("summary", causes.length > 0 && shares, make("h2", subjectTitle(subject))),
+      make(
+          "summary", causes.length > 0 && shares,
+          make("h2", isOfRank && `Rank ${subject.rank}: `, subjectTitle(subject))),
       ...listed.map((cause, at) => makeCause(timeline, {subject, cause, stall: stalls[at]})),
       rest.length > 0 &&
           make(
@@ -122,11 +115,14 @@ function makeSubject(timeline, subject, stalls) {
 
 /** @param {Timeline} timeline */
 function showAnswer(timeline) {
-  const {why: {subjects}, stalls} = timeline.trace.data;
-  const worstFirst =
-      [...subjects.keys()].sort((one, other) => subjects[other].total_ns - subjects[one].total_ns);
+  const {trace} = timeline;
+  const {why: {subjects, straggler}, stalls} = trace.data;
+  /** @param {number} at */
+  const weigh = at =>
+      straggler?.found && subjects[at].rank === straggler.rank ? 1e18 : subjects[at].total_ns;
+  const worstFirst = [...subjects.keys()].sort((one, other) => weigh(other) - weigh(one));
   const cards = worstFirst.map(at => makeSubject(timeline, subjects[at], stalls[at]));
   cards[0]?.setAttribute("open", "");
-  showGpus(timeline.trace);
+  fillSome(byId("gpus"), reportRows(trace, "gpus").map(row => makeGpu(trace, row)), "GPUs");
   fillSome(byId("answer"), cards, "answers");
 }

@@ -15,7 +15,7 @@ interface Data {
   notes: {text: string}[];
 
   // answer.c. `why` is as in docs/why.md, and `stalls` has an entry for each of its causes.
-  why: {subjects: Subject[]};
+  why: {subjects: Subject[], straggler?: Straggler};
   stalls: Stall[][];
 
   // tables.c and flames.c
@@ -58,8 +58,16 @@ interface Gpu {
   name: string|null;
 }
 
+interface Straggler {
+  found: boolean;
+  detail: string;
+  process_id: number|null;
+  rank: number|null;
+}
+
 interface Subject {
   name: string;
+  rank: number|null;
   gpu_id?: number;
   thread_id?: number;
   window_ns: number;
@@ -86,6 +94,7 @@ interface Stall {
   usual_site: string|null;
   detail: string;
   site: string|null;
+  advice: string;
   stack: number|null;
   chain: {thread_id: number, call: string|null, site: string|null}[];
 }
@@ -102,7 +111,7 @@ interface Summary {
 }
 
 interface Cell {
-  value: string|number|null;
+  value: string|number|boolean|null;
   text?: string;
   cut?: number;
   estimated?: number;

@@ -49,11 +49,11 @@ class Details {
     this.show(
         make(
             "h3", makeSwatch(causeColour(cause.cause)),
-            `${cause.cause}: ${formatDuration(stall.ns)}, the worst of ${
-                formatCount(cause.count)}`),
+            `${cause.cause}: ${formatDuration(stall.ns)}, `,
+            `the worst of ${formatCount(cause.count)}`),
         make("p", stall.detail, stall.site && `, at ${stall.site}`),
         links.length > 1 && make("p.faint", "Each waited for the next:"),
-        links.length > 0 && make("ol.chain", ...links), make("p", make("b", "Try: "), cause.advice),
+        links.length > 1 && make("ol.chain", ...links), make("p", make("b", "Try: "), stall.advice),
         make("p", makeButton("button.link.clear", () => this.timeline.showFinding(null), "Clear")),
         this.makeStack(stall.stack));
   }
@@ -80,15 +80,13 @@ class Details {
       return;
     }
     const [number, thread] = [events.number[event], events.thread[event]];
-    const isOwnLink = cause?.event === event;
+    const isBystander = thread >= 0 && cause?.event !== event;
     this.show(
         make("h3", trace.name(events.name[event]) || "?"), make("p.faint", kind.noun), makeFacts([
           ...place,
           [kind.detail, trace.name(events.detail[event])],
           [kind.number?.[0], !Number.isNaN(number) && (kind.number?.[1](number) ?? null)],
-          [
-            kind.thread, !isOwnLink && thread >= 0 && this.threadButton(thread, events.start[event])
-          ],
+          [kind.thread, isBystander && this.threadButton(thread, events.start[event])],
           ...cause ? this.causeFacts(cause) : [],
           ...this.effectFacts(effects),
         ]),
@@ -102,26 +100,20 @@ class Details {
    */
   showCrowd(event, track, place) {
     const {trace, trace: {events}} = this;
-    const names = track.kind === "state" ? STATES.slice(0, CROWD_PARTS) : ["In them"];
+    const labels = track.kind === "state" ? STATES.slice(0, CROWD_PARTS) : ["In them"];
     /** @type {Fact[]} */
-    const parts = names.map((name, part) => {
+    const parts = labels.map((label, part) => {
       const ns = events.crowdParts[part][event];
-      return [name[0].toUpperCase() + name.slice(1), ns > 0 && formatDuration(ns)];
+      return [label[0].toUpperCase() + label.slice(1), ns > 0 && formatDuration(ns)];
     });
-    const longest = events.crowdLongest[event];
+    const [name, longest] = [trace.shortName(track, event), events.crowdLongest[event]];
     this.show(
         make("h3", `${formatCount(events.count[event])} events, merged`), makeFacts([
           ...place,
           ...parts,
-          [
-            "Longest", longest > 0 && `${trace.shortName(track, event)}, ${formatDuration(longest)}`
-          ],
+          ["Longest", longest > 0 && `${name}, ${formatDuration(longest)}`],
         ]),
-        make(
-            "p", "To see each of them, run ",
-            make(
-                "code",
-                `gtrace view ${formatWindow(events.start[event], events.end[event] + 1)}`)));
+        make("p", makeRemedy(events.start[event], events.end[event] + 1)));
   }
 
   /**

@@ -13,7 +13,7 @@
 /** @typedef {{call: Call, x: number, width: number, depth: number}} Flame */
 
 const FLAME_HEIGHT = 18;
-const NARROWEST_FLAME = 0.5;
+const NARROWEST_FLAME = 2;
 
 /**
  * @param {Trace} trace
@@ -144,7 +144,8 @@ class Flames {
       surface.context.globalAlpha = matches(call) ? 1 : 0.25;
       surface.box(
           frameColour(call.kind, call.name), x, y, width - (width > 3 ? 1 : 0), FLAME_HEIGHT - 1);
-      const label = call === this.focus ? this.describe(call) : call.name;
+      const name = /^0x/.test(call.name) && call.place ? `${call.name} (${call.place})` : call.name;
+      const label = call === this.focus ? this.describe(call) : name;
       surface.text(label ?? "", INK, x + 4, y + (FLAME_HEIGHT - 1) / 2, width - 8);
     }
     if (!this.flames.length) surface.text(this.absence(), surface.theme.faint, 16, 27, clientWidth);
@@ -162,6 +163,7 @@ class Flames {
   absence() {
     const name = this.isOffCpu ? "offcpu" : "cpu";
     const summary = this.trace.data.summaries.find(each => each.name === name);
-    return summary && !summary.row_count ? describeAbsence(summary) : "Only idle threads waited.";
+    if (!summary || summary.row_count) return "Only idle threads waited.";
+    return `No ${summary.events}${summary.absence ? `: ${summary.absence}` : ""}.`;
   }
 }

@@ -16,7 +16,7 @@ function describeScope({meta}) {
 }
 
 /** @param {Trace} trace */
-function describeRecording({meta, data, hosts, from, to}) {
+function describeRecording({meta, data, events, hosts, from, to}) {
   const start = new Date(Number(meta.get("start_wall_ns") || NaN) / 1e6);
   const cpus = Number(meta.get("cpus"));
   return [
@@ -31,6 +31,7 @@ function describeRecording({meta, data, hosts, from, to}) {
     meta.get("complete") === 0 && "cut short, or still recording",
     (data.from_ns ?? data.to_ns) !== null && `only ${formatWindow(from, to)}`,
     !data.all_threads && "only some threads",
+    events.total > events.length && "short events merged",
   ].filter(Boolean);
 }
 

@@ -33,11 +33,11 @@ const KINDS = {
     owner: "thread",
     label: "State",
     noun: "Thread state",
-    detail: "Through",
+    detail: "Note",
     number: ["CPU", String],
     thread: "Behind",
   },
-  range: {owner: "thread", label: "NVTX", noun: "NVTX range or mark", detail: "Domain"},
+  range: {owner: "thread", label: "NVTX", noun: "NVTX range or mark", detail: "Note"},
   cuda: {
     owner: "thread",
     label: "CUDA calls",

@@ -19,6 +19,8 @@ class LanePainter {
     this.view = view;
     this.search = search;
     this.sawCrowd = false;
+    // A box that reaches well beyond this has its name there, where it is not veiled.
+    this.namesFrom = 0;
     /** @type {Map<number, string>} */
     this.nameColours = new Map();
     this.stateOfName = new Map();
@@ -54,7 +56,9 @@ class LanePainter {
       }
     }
     for (const event of wide) {
-      if (events.count[event] === 1) this.paintBox(lane.track, event, y, height);
+      if (events.count[event] > 1) continue;
+      this.paintBox(lane.track, event, y, height);
+      if (lane.track.kind === "state") this.fillEdges(event);
     }
     this.paintColumns(lane.track, y, height);
     for (const event of wide) {
@@ -86,6 +90,18 @@ class LanePainter {
         this.chiefWeight[x] = weight;
       }
     }
+  }
+
+  /**
+   * A column of states covers the box that it overlaps, so it has to show that one's part too.
+   * @param {number} event
+   */
+  fillEdges(event) {
+    const [x, width] = this.extentOf(event);
+    const [left, right] = [x - this.view.left, x + width - this.view.left];
+    const filled = this.filled[this.stateOf(event)];
+    filled[Math.floor(left)] += Math.ceil(left) - left;
+    filled[Math.floor(right)] += right - Math.floor(right);
   }
 
   /**
@@ -131,7 +147,9 @@ class LanePainter {
     this.dimUnlessFound(event);
     surface.box(this.colourOf(track, event), x, y, width - (width > 4 && !isState ? 1 : 0), height);
     const ink = isState && name === "sleeping" ? surface.theme.faint : INK;
-    if (!isState || width > 56) surface.text(name, ink, x + 3, y + height / 2, width - 6);
+    const left = x + width > this.namesFrom + 100 ? Math.max(x, this.namesFrom) : x;
+    if (!isState || width > 56)
+      surface.text(name, ink, left + 3, y + height / 2, x + width - left - 6);
     surface.context.globalAlpha = 1;
   }
 

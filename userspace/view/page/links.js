@@ -20,12 +20,10 @@ const LINKS_MAX = 120;
 function linkTo(trace, lane, event) {
   const {events} = trace;
   const thread = events.thread[event];
-  if (events.count[event] > 1 || Number.isNaN(thread)) return null;
+  if (events.count[event] > 1 || Number.isNaN(events.lead[event])) return null;
   if (lane.track.kind === "stream") {
     return {isLaunch: true, thread, time: events.start[event] - events.lead[event], event, lane};
   }
-  if (lane.track.kind !== "state") return null;
-  if (!["task", "softirq"].includes(trace.name(events.detail[event]))) return null;
   // A wake-up that overtook the thread on its way to sleep has no wait to end.
   const time = (trace.name(events.name[event]) === "runnable" ? events.start : events.end)[event];
   return {isLaunch: false, thread, time, event, lane};
@@ -47,6 +45,23 @@ function linksInto(trace, lane, from, to) {
     if (link && link.time >= from && link.time <= to) links.push(link);
   }
   return links.length > LINKS_MAX ? [] : links;
+}
+
+/**
+ * Those that are drawn unasked: on the screen, with both ends in these lanes, and few.
+ * @param {Trace} trace
+ * @param {Viewport} view
+ * @param {Set<Lane|undefined>} lanes
+ */
+function linksAmong(trace, view, lanes) {
+  const links = [...lanes].flatMap(lane => lane ? linksInto(trace, lane, view.from, view.to) : []);
+  // Of those that would be drawn over each other, one is enough.
+  const apart = new Map();
+  for (const link of links.filter(each => lanes.has(originLane(trace, each)))) {
+    const place = Math.round(view.xOf(arrivalOf(trace, link)) / 8);
+    apart.set(`${link.thread} ${link.lane.first} ${place}`, link);
+  }
+  return apart.size > LINKS_MAX / 2 ? [] : [...apart.values()];
 }
 
 /**
@@ -83,6 +98,14 @@ function linksOf(trace, event) {
  */
 function originLane(trace, link) {
   return trace.threadLane(link.thread, link.isLaunch ? "cuda" : "state");
+}
+
+/**
+ * @param {Trace} trace
+ * @param {Link} link
+ */
+function arrivalOf({events}, link) {
+  return link.isLaunch ? events.start[link.event] : link.time;
 }
 
 /**

@@ -13,7 +13,14 @@
 
 /** @typedef {Row & {y: number, depth: number, isLit: boolean}} PlacedRow */
 
-/** @typedef {{title: string, gpu: number|undefined, threads: number[]}} Chain */
+/**
+ * @typedef {object} Chain
+ * @property {string} title
+ * @property {number|undefined} gpu
+ * @property {number[]} threads
+ * @property {number} from
+ * @property {number} to
+ */
 
 const LANE_HEIGHT = 18;
 const HEADING_HEIGHT = 22;
@@ -51,6 +58,8 @@ class Rows {
         processes.map(process => [process, this.workOf(threadsOf.get(process.process_id) ?? [])]));
     const busiest = [...work].sort((one, other) => other[1] - one[1]).slice(0, OPEN_PROCESSES_MAX);
     const open = new Set(busiest.map(([process]) => process));
+    const straggler = trace.processes.get(trace.data.why.straggler?.process_id ?? NaN);
+    if (straggler) open.add(straggler);
     processes.sort(
         (one, other) => (one.rank ?? Infinity) - (other.rank ?? Infinity) ||
             Number(streamsOf.has(other.process_id)) - Number(streamsOf.has(one.process_id)));
@@ -129,21 +138,27 @@ class Rows {
     return tracks.flatMap(track => {
       const rows = trackRows(track);
       const process = this.trace.processes.get(track.process_id ?? NaN);
-      if (isShared && process) rows[0].label += ` of ${process.pid}`;
+      for (const row of rows) row.label += isShared && process ? ` of ${process.pid}` : "";
       return rows;
     });
   }
 
   /**
-   * Repeats a chain's tracks at the top.
+   * Repeats a chain's tracks at the top, without the lanes that are empty during its stall.
    * @param {Chain|null} chain
    */
   light(chain) {
-    this.chain = chain && heading(chain.title, [
-                   ...this.gpuRows(chain.gpu ?? NaN),
-                   ...[...new Set(chain.threads)].flatMap(id => this.threadRows(id, true)),
-                 ]);
+    this.chain = chain && heading(chain.title, this.chainRows(chain));
     this.place();
+  }
+
+  /** @param {Chain} chain */
+  chainRows({gpu, threads, from, to}) {
+    const rows = [...new Set(threads)].flatMap(id => this.threadRows(id, true));
+    return [...this.gpuRows(gpu ?? NaN), ...rows].filter(({isFirst, lane}) => {
+      const [first, limit] = lane ? this.trace.events.between(lane, from, to) : [0, 0];
+      return isFirst || first < limit;
+    });
   }
 
   place() {
@@ -162,6 +177,8 @@ class Rows {
    */
   placeRow(row, depth, isLit) {
     const placed = {...row, y: this.height + (row.isFirst ? 3 : 0), depth, isLit};
+    // A track's name is beside its first lane.
+    if (row.lane && row.lane.track === this.placed.at(-1)?.lane?.track) placed.label = "";
     this.placed.push(placed);
     this.height = placed.y + row.height;
     if (row.lane && !this.byLane.has(row.lane)) this.byLane.set(row.lane, placed);
@@ -218,5 +235,5 @@ function trackRows(track, isMinor = false) {
   const kind = KINDS[track.kind];
   const label = track.unit === null ? kind.label : `${kind.label} ${track.unit}`;
   const height = kind.height ?? LANE_HEIGHT;
-  return track.lanes.map((lane, depth) => ({label: depth ? "" : label, height, isMinor, lane}));
+  return track.lanes.map(lane => ({label, height, isMinor, lane}));
 }

@@ -10,11 +10,6 @@ const CELL_FORMATS = {
   percent: value => formatShare(value, 100, 1),
 };
 
-/** @param {Summary} summary */
-function describeAbsence({events, absence}) {
-  return `No ${events ?? "rows"}${absence ? `: ${absence}` : ""}.`;
-}
-
 /**
  * @param {Cell} cell
  * @param {string} unit
@@ -25,6 +20,7 @@ function makeCell({value, text, cut, estimated}, unit) {
     if (value !== null && value !== text) cell.title = printable(String(value));
     return cell;
   }
+  if (typeof value === "boolean") return make("td.figure", value && "yes");
   const figure = typeof value === "number" ? (CELL_FORMATS[unit] ?? String)(value) : "-";
   return make("td.figure", !!cut && ">", !!estimated && "~", figure);
 }
@@ -72,6 +68,12 @@ class SummaryTable {
     return cell;
   }
 
+  /** @param {Cell[]} cells */
+  makeLine(cells) {
+    const {columns} = this.summary;
+    return make("tr", ...this.columns.map(at => makeCell(cells[at], columns[at].unit)));
+  }
+
   /**
    * @param {string|null} title
    * @param {number} apart
@@ -79,12 +81,7 @@ class SummaryTable {
   makePart(title, apart) {
     const rows = this.rows.filter(row => row.apart === apart);
     if (!rows.length) return [];
-    const lines =
-        rows.slice(0, this.rowLimit)
-            .map(
-                ({cells}) => make(
-                    "tr",
-                    ...this.columns.map(at => makeCell(cells[at], this.summary.columns[at].unit))));
+    const lines = rows.slice(0, this.rowLimit).map(row => this.makeLine(row.cells));
     const showAll = () => {
       this.rowLimit = Infinity;
       this.show();
@@ -116,6 +113,12 @@ class SummaryTable {
 /** @param {Trace} trace */
 function showSummaries({data: {summaries}}) {
   const tables = summaries.filter(each => each.row_count).map(each => new SummaryTable(each));
+  const empty = groupBy(summaries.filter(each => !each.row_count), each => each.absence);
+  for (const [reason, own] of empty) {
+    const names = own.map(each => each.name).join(", ");
+    byId("summaries")
+        .append(make("p.faint.absent", `No rows in ${names}`, reason && `: ${reason}`));
+  }
   fill(byId("summary"), make("p.empty", "No report has any rows."));
   fillTabs(byId("summary-tabs"), tables.map(table => [table.summary.name, () => table.show()]));
 }

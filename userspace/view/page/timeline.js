@@ -54,7 +54,8 @@ class Timeline {
     const {view, scroller, trace: {events}} = this;
     const [start, end] = [events.start[event], events.end[event]];
     const span = end > start ? Math.min(view.span(), 40 * (end - start)) : view.span();
-    if (span < view.span() || end < view.from || start > view.to) {
+    const edge = view.span() / 10;
+    if (span < view.span() || end < view.from + edge || start > view.to - edge) {
       const from = start - Math.max(span - (end - start), span / 2) / 2;
       view.show(from, from + span);
     }
@@ -73,19 +74,36 @@ class Timeline {
    */
   showFinding(finding) {
     this.finding = finding;
-    this.rows.light(finding && {
-      title: `Chain of the worst ${finding.cause.cause} stall of ${finding.subject.name}`,
-      gpu: finding.subject.gpu_id,
-      threads:
-          [finding.subject.thread_id ?? [], finding.stall.chain.map(link => link.thread_id)].flat(),
-    });
+    if (finding) this.view.frame(finding.cause.worst_start_ns, finding.cause.worst_end_ns);
+    this.rows.light(finding && this.chainOf(finding));
     this.fitRows();
     this.select(-1);
     if (!finding) return;
-    this.view.frame(finding.cause.worst_start_ns, finding.cause.worst_end_ns);
     this.scroller.scrollTop = 0;
     this.scroller.focus({preventScroll: true});
     byId("timeline").scrollIntoView({block: "nearest"});
+  }
+
+  /** @param {number} threadId */
+  showThread(threadId) {
+    const lane = this.trace.threadTracks.get(threadId)?.[0].lanes[0];
+    this.showFinding(null);
+    const row = lane && this.rows.reveal(lane);
+    this.fitRows();
+    this.scroller.scrollTop = (row?.y ?? 0) - 2 * HEADING_HEIGHT;
+    byId("timeline").scrollIntoView({block: "nearest"});
+  }
+
+  /** @param {Finding} finding */
+  chainOf({subject, cause, stall}) {
+    const threads = stall.chain.map(link => link.thread_id);
+    return {
+      title: `Chain of the worst ${cause.cause} stall of ${subject.name}`,
+      gpu: subject.gpu_id,
+      threads: subject.thread_id ? [subject.thread_id, ...threads] : threads,
+      from: this.view.from,
+      to: this.view.to,
+    };
   }
 
   /** @param {PlacedRow} row */
@@ -118,12 +136,14 @@ class Timeline {
     const rows = this.rows.between(scrollTop, scrollTop + height - RULER_HEIGHT);
     const painter = new LanePainter(this.trace, surface, view, this.search);
     const ticks = view.ticks();
+    if (this.finding) painter.namesFrom = view.xOf(this.finding.cause.worst_start_ns);
     for (const time of ticks.times) {
       surface.box(surface.theme.band, Math.round(view.xOf(time)), 0, 1, height);
     }
     for (const row of rows) {
       if (row.lane) painter.paint(row.lane, this.topOf(row) + 1, row.height - 2);
     }
+    if (this.finding) this.drawFinding(this.finding, rows, height);
     for (const row of rows) this.drawLabel(row, width);
     if (!rows.length) surface.text("No events", surface.theme.faint, view.left, 48, width);
 
@@ -131,12 +151,12 @@ class Timeline {
     surface.context.beginPath();
     surface.context.rect(view.left, 0, view.width, height);
     surface.context.clip();
-    if (this.finding) this.drawFinding(this.finding, rows, height);
     this.drawLinks(rows);
     this.drawSelection(rows, painter);
     surface.context.restore();
     this.drawRuler(ticks, width, height);
-    this.describe(painter.sawCrowd);
+    fill(byId("window"), formatWindow(view.from, view.to));
+    showDetailLevel(this.trace.events, view, painter.sawCrowd);
   }
 
   /**
@@ -164,35 +184,23 @@ class Timeline {
    * @param {number} height
    */
   drawFinding({cause}, rows, height) {
-    const {surface, view} = this;
+    const {surface, view, surface: {theme}} = this;
     const [left, right] = [cause.worst_start_ns, cause.worst_end_ns].map(
-        time => Math.round(clamp(view.xOf(time), 0, view.left + view.width + 1)));
+        time => Math.round(clamp(view.xOf(time), view.left - 1, view.left + view.width + 1)));
     surface.context.globalAlpha = 0.55;
     for (const row of rows.filter(each => each.lane)) {
       /** @type {(from: number, to: number) => void} */
       const veil = (from, to) =>
-          surface.box(surface.theme.card, from, this.topOf(row), to - from, row.height);
-      veil(0, left);
+          surface.box(theme.card, from, this.topOf(row), to - from, row.height);
+      veil(view.left, left);
       if (!row.isLit) veil(left, right);
       veil(right, view.left + view.width);
     }
     surface.context.globalAlpha = 1;
-    for (const x of [left, right]) surface.box(surface.theme.stall, x, 0, 1, height);
-  }
-
-  /**
-   * The links that are drawn unasked: those with both ends in these rows, while they are few.
-   * @param {PlacedRow[]} rows
-   */
-  linksAmong(rows) {
-    const {trace, view} = this;
-    const lanes = new Set(rows.flatMap(row => (row.isLit || !this.finding) && row.lane || []));
-    const links =
-        [...lanes].flatMap(lane => linksInto(trace, lane, view.from, view.to)).filter(link => {
-          const origin = originLane(trace, link);
-          return origin && lanes.has(origin);
-        });
-    return links.length > LINKS_MAX / 2 ? [] : links;
+    for (const x of [left, right]) {
+      if (x === clamp(x, view.left, view.left + view.width))
+        surface.box(theme.stall, x, 0, 1, height);
+    }
   }
 
   /** @param {PlacedRow[]} rows */
@@ -200,7 +208,10 @@ class Timeline {
     const {context, theme} = this.surface;
     if (!inputById("arrows").checked) return;
     context.globalAlpha = this.finding ? 0.85 : 0.45;
-    for (const link of this.linksAmong(rows)) this.drawLink(link, theme.text);
+    const lanes = rows.flatMap(row => (row.isLit || !this.finding) && row.lane || []);
+    for (const link of linksAmong(this.trace, this.view, new Set(lanes))) {
+      this.drawLink(link, theme.text);
+    }
     context.globalAlpha = 1;
     context.lineWidth = 1.5;
     for (const link of this.links) this.drawLink(link, theme.accent);
@@ -214,7 +225,7 @@ class Timeline {
     const origin = originLane(this.trace, link);
     const [from, to] = [origin && this.rows.byLane.get(origin), this.rows.byLane.get(link.lane)];
     if (!from || !to) return;
-    const arrival = link.isLaunch ? this.trace.events.start[link.event] : link.time;
+    const arrival = arrivalOf(this.trace, link);
     drawArrow(
         this.surface, colour, {x: this.view.xOf(link.time), y: this.topOf(from) + from.height / 2},
         {x: this.view.xOf(arrival), y: this.topOf(to) + to.height / 2});
@@ -251,30 +262,13 @@ class Timeline {
     for (const time of times) {
       const x = Math.round(view.xOf(time));
       surface.box(theme.line, x, 6, 1, RULER_HEIGHT - 6);
-      if (x < width - 90)
-        surface.text(`${formatInstant(time, step)} s`, theme.faint, x + 4, middle, 106);
+      const label = `${formatInstant(time, step)} s`;
+      const fits = x + 4 + surface.context.measureText(label).width < width;
+      if (fits) surface.text(label, theme.faint, x + 4, middle, width);
     }
     if (!this.sweep) return;
     const [one, other] = this.sweep.map(time => view.xOf(time));
     surface.context.globalAlpha = 0.2;
     surface.box(theme.accent, one, 0, other - one, height);
-  }
-
-  /** @param {boolean} showsCrowds */
-  describe(showsCrowds) {
-    const {events} = this.trace;
-    const flag = formatWindow(this.view.from, this.view.to);
-    fill(byId("window"), flag);
-    if (events.total === events.length) {
-      fill(byId("detail-level"), `All ${formatCounted(events.total, "event")} are here.`);
-      return;
-    }
-    fill(
-        byId("detail-level"),
-        `To keep this page small, its ${formatCount(events.total)} events are held as ` +
-            `${formatCount(events.length)}: short ones are merged, those of the worst stalls ` +
-            "last of all. The other sections count every event. ",
-        make("b", showsCrowds ? "Some on the screen are merged." : "All on the screen are whole."),
-        showsCrowds && make("span", " For all of them, run ", make("code", `gtrace view ${flag}`)));
   }
 }

@@ -70,8 +70,9 @@ class Trace {
   }
 
   /** @param {Process} process */
-  processName({comm, pid, rank}) {
-    return `${rank === null ? "" : `rank ${rank}: `}${comm ?? "process"} (${pid ?? "?"})`;
+  processName({process_id, comm, pid, rank}) {
+    const verdict = process_id === this.data.why.straggler?.process_id ? ", the straggler" : "";
+    return `${rank === null ? "" : `rank ${rank}: `}${comm ?? "process"} (${pid ?? "?"})${verdict}`;
   }
 
   /** @param {number|null} id */

@@ -12,6 +12,7 @@ async function openViewer() {
   const timeline = new Timeline(trace);
   byId("main").hidden = false;
   showHeading(trace);
+  showStraggler(timeline);
   showAnswer(timeline);
   attachPointer(timeline);
   attachKeys(timeline);
