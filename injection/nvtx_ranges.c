@@ -11,6 +11,7 @@
 #define MAX_OPEN_DOMAINS 16
 #define NO_RANGE         (-1)
 #define LAST_BIT         63
+#define IDS_IN_BLOCK     1024
 
 /* At depth 0 it is free for any domain. */
 struct stack {
@@ -24,6 +25,7 @@ struct stack {
 struct thread {
 	_Atomic bool busy; /* set against signal handlers that use NVTX */
 	bool exiting;
+	_Atomic uint64_t last_range_id;
 	unsigned int generation; /* of the channel that the next three belong to */
 	uint32_t tid;
 	int ring; /* negative if the thread writes to the common ring */
@@ -41,7 +43,7 @@ struct event {
 	uint32_t named_tid; /* of a thread's name */
 };
 
-static _Atomic uint64_t last_range;
+static _Atomic uint64_t range_ids_given_out;
 static _Thread_local struct thread this_thread;
 static pthread_key_t exit_key;
 static bool have_exit_key;
@@ -282,9 +284,26 @@ __attribute__((flatten)) int nvtx_ranges_pop(const struct text *domain)
 	return on_event(&(struct event){ PROTOCOL_POP, .domain = domain });
 }
 
+/*
+ * A thread takes a block of ids at a time, so that threads seldom write to one cache line. Only a
+ * signal handler can make it go round again.
+ */
+static uint64_t take_range_id(struct thread *thread)
+{
+	uint64_t last = atomic_load(&thread->last_range_id);
+	uint64_t next;
+
+	do {
+		next = 1 + (last % IDS_IN_BLOCK
+				    ? last
+				    : atomic_fetch_add(&range_ids_given_out, IDS_IN_BLOCK));
+	} while (!atomic_compare_exchange_weak(&thread->last_range_id, &last, next));
+	return next;
+}
+
 uint64_t nvtx_ranges_start(const struct text *domain, struct text name)
 {
-	const uint64_t range = atomic_fetch_add_explicit(&last_range, 1, memory_order_relaxed) + 1;
+	const uint64_t range = take_range_id(find_this_thread());
 
 	on_event(&(struct event){ PROTOCOL_START, domain, name, .range = range });
 	return range;
