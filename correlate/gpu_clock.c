@@ -116,19 +116,33 @@ int gpu_clock_add(struct gpu_clock *clock, const struct gpu_clock_reading *readi
 	return 0;
 }
 
-static int64_t map_on(const struct gpu_clock_stretch *stretch, double drift, uint64_t gpu_time)
+static bool has_reached(const struct gpu_clock_stretch *stretch, size_t knot, uint64_t gpu_time)
 {
-	size_t low = 0;
+	return knot < stretch->count && difference(gpu_time, stretch->knots[knot].gpu_time) >= 0;
+}
 
+/* The last knot by that time, or the first. Thousands of records in a row have the same one. */
+static size_t find_knot(struct gpu_clock_stretch *stretch, uint64_t gpu_time)
+{
+	size_t low = stretch->last_found;
+
+	if (has_reached(stretch, low, gpu_time) && !has_reached(stretch, low + 1, gpu_time))
+		return low;
+	low = 0;
 	for (size_t high = stretch->count; high - low > 1;) {
 		const size_t middle = (low + high) / 2;
 
-		if (difference(gpu_time, stretch->knots[middle].gpu_time) >= 0)
+		if (has_reached(stretch, middle, gpu_time))
 			low = middle;
 		else
 			high = middle;
 	}
+	return stretch->last_found = low;
+}
 
+static int64_t map_on(struct gpu_clock_stretch *stretch, double drift, uint64_t gpu_time)
+{
+	const size_t low = find_knot(stretch, gpu_time);
 	const struct gpu_clock_knot *const knot = &stretch->knots[low];
 	const int64_t since = difference(gpu_time, knot->gpu_time);
 
@@ -148,13 +162,13 @@ struct fit {
 	size_t rivals; /* other stretches that fit as well */
 };
 
-static struct fit best_fit(const struct gpu_clock *clock, enum gpu_clock_side side,
-			   uint64_t gpu_time, struct interval limits)
+static struct fit best_fit(struct gpu_clock *clock, enum gpu_clock_side side, uint64_t gpu_time,
+			   struct interval limits)
 {
 	struct fit best = { .miss = INT64_MAX };
 
 	for (size_t i = 0; i < clock->stretch_count; i++) {
-		const struct gpu_clock_stretch *const stretch = &clock->stretches[i];
+		struct gpu_clock_stretch *const stretch = &clock->stretches[i];
 		const int64_t time = map_on(stretch, clock->drift, gpu_time);
 		const int64_t early = MAX(stretch->earliest, limits.start) - time;
 		const int64_t late = time - MIN(stretch->latest, limits.end);

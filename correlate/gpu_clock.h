@@ -18,6 +18,7 @@
 struct gpu_clock_stretch {
 	struct gpu_clock_knot *knots;
 	size_t count;
+	size_t last_found;
 	int64_t earliest; /* the previous stretch's last reading, or this one's first */
 	int64_t latest;   /* the next one's first, or this one's last */
 };
