@@ -1,6 +1,7 @@
 /*
  * bench_job ranges BURSTS    times NVTX pushes and pops, and pairs of clock reads between them
  * bench_job kernels BURSTS   launches on the stand-in, and times the injection's thread
+ * bench_job train STEPS      makes many events in the shape of a training loop
  *
  * The pauses let the recorder empty the rings, because a dropped record would be a cheap one.
  */
@@ -9,13 +10,17 @@
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include "correlate/macros.h"
 #include "tests/bench/steps.h"
 #include "tests/fake_cuda/device.h"
 
 #define RANGES_IN_BURST  2000
 #define KERNELS_IN_BURST 10000
+#define LAYERS           1000
 #define PAUSE_NS         (15 * MS)
 #define FLUSHED_NS       (250 * MS)
+
+static const dim3 one = { 1, 1, 1 };
 
 static void push_and_pop(long bursts)
 {
@@ -66,7 +71,6 @@ static int64_t injection_cpu_ns(void)
 static void launch_kernels(long bursts)
 {
 	static const struct fake_kernel kernel = { "_Z5scaleIfEvPT_i", 100 };
-	static const dim3 one = { 1, 1, 1 };
 	const int64_t start = injection_cpu_ns();
 
 	for (long burst = 0; burst < bursts; burst++) {
@@ -79,9 +83,47 @@ static void launch_kernels(long bursts)
 		    injection_cpu_ns() - start) > 0);
 }
 
+/* Each layer is a range with two launches. */
+static void pass_through_layers(const char *name, int64_t least_ns)
+{
+	static const char *const layers[] = { "attention", "linear", "norm" };
+	static const char *const kernels[] = { "_Z4gemmIfEvPT_i", "_Z5scaleIfEvPT_i",
+					       "_Z3addIfEvPT_i", "softmax", "reduce" };
+
+	nvtxRangePushA(name);
+	for (size_t layer = 0; layer < LAYERS; layer++) {
+		nvtxRangePushA(layers[layer % ARRAY_SIZE(layers)]);
+		for (size_t i = 2 * layer; i < 2 * layer + 2; i++) {
+			const struct fake_kernel kernel = { kernels[i % ARRAY_SIZE(kernels)],
+							    least_ns + random() % least_ns };
+
+			MUST(cudaLaunchKernel(&kernel, one, one, NULL, 0, NULL) == cudaSuccess);
+		}
+		nvtxRangePop();
+	}
+	nvtxRangePop();
+}
+
+/* The GPU waits for each launch of the forward pass, and those of the backward pass queue up. */
+static void train(long steps)
+{
+	for (long step = 0; step < steps; step++) {
+		nvtxRangePushA("step");
+		pass_through_layers("forward", 50);
+		pass_through_layers("backward", 4000);
+		MUST(cudaDeviceSynchronize() == cudaSuccess);
+		nvtxRangePop();
+		sleep_ns(PAUSE_NS);
+	}
+	MUST(printf("\"count\": %ld, \"ranges\": %ld, ", steps * 4 * LAYERS,
+		    steps * (2 * LAYERS + 3)) > 0);
+}
+
 int main(int argc, char **argv)
 {
 	const long bursts = number_argument(argc, argv, 2);
 
+	if (strcmp(argv[1], "train") == 0)
+		return take_steps(train, bursts);
 	return take_steps(strcmp(argv[1], "ranges") == 0 ? push_and_pop : launch_kernels, bursts);
 }

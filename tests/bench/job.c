@@ -2,6 +2,7 @@
  * job reads COUNT     reads one byte of /dev/zero that many times
  * job storm MS        does so for that long
  * job pipe COUNT      passes a byte to a second thread and back
+ * job turns COUNT     takes turns with a second thread, by a condition variable
  * job sleep MS
  * job run CMD..       runs a command on all CPUs but one
  */
@@ -57,6 +58,36 @@ static void pass_bytes(long count)
 	MUST(pthread_join(echo, NULL) == 0);
 }
 
+static void wait_for_turns(long count, int side)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+	static _Atomic int turn;
+
+	for (long i = 0; i < count; i++) {
+		MUST(pthread_mutex_lock(&mutex) == 0);
+		while (turn != side)
+			MUST(pthread_cond_wait(&changed, &mutex) == 0);
+		turn = !side;
+		MUST(pthread_mutex_unlock(&mutex) == 0 && pthread_cond_signal(&changed) == 0);
+	}
+}
+
+static void *take_second_turns(void *count)
+{
+	wait_for_turns(*(const long *)count, 1);
+	return NULL;
+}
+
+static void take_turns(long count)
+{
+	pthread_t second;
+
+	MUST(pthread_create(&second, NULL, take_second_turns, &count) == 0);
+	wait_for_turns(count, 0);
+	MUST(pthread_join(second, NULL) == 0);
+}
+
 static void sleep_ms(long ms)
 {
 	sleep_ns(ms * MS);
@@ -91,10 +122,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*step)(long count);
 	} loops[] = {
-		{ "reads", read_bytes },
-		{ "storm", storm },
-		{ "pipe", pass_bytes },
-		{ "sleep", sleep_ms },
+		{ "reads", read_bytes }, { "storm", storm },    { "pipe", pass_bytes },
+		{ "turns", take_turns }, { "sleep", sleep_ms },
 	};
 	const long count = number_argument(argc, argv, 2);
 

@@ -10,12 +10,16 @@ from verdicts import Figure, Target
 JOB = stand_in.DIRECTORY / "bench_job"
 
 
-def take_steps(plan, kind, bursts, views):
-    """The steps after a first, which loads the injection and touches its rings' pages."""
+def environment():
     if not JOB.exists():
         raise NotRun("the stand-in needs CUPTI's headers: scripts/find-cupti --fetch")
+    return stand_in.environment()
+
+
+def take_steps(plan, kind, bursts, views):
+    """The steps after a first, which loads the injection and touches its rings' pages."""
     audit = Audit()
-    with Run("gtrace", JOB, kind, plan.size(bursts), env=stand_in.environment()) as run:
+    with Run("gtrace", JOB, kind, plan.size(bursts), env=environment()) as run:
         count = sum(run.step()["count"] for _ in range(1 + plan.rounds))
         run.finish()
         trace = audit.trace(run)

@@ -1,4 +1,4 @@
-"""What many events cost in disk, memory and waiting. One large recording serves most rows."""
+"""What many events cost in disk, memory and waiting. A few large recordings serve all rows."""
 
 import functools
 import math
@@ -10,7 +10,9 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
+import rows_gpu
 from counts import Audit, kept_calls
+from fake_cuda import stand_in
 from harness import GTRACE, Trace
 from tracers import JOB, Run, time_commands
 from verdicts import Figure, Target
@@ -46,36 +48,33 @@ class MemoryWatch(threading.Thread):
 
 
 class Recording:
-    """Pipe round trips with every call kept. The spool and the trace stay for other rows."""
+    """A job's `count` repeats, recorded. The spool and the trace stay for other rows."""
 
-    def __init__(self, trips):
-        self.trips = trips
+    kind, program, flags, remark = None, JOB, KEEP_ALL, ""
+    trial_count = 5000
+
+    def __init__(self, count):
+        self.count = count
         # These figures are per stored event, or against perf, which takes no stacks.
         self.audit = Audit(thinned_max=math.inf)
-        self.spool, self.trace = Path(f"{trips}.spool"), Path(f"{trips}.sqlite")
-        with Run("gtrace", JOB, "pipe", trips, flags=KEEP_ALL) as run:
+        self.spool, self.trace = (Path(f"{self.kind}{count}.{end}") for end in ("spool", "sqlite"))
+        job = (self.program, self.kind, count)
+        with Run("gtrace", *job, flags=self.flags, env=self.environment()) as run:
             watch = MemoryWatch(run.process)
             step = run.step()
             with open(f"{run.output}.spool", "rb") as spool, open(self.spool, "wb") as copy:
                 run.finish()
                 shutil.copyfileobj(spool, copy)
             watch.done.set()
-            self.audit.loop(run, "pipe", trips)
+            self.check(run, step)
             run.output.rename(self.trace)
         self.peak = watch.peak
         self.events = Trace(self.trace).meta("events")
         self.recorder_ns = step["tracer_cpu_ns"] / self.events
-        self.size = f"{self.events / 1e6:.3g} M events"
-        self.audit.expect("kept calls", kept_calls(Trace(self.trace)), 4 * trips, math.inf)
+        self.size = f"{self.events / 1e6:.3g} M events{self.remark}"
 
-    @functools.cached_property
-    def perf_data(self):
-        """perf's file of the same job."""
-        with Run("perf", JOB, "pipe", self.trips) as run:
-            run.step()
-            run.finish()
-            self.audit.loop(run, "pipe", self.trips)
-            return run.output.rename(f"{self.trips}.data")
+    def environment(self):
+        return None
 
     def convert(self):
         """Returns the seconds and the peak memory of an import."""
@@ -86,10 +85,57 @@ class Recording:
         return measured
 
 
+class Training(Recording):
+    """Launches in NVTX ranges, on the stand-in for CUDA."""
+
+    kind, program, flags, remark = "train", rows_gpu.JOB, (), " of launches (stand-in)"
+    trial_count = 5
+    questions = ("--function=main", "--range=step", "--range=linear")
+
+    def environment(self):
+        return rows_gpu.environment()
+
+    def check(self, run, step):
+        trace = self.audit.trace(run)
+        launches = "gpu_ops WHERE call_id NOT NULL"
+        self.audit.expect("launches", stand_in.count(trace, launches), step["count"])
+        self.audit.expect("ranges", stand_in.count(trace, "nvtx_ranges"), step["ranges"])
+
+
+class Turns(Recording):
+    """Two threads that wait for each other on a condition variable, with every call kept."""
+
+    kind, remark = "turns", " of lock waits"
+
+    def check(self, run, _):
+        waits = stand_in.count(self.audit.trace(run), "syscalls WHERE futex NOT NULL")
+        self.audit.expect("waits", waits, self.count, math.inf)
+
+
+class RoundTrips(Recording):
+    """Through pipes, with every call kept."""
+
+    kind = "pipe"
+    questions = ("--function=pass_bytes",)
+
+    def check(self, run, _):
+        self.audit.loop(run, "pipe", self.count)
+        self.audit.expect("kept calls", kept_calls(Trace(run.output)), 4 * self.count, math.inf)
+
+    @functools.cached_property
+    def perf_data(self):
+        """perf's file of the same job."""
+        with Run("perf", JOB, "pipe", self.count) as run:
+            run.step()
+            run.finish()
+            self.audit.loop(run, "pipe", self.count)
+            return run.output.rename(f"{self.count}.data")
+
+
 @functools.cache
-def recording(events):
-    trial = Recording(5000)
-    return Recording(max(1, events * trial.trips // trial.events))
+def recording(events, shape):
+    trial = shape(shape.trial_count)
+    return shape(max(1, events * trial.count // trial.events))
 
 
 def storm(plan):
@@ -110,26 +156,26 @@ def storm(plan):
                  notes=[f"the job had {share:.0%} of a core", *notes], was_eased=share < FLAT_OUT)
 
 
-def spool(plan):
-    large = recording(plan.size(EVENTS))
+def spool(plan, shape=RoundTrips):
+    large = recording(plan.size(EVENTS), shape)
     note = f"the recorder took {large.recorder_ns:.0f} ns an event"
     sizes = {"gtrace": [large.spool.stat().st_size / large.events]}
-    yield Figure("Spool size, per event", "B", sizes, [Target("at most 8 B", 8)],
+    yield Figure(f"Spool size, per event, {large.size}", "B", sizes, [Target("at most 8 B", 8)],
                  is_timed=False, **large.audit.remarks(note))
 
 
 def sqlite(plan):
-    large = recording(plan.size(EVENTS))
+    large = recording(plan.size(EVENTS), RoundTrips)
     sizes = {name: [path.stat().st_size / MB]
              for name, path in (("gtrace", large.trace), ("perf", large.perf_data))}
     yield Figure(f"Finished file, {large.size}", "MB", sizes,
                  [Target("1/2 of perf", 1 / 2, "perf")], is_timed=False, **large.audit.remarks())
 
 
-def convert(plan):
-    large = recording(plan.size(EVENTS))
+def convert(plan, shape=RoundTrips):
+    large = recording(plan.size(EVENTS), shape)
     rates = [large.events / 1e6 / large.convert()[0] for _ in plan.turns(["gtrace"], SLOW_ROUNDS)]
-    yield Figure("Spool to SQLite", "M events/s", {"gtrace": rates},
+    yield Figure(f"Spool to SQLite, {large.size}", "M events/s", {"gtrace": rates},
                  [Target("at least 1.5", 1.5, is_minimum=True)], **large.audit.remarks())
 
 
@@ -138,14 +184,14 @@ def peak_memory(large, *targets):
                   [UNDER_256_MB, *targets], is_timed=False, **large.audit.remarks())
 
 
-def memory(plan):
-    yield peak_memory(recording(plan.size(EVENTS)))
+def memory(plan, shape=RoundTrips):
+    yield peak_memory(recording(plan.size(EVENTS), shape))
 
 
 def memory_100m(plan):
-    smaller = recording(plan.size(EVENTS))
+    smaller = recording(plan.size(EVENTS), RoundTrips)
     same = Target(f"within 10% of that at {smaller.size}", 1.1 * smaller.peak / MB)
-    yield peak_memory(recording(plan.size(10 * EVENTS)), same)
+    yield peak_memory(recording(plan.size(10 * EVENTS), RoundTrips), same)
 
 
 def report_names():
@@ -153,18 +199,48 @@ def report_names():
     return re.findall(r"^  ([a-z][a-z-]*)  +[A-Z]", usage, re.M)
 
 
-def report(plan):
-    large = recording(plan.size(EVENTS))
-    commands = {name: [GTRACE, "report", "-i", large.trace, name] for name in report_names()}
-    commands["overview"] = [GTRACE, "report", "-i", large.trace]
+def slowest_of(commands):
+    """Runs each once. Returns the slowest, and a note of the first four."""
     once = {name: time_commands(command)[0] for name, command in commands.items()}
-    slowest = sorted(once, key=once.get, reverse=True)
-    rivals = {"gtrace": commands[slowest[0]],
-              "perf": ["perf", "report", "--stdio", "--sort=comm,dso,sym", "-i", large.perf_data]}
+    names = sorted(once, key=once.get, reverse=True)
+    note = "slowest of all: " + ", ".join(f"{name} {once[name]:.2f} s" for name in names[:4])
+    return commands[names[0]], note
+
+
+def time_in_turns(plan, rivals):
     times = defaultdict(list)
     for tracer in plan.turns(tuple(rivals), SLOW_ROUNDS):
         times[tracer].append(time_commands(rivals[tracer])[0])
-    note = "slowest of all: " + ", ".join(f"{name} {once[name]:.2f} s" for name in slowest[:4])
-    yield Figure(f"The slowest report, {large.size}", "s", times,
-                 [Target("under 1 s", 1), Target("1/10 of perf", 1 / 10, "perf")],
+    return times
+
+
+def report(plan, shape=RoundTrips):
+    large = recording(plan.size(EVENTS), shape)
+    overview = [GTRACE, "report", "-i", large.trace]
+    commands = {name: [*overview, name] for name in report_names()}
+    slowest, note = slowest_of(commands | {"overview": overview})
+    rivals, targets = {"gtrace": slowest}, [Target("under 1 s", 1)]
+    if shape is RoundTrips:
+        rivals["perf"] = ["perf", "report", "--stdio", "--sort=comm,dso,sym", "-i", large.perf_data]
+        targets.append(Target("1/10 of perf", 1 / 10, "perf"))
+    yield Figure(f"The slowest report, {large.size}", "s", time_in_turns(plan, rivals), targets,
                  **large.audit.remarks(note))
+
+
+def why(plan, shape=RoundTrips):
+    large = recording(plan.size(EVENTS), shape)
+    plain = [GTRACE, "why", "-i", large.trace]
+    commands = {f"`{flag}`": [*plain, flag] for flag in ("--time=1ms,", *shape.questions)}
+    slowest, note = slowest_of(commands | {"no flag": plain})
+    yield Figure(f"The slowest `gtrace why`, {large.size}", "s",
+                 time_in_turns(plan, {"gtrace": slowest}), [Target("under 5 s", 5)],
+                 **large.audit.remarks(note))
+
+
+def launches(plan):
+    for row in (spool, convert, memory, report, why):
+        yield from row(plan, Training)
+
+
+def locks(plan):
+    yield from report(plan, Turns)

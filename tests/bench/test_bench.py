@@ -102,3 +102,14 @@ def test_a_tiny_run_measures_every_tracer(bpf):
     assert set(figures[0]["columns"]) == {"gtrace", "perf", "bpftrace", "floor"}
     assert "saw only" not in table and "0.002 times their proper size" in table
     assert sorted(os.listdir()) == ["results.json", "results.md"]
+
+
+@pytest.mark.slow
+def test_a_tiny_run_reads_traces_of_launches_and_of_locks(bpf):
+    require(os.geteuid() == 0, "the benchmark needs root")
+    require(shutil.which("bpftrace"), "needs scripts/install-packages bench")
+    stand_in.require()
+    run(ROOT / "tests/bench/run", "launches", "locks", "why", "--rounds=1", "--scale=0.02")
+    figures = json.loads(Path("results.json").read_text())["figures"]
+    assert [figure["row"] for figure in figures] == [*["launches"] * 5, "locks", "why"]
+    assert all(figure["what"].endswith("(stand-in)") for figure in figures[:5])
