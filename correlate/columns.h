@@ -1,4 +1,7 @@
-/* The columns of the tables that are read by btree_reader.h, in the order of schema.sql. */
+/*
+ * The columns of the tables that are read by btree_reader.h, in the order of schema.sql.
+ * table_reader.c has their names.
+ */
 #ifndef CORRELATE_COLUMNS_H
 #define CORRELATE_COLUMNS_H
 
@@ -52,6 +55,15 @@ enum cuda_call_column {
 	CUDA_CALL_RET,
 	CUDA_CALL_STACK,
 	CUDA_CALL_COLUMNS,
+};
+
+/* Of the index cuda_call_by_thread. */
+enum call_index_column {
+	CALL_INDEX_THREAD,
+	CALL_INDEX_API,
+	CALL_INDEX_START,
+	CALL_INDEX_ID,
+	CALL_INDEX_COLUMNS,
 };
 
 enum gpu_op_column {

@@ -75,6 +75,15 @@ void durations_sort(struct durations *durations)
 		qsort(durations->entries, used, sizeof(*durations->entries), compare_entries);
 }
 
+int64_t durations_at(const struct durations *durations, uint64_t rank)
+{
+	const struct duration_count *entry = durations->entries;
+
+	for (; rank >= entry->count; entry++)
+		rank -= entry->count;
+	return entry->ns;
+}
+
 char *durations_to_json(const struct durations *durations)
 {
 	char *const json = malloc(durations->distinct * PAIR_SIZE + sizeof("[]"));

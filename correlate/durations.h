@@ -29,6 +29,9 @@ bool durations_add(struct durations *durations, int64_t ns, uint64_t count);
 /* Puts the `distinct` entries first, in order. After this, nothing may be added. */
 void durations_sort(struct durations *durations);
 
+/* Of sorted durations, counting from 0. There must be more than `rank`. */
+int64_t durations_at(const struct durations *durations, uint64_t rank);
+
 /* Of sorted durations. Returns text to free(), or NULL if memory ran out. */
 char *durations_to_json(const struct durations *durations);
 

@@ -7,6 +7,7 @@
 /* Between the first two lie the types of integers that take bytes. */
 enum serial_type {
 	TYPE_NULL = 0,
+	TYPE_REAL = 7,
 	TYPE_ZERO = 8,
 	TYPE_ONE = 9,
 };
@@ -44,6 +45,16 @@ void packed_row_write(uint8_t *row, const struct cell *cells, size_t count)
 	}
 	row[0] = (uint8_t)(next - row - 1);
 	row[1] = (uint8_t)(count + 1);
+}
+
+bool packed_row_has_integers(const uint8_t *row, size_t count)
+{
+	const uint8_t *const types = row + 2;
+	bool has_other = row[1] <= count || row[1] > INT8_MAX;
+
+	for (size_t i = 0; i < count; i++)
+		has_other |= (types[i] > TYPE_ONE) | (types[i] == TYPE_REAL);
+	return !has_other;
 }
 
 size_t packed_row_read(const uint8_t *row, struct cell *cells, size_t count)

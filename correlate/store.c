@@ -156,6 +156,11 @@ char *store_query_text(struct store *store, const char *sql, const struct cell *
 	return copy;
 }
 
+char *store_string(struct store *store, int64_t id)
+{
+	return store_query_text(store, "SELECT text FROM string WHERE id = ?", CELLS(INTEGER(id)));
+}
+
 void store_run(struct store *store, const char *sql, const struct cell *cells, size_t count)
 {
 	(void)store_query(store, sql, cells, count);
@@ -180,7 +185,8 @@ sqlite3_file *store_commit_for(struct store *store, const char *name, uint32_t *
 
 	*root_page = (uint32_t)store_query(
 		store, "SELECT rootpage FROM sqlite_master WHERE name = ?", CELLS(TEXT(name)));
-	store_script(store, "COMMIT; BEGIN");
+	if (!sqlite3_get_autocommit(store->db))
+		store_script(store, "COMMIT; BEGIN");
 	store_check(store,
 		    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, &file));
 	if (!*root_page || !file || !file->pMethods)

@@ -73,6 +73,9 @@ int64_t store_query(struct store *store, const char *sql, const struct cell *cel
 char *store_query_text(struct store *store, const char *sql, const struct cell *cells,
 		       size_t count);
 
+/* A row of the table `string` as text to free(), or NULL. */
+char *store_string(struct store *store, int64_t id);
+
 /* Starts a query of many rows, or returns NULL. Starting the same `sql` again ends this one. */
 sqlite3_stmt *store_select(struct store *store, const char *sql, const struct cell *cells,
 			   size_t count);
@@ -110,19 +113,25 @@ void store_diagnostic(struct store *store, enum severity severity, const char *c
 /* Frees the statements. The database stays open. */
 void store_release(struct store *store);
 
-/* These two read a timeline, which may be damaged. */
+/* These read a timeline, which may be damaged. */
+static inline int64_t store_cell_time(struct cell time)
+{
+	return MAX(MIN(time.integer, STORE_TIME_MAX), -STORE_TIME_MAX);
+}
+
+static inline int64_t store_cell_duration(struct cell duration)
+{
+	return MAX(MIN(duration.integer, STORE_TIME_MAX), 0);
+}
+
 static inline int64_t store_column_time(sqlite3_stmt *row, int column)
 {
-	const int64_t time = sqlite3_column_int64(row, column);
-
-	return MAX(MIN(time, STORE_TIME_MAX), -STORE_TIME_MAX);
+	return store_cell_time(INTEGER(sqlite3_column_int64(row, column)));
 }
 
 static inline int64_t store_column_duration(sqlite3_stmt *row, int column)
 {
-	const int64_t duration = store_column_time(row, column);
-
-	return MAX(duration, 0);
+	return store_cell_duration(INTEGER(sqlite3_column_int64(row, column)));
 }
 
 /* From the monotonic clock to the timeline. */

@@ -30,10 +30,10 @@ CREATE TEMP TABLE why_collective (
 	call_id INTEGER,
 	PRIMARY KEY (name_id, end_ns, gpu_id, tie)
 ) WITHOUT ROWID;
+WITH nccl AS (SELECT id FROM string WHERE text GLOB 'nccl*' OR text GLOB 'void nccl*')
 INSERT OR IGNORE INTO why_collective
 SELECT name_id, start_ns + duration_ns, gpu_id, tie, start_ns, call_id FROM gpu_op
-WHERE (SELECT count(*) FROM gpu) > 1
-	AND name_id IN (SELECT id FROM string WHERE text GLOB 'nccl*' OR text GLOB 'void nccl*');
+WHERE (SELECT count(*) FROM gpu) > 1 AND EXISTS (SELECT 1 FROM nccl) AND name_id IN nccl;
 
 -- A collective's kernel spins until the last rank's has started, and they all end together. A
 -- kernel of the next collective may also start before this one ends, but it ends further from this

@@ -27,8 +27,7 @@ void evidence_close(struct evidence *evidence)
 
 char *evidence_name(struct evidence *evidence, int64_t name)
 {
-	return store_query_text(evidence->store, "SELECT text FROM string WHERE id = ?",
-				CELLS(INTEGER(name)));
+	return store_string(evidence->store, name);
 }
 
 char *evidence_path(struct evidence *evidence, int64_t file)

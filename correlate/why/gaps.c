@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "correlate/columns.h"
 #include "correlate/hash.h"
 
 /* Queued work starts within this, so there is no need to look for an event that it waited for. */
@@ -14,22 +15,19 @@ enum event_kind {
 	EVENT_SPIN,
 };
 
-/* Operations and marks have the fields up to the launch in common. */
-enum field {
-	FIELD_START,
-	FIELD_DURATION,
-	FIELD_THREAD,
-	FIELD_CALL_START,
-	FIELD_CALL_DURATION,
-	OP_PROCESS,
-	OP_STREAM,
-	OP_SOURCE,
-	OP_DESTINATION,
-	MARK_KIND = FIELD_CALL_DURATION + 1,
+enum mark_field {
+	MARK_START,
+	MARK_DURATION,
+	MARK_THREAD,
+	MARK_CALL_START,
+	MARK_CALL_DURATION,
+	MARK_KIND,
 	MARK_LATE_THREAD,
 	MARK_LATE_START,
 	MARK_LATE_DURATION,
 };
+
+#define OP_COLUMNS (GPU_OP_DESTINATION_MEMORY + 1)
 
 struct sweep {
 	struct store *store;
@@ -37,10 +35,12 @@ struct sweep {
 	struct window window;
 	void (*visit)(void *context, const struct gap *gap);
 	void *context;
-	bool has_spins;
 	bool has_stream_waits;
 	bool all_in_doubt;
 	struct key_map last_launch; /* its start, by process and stream */
+	struct table_reader ops;
+	struct table_reader calls;
+	sqlite3_stmt *spins; /* at the first that is not behind `ops`, or NULL after the last */
 
 	struct gap_survey survey;
 	bool has_begun;
@@ -53,19 +53,9 @@ struct sweep {
 
 /* clang-format off */
 #define SQL_LAUNCH(call) call ".thread_id, " call ".start_ns, " call ".duration_ns"
-#define SQL_DOES_NOT_SPIN \
-	" (NOT ?3 OR NOT EXISTS (SELECT 1 FROM why_spin s" \
-	"   WHERE s.gpu_id = x.gpu_id AND s.start_ns = x.start_ns AND s.tie = x.tie)) "
 
-static const char ops_sql[] =
-	"SELECT x.start_ns, x.duration_ns, " SQL_LAUNCH("c") ","
-	"  process_id, stream, source_memory, destination_memory"
-	" FROM gpu_op x LEFT JOIN cuda_call c ON c.id = call_id"
-	" WHERE gpu_id = ?1 AND x.start_ns >= ?2 AND" SQL_DOES_NOT_SPIN "ORDER BY x.start_ns";
-
-static const char earlier_ops_sql[] =
-	"SELECT min(start_ns), max(start_ns + duration_ns) FROM gpu_op x"
-	" WHERE gpu_id = ?1 AND start_ns < ?2 AND" SQL_DOES_NOT_SPIN "HAVING count(*)";
+static const char spins_sql[] =
+	"SELECT start_ns, tie FROM why_spin WHERE gpu_id = ? ORDER BY start_ns, tie";
 
 /* Losses, and each collective's kernel as a spin and then work. */
 static const char marks_sql[] =
@@ -139,11 +129,11 @@ static void sweep_until(struct sweep *sweep, int64_t time, const struct gap *las
 	emit(sweep, *last, time);
 }
 
-static bool follows_stream_wait(struct sweep *sweep, sqlite3_stmt *op, const struct launch *launch,
-				int64_t start)
+static bool follows_stream_wait(struct sweep *sweep, const struct cell *op,
+				const struct launch *launch, int64_t start)
 {
-	const int64_t process = sqlite3_column_int64(op, OP_PROCESS);
-	const int64_t stream = sqlite3_column_int64(op, OP_STREAM);
+	const int64_t process = op[GPU_OP_PROCESS].integer;
+	const int64_t stream = op[GPU_OP_STREAM].integer;
 	const uint64_t key = hash_number((uint64_t)process) ^ (uint64_t)stream;
 	int64_t *const last = key_map_get(&sweep->last_launch, key)
 				      ?: key_map_put_new(&sweep->last_launch, key, sizeof(*last));
@@ -162,13 +152,27 @@ static bool follows_stream_wait(struct sweep *sweep, sqlite3_stmt *op, const str
 				 INTEGER(launch->start)));
 }
 
-static void take_op(struct sweep *sweep, sqlite3_stmt *op, int64_t start)
+static struct launch launch_of(struct sweep *sweep, const struct cell *op)
 {
-	const int64_t end = start + store_column_duration(op, FIELD_DURATION);
-	const int source = sqlite3_column_int(op, OP_SOURCE);
-	const int destination = sqlite3_column_int(op, OP_DESTINATION);
+	struct cell call[CUDA_CALL_DURATION + 1];
+
+	if (op[GPU_OP_CALL].type == CELL_NULL ||
+	    !table_reader_find(&sweep->calls, op[GPU_OP_CALL].integer, call, ARRAY_SIZE(call)))
+		return (struct launch){ 0 };
+
+	const int64_t start = store_cell_time(call[CUDA_CALL_START]);
+
+	return (struct launch){ call[CUDA_CALL_THREAD].integer, start,
+				start + store_cell_duration(call[CUDA_CALL_DURATION]) };
+}
+
+static void take_op(struct sweep *sweep, const struct cell *op, int64_t start)
+{
+	const int64_t end = start + store_cell_duration(op[GPU_OP_DURATION]);
+	const int64_t source = op[GPU_OP_SOURCE_MEMORY].integer;
+	const int64_t destination = op[GPU_OP_DESTINATION_MEMORY].integer;
 	struct gap gap = {
-		.launch = read_launch(op, FIELD_THREAD),
+		.launch = launch_of(sweep, op),
 		.ends_in_pageable_copy =
 			source == GPU_MEMORY_PAGEABLE || destination == GPU_MEMORY_PAGEABLE,
 	};
@@ -191,10 +195,10 @@ static void take_op(struct sweep *sweep, sqlite3_stmt *op, int64_t start)
 
 static void take_mark(struct sweep *sweep, sqlite3_stmt *mark, int64_t start)
 {
-	const int64_t end = start + store_column_duration(mark, FIELD_DURATION);
+	const int64_t end = start + store_column_duration(mark, MARK_DURATION);
 	const enum event_kind kind = (enum event_kind)sqlite3_column_int(mark, MARK_KIND);
 	const struct gap before = { .kind = kind == EVENT_LOSS ? GAP_OPEN : GAP_BEFORE_LAUNCH,
-				    .launch = read_launch(mark, FIELD_THREAD) };
+				    .launch = read_launch(mark, MARK_THREAD) };
 
 	sweep_until(sweep, start, &before);
 	if (kind == EVENT_WORK) {
@@ -209,48 +213,83 @@ static void take_mark(struct sweep *sweep, sqlite3_stmt *mark, int64_t start)
 	}
 }
 
-static void skip_to_window(struct sweep *sweep)
+static void next_spin(struct sweep *sweep)
 {
-	sqlite3_stmt *const row =
-		store_select(sweep->store, earlier_ops_sql,
-			     CELLS(INTEGER(sweep->gpu), INTEGER(sweep->window.start),
-				   INTEGER(sweep->has_spins)));
-
-	while (store_next(sweep->store, row)) {
-		sweep->has_begun = true;
-		sweep->survey.span.start = store_column_time(row, 0);
-		sweep->swept_until = store_column_time(row, 1);
-	}
+	if (!store_next(sweep->store, sweep->spins))
+		sweep->spins = NULL;
 }
 
-static int64_t next_start(struct store *store, sqlite3_stmt *rows)
+/* Such a kernel comes as marks instead. */
+static bool spins(struct sweep *sweep, const struct cell *op)
 {
-	return store_next(store, rows) ? store_column_time(rows, FIELD_START) : INT64_MAX;
+	for (; sweep->spins; next_spin(sweep)) {
+		const int64_t start = sqlite3_column_int64(sweep->spins, 0);
+		const int64_t tie = sqlite3_column_int64(sweep->spins, 1);
+
+		if (start != op[GPU_OP_START].integer) {
+			if (start > op[GPU_OP_START].integer)
+				break;
+		} else if (tie >= op[GPU_OP_TIE].integer) {
+			return tie == op[GPU_OP_TIE].integer;
+		}
+	}
+	return false;
+}
+
+/* Returns its start, or INT64_MAX after the last. */
+static int64_t next_op(struct sweep *sweep, struct cell op[OP_COLUMNS])
+{
+	while (table_reader_next(&sweep->ops, op, OP_COLUMNS) &&
+	       op[GPU_OP_GPU].integer == sweep->gpu) {
+		if (!spins(sweep, op))
+			return store_cell_time(op[GPU_OP_START]);
+	}
+	return INT64_MAX;
+}
+
+/* Returns as next_op() does, at the first operation that starts in the window or later. */
+static int64_t skip_to_window(struct sweep *sweep, struct cell op[OP_COLUMNS])
+{
+	int64_t start;
+
+	sweep->spins = store_select(sweep->store, spins_sql, CELLS(INTEGER(sweep->gpu)));
+	next_spin(sweep);
+	table_reader_seek(&sweep->ops, (const int64_t[]){ sweep->gpu, INT64_MIN }, FORWARDS);
+	while ((start = next_op(sweep, op)) < sweep->window.start) {
+		const int64_t end = start + store_cell_duration(op[GPU_OP_DURATION]);
+
+		sweep->survey.span.start = MIN(sweep->survey.span.start, start);
+		sweep->swept_until = sweep->has_begun ? MAX(sweep->swept_until, end) : end;
+		sweep->has_begun = true;
+	}
+	return start;
+}
+
+static int64_t next_mark(struct store *store, sqlite3_stmt *marks)
+{
+	return store_next(store, marks) ? store_column_time(marks, MARK_START) : INT64_MAX;
 }
 
 static void merge(struct sweep *sweep)
 {
 	struct store *const store = sweep->store;
-	sqlite3_stmt *const ops =
-		store_select(store, ops_sql,
-			     CELLS(INTEGER(sweep->gpu), INTEGER(sweep->window.start),
-				   INTEGER(sweep->has_spins)));
 	sqlite3_stmt *const marks = store_select(store, marks_sql, CELLS(INTEGER(sweep->gpu)));
-	int64_t op_start = next_start(store, ops);
-	int64_t mark_start = next_start(store, marks);
+	struct cell op[OP_COLUMNS];
+	int64_t op_start = skip_to_window(sweep, op);
+	int64_t mark_start = next_mark(store, marks);
 
 	while (MIN(op_start, mark_start) < INT64_MAX && !store->error &&
 	       !(sweep->has_begun && sweep->swept_until >= sweep->window.end)) {
 		if (op_start <= mark_start) {
-			take_op(sweep, ops, op_start);
-			op_start = next_start(store, ops);
+			take_op(sweep, op, op_start);
+			op_start = next_op(sweep, op);
 		} else {
 			take_mark(sweep, marks, mark_start);
-			mark_start = next_start(store, marks);
+			mark_start = next_mark(store, marks);
 		}
 	}
 	/* Unfinished queries would hold their tables. The steps have given the results. */
-	(void)sqlite3_reset(ops);
+	(void)sqlite3_reset(sweep->spins);
 	(void)sqlite3_reset(marks);
 }
 
@@ -279,7 +318,8 @@ struct gap_survey gaps_sweep(struct evidence *evidence, int64_t gpu, struct wind
 		window,
 		visit,
 		context,
-		.has_spins = store_query(store, "SELECT 1 FROM why_spin", NULL, 0),
+		.ops = table_reader_open(store, TABLE_GPU_OP),
+		.calls = table_reader_open(store, TABLE_CUDA_CALL),
 		.has_stream_waits = store_query(store, "SELECT 1 FROM why_stream_wait", NULL, 0),
 		.all_in_doubt = store_query(
 			store, "SELECT 1 FROM gpu_losses WHERE gpu_id = ? AND start_ns IS NULL",
@@ -289,10 +329,11 @@ struct gap_survey gaps_sweep(struct evidence *evidence, int64_t gpu, struct wind
 		.spins_until = INT64_MIN,
 	};
 
-	skip_to_window(&sweep);
 	merge(&sweep);
 	finish(&sweep, evidence->history.is_imported);
 	key_map_clear(&sweep.last_launch, free);
+	table_reader_close(&sweep.ops);
+	table_reader_close(&sweep.calls);
 
 	struct window *const span = &sweep.survey.span;
 

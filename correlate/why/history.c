@@ -45,24 +45,18 @@ void history_open(struct history *history, struct store *store)
 		history->has_series[kind] = series_exists(store, kind);
 }
 
-void history_read_ahead(struct history *history, sqlite3 *const *connections, size_t count)
-{
-	history->source.read_ahead = read_ahead_start(connections, count);
-}
-
-static bool release_thread(void *value, void *source)
+static void free_thread(void *value)
 {
 	struct thread_history *const thread = value;
 
 	for (size_t i = 0; i < ARRAY_SIZE(thread->series); i++)
-		series_release(&thread->series[i], source);
-	return true;
+		series_release(&thread->series[i]);
+	free(thread);
 }
 
 static void forget(struct history *history)
 {
-	key_map_filter(&history->threads, release_thread, &history->source);
-	key_map_clear(&history->threads, free);
+	key_map_clear(&history->threads, free_thread);
 	history->last_used = NULL;
 	history->source.bytes = 0;
 }
@@ -70,7 +64,7 @@ static void forget(struct history *history)
 void history_close(struct history *history)
 {
 	forget(history);
-	read_ahead_stop(history->source.read_ahead);
+	series_source_close(&history->source);
 }
 
 static struct thread_facts read_facts(struct store *store, int64_t id)

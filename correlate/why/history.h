@@ -44,10 +44,6 @@ struct history {
 };
 
 void history_open(struct history *history, struct store *store);
-
-/* Optional, and at most once. See read_ahead.h. */
-void history_read_ahead(struct history *history, sqlite3 *const *connections, size_t count);
-
 void history_close(struct history *history);
 
 struct thread_facts history_facts(struct history *history, int64_t thread);

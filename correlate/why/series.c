@@ -3,76 +3,130 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "correlate/columns.h"
+
 /* A jump reads few rows, and a walk through consecutive ones reads ever more at once. */
 #define FIRST_BLOCK   8
 #define LARGEST_BLOCK 4096
 
-#define SQL_NULL "-0x100000000"
+/* A short call now and then ends a block of long ones, so that no search reads millions in vain. */
+#define SHORT_SYSCALLS_PER_KEPT 251
 
-struct block_order {
-	struct order order;
-	enum series_kind kind;
-	int64_t thread;
-	int64_t until;
-	struct series_block block;
-};
+static int64_t or_span_null(struct cell cell)
+{
+	return cell.type == CELL_NULL ? SPAN_NULL : cell.integer;
+}
+
+static void set_times(struct span *span, struct cell start, struct cell duration)
+{
+	span->start = store_cell_time(start);
+	span->end = span->start + store_cell_duration(duration);
+}
+
+static struct table_reader *table_of(struct series_source *source, enum large_table table)
+{
+	if (!source->tables[table].store)
+		source->tables[table] = table_reader_open(source->store, table);
+	return &source->tables[table];
+}
+
+static bool read_state(struct series_source *source, const struct cell *row, struct span *span)
+{
+	const struct cell behind = row[THREAD_STATE_BEHIND];
+
+	(void)source;
+	set_times(span, row[THREAD_STATE_START], row[THREAD_STATE_DURATION]);
+	span->state.state = row[THREAD_STATE_STATE].integer;
+	span->state.waker = row[THREAD_STATE_WAKER].integer;
+	span->state.wake_source = row[THREAD_STATE_WAKE_SOURCE].integer;
+	span->state.rival =
+		behind.type == CELL_NULL ? row[THREAD_STATE_PREEMPTED_BY].integer : behind.integer;
+	span->state.throttled_ns = row[THREAD_STATE_THROTTLED].integer;
+	span->state.cpu = or_span_null(row[THREAD_STATE_CPU]);
+	return true;
+}
+
+static bool read_syscall(struct series_source *source, const struct cell *row, struct span *span)
+{
+	(void)source;
+	set_times(span, row[SYSCALL_START], row[SYSCALL_DURATION]);
+	span->syscall.name = row[SYSCALL_NAME].integer;
+	span->syscall.result = or_span_null(row[SYSCALL_RET]);
+	span->syscall.file = row[SYSCALL_FILE].integer;
+	span->syscall.futex = row[SYSCALL_FUTEX].integer;
+	return true;
+}
+
+static bool read_long_syscall(struct series_source *source, const struct cell *row,
+			      struct span *span)
+{
+	return (row[SYSCALL_DURATION].integer >= LONG_SYSCALL_NS ||
+		row[SYSCALL_START].integer % SHORT_SYSCALLS_PER_KEPT == 0) &&
+	       read_syscall(source, row, span);
+}
+
+static bool read_wait_stack(struct series_source *source, const struct cell *row, struct span *span)
+{
+	(void)source;
+	set_times(span, row[WAIT_STACK_START], row[WAIT_STACK_DURATION]);
+	span->stack.id = row[WAIT_STACK_STACK].integer;
+	span->stack.function = row[WAIT_STACK_FUNCTION].integer;
+	return true;
+}
+
+static bool read_call(struct series_source *source, const struct cell *entry, struct span *span)
+{
+	struct cell row[CUDA_CALL_COLUMNS];
+
+	if (!table_reader_find(table_of(source, TABLE_CUDA_CALL), entry[CALL_INDEX_ID].integer, row,
+			       ARRAY_SIZE(row)))
+		return false;
+	set_times(span, entry[CALL_INDEX_START], row[CUDA_CALL_DURATION]);
+	span->call.name = row[CUDA_CALL_NAME].integer;
+	span->call.stack = row[CUDA_CALL_STACK].integer;
+	return true;
+}
 
 /* clang-format off */
-#define SERIES(columns, table, time, condition) { \
-	"SELECT " time ", " columns " FROM " table " WHERE thread_id = ?1 AND " time " < ?2" \
-	condition " ORDER BY " time " DESC", \
-	"SELECT 1 FROM " table }
+#define EXISTS_IN(table) .exists = "SELECT 1 FROM " table
+#define QUERY(columns, table, time) { EXISTS_IN(table), \
+	.query = "SELECT " time ", " columns " FROM " table " WHERE thread_id = ?1 AND " time " < ?2" \
+	" ORDER BY " time " DESC" }
 
-/* Each query gives the start, the duration and then the columns of struct span. */
-static const struct {
-	const char *rows;
+/* A large table is read without a query, which would take longer than all of the analysis. */
+static const struct origin {
 	const char *exists;
-} queries[SERIES_KINDS] = {
-	[SERIES_STATE] = SERIES(
-		"duration_ns, state, waker_id, wake_source, ifnull(behind_id, preempted_by_id),"
-		" throttled_ns, ifnull(cpu, " SQL_NULL ")", "thread_state", "start_ns", ""),
-	[SERIES_SYSCALL] = SERIES(
-		"duration_ns, name_id, ifnull(ret, " SQL_NULL "), file_id, futex", "syscall",
-		"start_ns", ""),
-	/* A short one now and then ends the block, so that no search reads millions in vain. */
-	[SERIES_LONG_SYSCALL] = SERIES(
-		"duration_ns, name_id, 0, file_id", "syscall", "start_ns",
-		" AND (duration_ns >= " AS_TEXT(LONG_SYSCALL_NS) " OR start_ns % 251 = 0)"),
-	[SERIES_WAIT_STACK] = SERIES(
-		"duration_ns, stack_id, function_id", "wait_stack", "start_ns", ""),
-	[SERIES_SAMPLE] = SERIES("0, stack_id", "sample", "time_ns", ""),
-	[SERIES_FAULT] = SERIES("0, file_id", "major_fault", "end_ns", ""),
-	[SERIES_MEMORY_STALL] = SERIES("duration_ns, kind", "memory_stall", "start_ns", ""),
-	[SERIES_AFFINITY] = SERIES("0, cpu_count", "thread_affinity", "time_ns", ""),
-	[SERIES_RUNTIME_CALL] = SERIES(
-		"duration_ns, name_id, stack_id", "cuda_call", "start_ns", " AND api = 0"),
-	[SERIES_DRIVER_CALL] = SERIES(
-		"duration_ns, name_id, stack_id", "cuda_call", "start_ns", " AND api = 1"),
-	[SERIES_OVERHEAD] = SERIES("duration_ns, name_id", "why_overhead", "start_ns", ""),
-	[SERIES_OPERATOR] = SERIES(
-		"duration_ns, name_id, is_operator", "why_operator", "start_ns", ""),
+	const char *query; /* of the start, the duration and then the columns of struct span */
+
+	enum large_table table;
+	size_t column_count;
+	/* False leaves the row out. */
+	bool (*read)(struct series_source *source, const struct cell *row, struct span *span);
+} origins[SERIES_KINDS] = {
+	[SERIES_STATE] = { EXISTS_IN("thread_state"),
+		.table = TABLE_THREAD_STATE, THREAD_STATE_COLUMNS, read_state },
+	[SERIES_SYSCALL] = { EXISTS_IN("syscall"),
+		.table = TABLE_SYSCALL, SYSCALL_FUTEX + 1, read_syscall },
+	[SERIES_LONG_SYSCALL] = { EXISTS_IN("syscall"),
+		.table = TABLE_SYSCALL, SYSCALL_FUTEX + 1, read_long_syscall },
+	[SERIES_WAIT_STACK] = { EXISTS_IN("wait_stack"),
+		.table = TABLE_WAIT_STACK, WAIT_STACK_COLUMNS, read_wait_stack },
+	[SERIES_RUNTIME_CALL] = { EXISTS_IN("cuda_call"),
+		.table = TABLE_CUDA_CALL_BY_THREAD, CALL_INDEX_COLUMNS, read_call },
+	[SERIES_DRIVER_CALL] = { EXISTS_IN("cuda_call"),
+		.table = TABLE_CUDA_CALL_BY_THREAD, CALL_INDEX_COLUMNS, read_call },
+	[SERIES_SAMPLE] = QUERY("0, stack_id", "sample", "time_ns"),
+	[SERIES_FAULT] = QUERY("0, file_id", "major_fault", "end_ns"),
+	[SERIES_MEMORY_STALL] = QUERY("duration_ns, kind", "memory_stall", "start_ns"),
+	[SERIES_AFFINITY] = QUERY("0, cpu_count", "thread_affinity", "time_ns"),
+	[SERIES_OVERHEAD] = QUERY("duration_ns, name_id", "why_overhead", "start_ns"),
+	[SERIES_OPERATOR] = QUERY("duration_ns, name_id, is_operator", "why_operator", "start_ns"),
 };
 /* clang-format on */
 
 bool series_exists(struct store *store, enum series_kind kind)
 {
-	return store_query(store, queries[kind].exists, NULL, 0);
-}
-
-static void read_columns(sqlite3_stmt *row, struct span *span, int first, int end)
-{
-	for (int i = first; i < end; i++)
-		span->columns[i] = sqlite3_column_int64(row, i + 2);
-}
-
-/* States are most of a trace, and fetching a column is most of reading one. */
-static void read_state(sqlite3_stmt *row, struct span *span)
-{
-	read_columns(row, span, 0, 1);
-	if (span->state.state == STATE_RUNNABLE)
-		read_columns(row, span, 3, SPAN_COLUMNS);
-	else if (span->state.state != STATE_RUNNING)
-		read_columns(row, span, 1, 3);
+	return store_query(store, origins[kind].exists, NULL, 0);
 }
 
 static bool reserve(struct series_block *block, struct series_source *source, size_t capacity)
@@ -92,29 +146,61 @@ static bool reserve(struct series_block *block, struct series_source *source, si
 	return true;
 }
 
-/* After a failure it has no more rows. */
-static void fill(struct series_block *block, struct store *store, enum series_kind kind,
-		 int64_t thread, size_t wanted)
+static void fill_by_query(struct series_block *block, struct store *store, const char *query,
+			  int64_t thread, size_t wanted)
 {
-	sqlite3_stmt *const rows = store_select(store, queries[kind].rows,
-						CELLS(INTEGER(thread), INTEGER(block->until)));
-	const int column_count = sqlite3_column_count(rows);
+	sqlite3_stmt *const rows =
+		store_select(store, query, CELLS(INTEGER(thread), INTEGER(block->until)));
 
-	block->count = block->cursor = 0;
 	while (block->count < wanted && store_next(store, rows)) {
 		struct span *const span = &block->spans[block->count++];
 
 		span->start = store_column_time(rows, 0);
 		span->end = span->start + store_column_duration(rows, 1);
-		if (kind == SERIES_STATE)
-			read_state(rows, span);
-		else
-			read_columns(rows, span, 0, column_count - 2);
+		for (int i = 2; i < sqlite3_column_count(rows); i++)
+			span->columns[i - 2] = sqlite3_column_int64(rows, i);
 	}
-	block->after =
-		wanted && block->count == wanted ? block->spans[wanted - 1].start : INT64_MIN;
 	/* An unfinished query would hold its tables. The step has given the result. */
 	(void)sqlite3_reset(rows);
+}
+
+/* A row that is out of order, as in a damaged timeline, could make a walk endless. */
+static void fill_from_table(struct series_block *block, struct series_source *source,
+			    enum series_kind kind, int64_t thread, size_t wanted)
+{
+	const struct origin *const origin = &origins[kind];
+	struct table_reader *const table = table_of(source, origin->table);
+	const bool has_api = origin->table == TABLE_CUDA_CALL_BY_THREAD;
+	const int64_t api = kind == SERIES_DRIVER_CALL ? CUDA_API_DRIVER : CUDA_API_RUNTIME;
+	const int64_t key[] = { thread, has_api ? api : block->until, block->until };
+	struct cell row[THREAD_STATE_COLUMNS];
+	int64_t latest = MAX(block->until, INT64_MIN + 1) - 1;
+
+	table_reader_seek(table, key, BACKWARDS);
+	while (block->count < wanted && table_reader_next(table, row, origin->column_count) &&
+	       row[0].type != CELL_NULL && row[0].integer == thread &&
+	       (!has_api || row[CALL_INDEX_API].integer == api)) {
+		struct span *const span = &block->spans[block->count];
+
+		if (origin->read(source, row, span) && span->start <= latest) {
+			latest = span->start;
+			block->count++;
+		}
+	}
+	table_reader_pause(table);
+}
+
+/* After a failure it has no more rows. */
+static void fill(struct series_block *block, struct series_source *source, enum series_kind kind,
+		 int64_t thread, size_t wanted)
+{
+	block->count = block->cursor = 0;
+	if (origins[kind].query)
+		fill_by_query(block, source->store, origins[kind].query, thread, wanted);
+	else
+		fill_from_table(block, source, kind, thread, wanted);
+	block->after =
+		wanted && block->count == wanted ? block->spans[wanted - 1].start : INT64_MIN;
 }
 
 static bool answers(const struct series_block *block, int64_t time)
@@ -130,61 +216,12 @@ static size_t rows_wanted(const struct series_block *last, int64_t time)
 	return goes_on ? MIN(2 * last->count, LARGEST_BLOCK) : FIRST_BLOCK;
 }
 
-static void fill_order(struct order *order, struct store *store)
-{
-	struct block_order *const wanted = (struct block_order *)order;
-
-	fill(&wanted->block, store, wanted->kind, wanted->thread, LARGEST_BLOCK);
-}
-
-static void collect(struct series *series, struct series_source *source)
-{
-	if (series->order)
-		store_fail(source->store,
-			   read_ahead_collect(source->read_ahead, &series->order->order));
-}
-
-/* Other connections lack the temporary tables. */
-static void order_next(struct series *series, struct series_source *source, enum series_kind kind,
-		       int64_t thread)
-{
-	if (!source->read_ahead || series->blocks[0].count < LARGEST_BLOCK ||
-	    kind >= SERIES_OVERHEAD)
-		return;
-	collect(series, source);
-
-	struct block_order *const order = series->order ?: calloc(1, sizeof(*order));
-
-	if (!order || !reserve(&order->block, source, LARGEST_BLOCK)) {
-		store_fail(source->store, -ENOMEM);
-		free(series->order ? NULL : order);
-		return;
-	}
-	order->order.fill = fill_order;
-	order->kind = kind;
-	order->thread = thread;
-	order->until = order->block.until = series->blocks[0].after;
-	series->order = order;
-	read_ahead_place(source->read_ahead, &order->order);
-}
-
 static void swap(struct series_block *a, struct series_block *b)
 {
 	const struct series_block former = *a;
 
 	*a = *b;
 	*b = former;
-}
-
-static bool take_order(struct series *series, struct series_source *source, int64_t time)
-{
-	if (!series->order || time > series->order->until)
-		return false;
-	collect(series, source);
-	if (!answers(&series->order->block, time))
-		return false;
-	swap(&series->blocks[0], &series->order->block);
-	return true;
 }
 
 void series_load(struct series *series, struct series_source *source, enum series_kind kind,
@@ -195,22 +232,21 @@ void series_load(struct series *series, struct series_source *source, enum serie
 	swap(block, &series->blocks[1]);
 	if (answers(block, time))
 		return;
-	if (!take_order(series, source, time)) {
-		const size_t wanted = rows_wanted(&series->blocks[1], time);
 
-		block->until = time;
-		fill(block, source->store, kind, thread,
-		     reserve(block, source, wanted) ? wanted : 0);
-	}
-	order_next(series, source, kind, thread);
+	const size_t wanted = rows_wanted(&series->blocks[1], time);
+
+	block->until = time;
+	fill(block, source, kind, thread, reserve(block, source, wanted) ? wanted : 0);
 }
 
-void series_release(struct series *series, struct series_source *source)
+void series_release(struct series *series)
 {
-	collect(series, source);
-	if (series->order)
-		free(series->order->block.spans);
-	free(series->order);
 	for (size_t i = 0; i < ARRAY_SIZE(series->blocks); i++)
 		free(series->blocks[i].spans);
+}
+
+void series_source_close(struct series_source *source)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(source->tables); i++)
+		table_reader_close(&source->tables[i]);
 }

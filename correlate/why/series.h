@@ -5,7 +5,7 @@
 #ifndef CORRELATE_WHY_SERIES_H
 #define CORRELATE_WHY_SERIES_H
 
-#include "correlate/why/read_ahead.h"
+#include "correlate/table_reader.h"
 
 enum series_kind {
 	SERIES_STATE,
@@ -18,7 +18,7 @@ enum series_kind {
 	SERIES_AFFINITY,
 	SERIES_RUNTIME_CALL,
 	SERIES_DRIVER_CALL,
-	SERIES_OVERHEAD, /* from here on they are in temporary tables */
+	SERIES_OVERHEAD,
 	SERIES_OPERATOR,
 	SERIES_KINDS,
 };
@@ -76,14 +76,13 @@ struct series_block {
 /* All zeros is a series that has read nothing. */
 struct series {
 	struct series_block blocks[2]; /* the one last used is first */
-	struct block_order *order;     /* for the block before one of them, or NULL */
 };
 
 /* What all series share. */
 struct series_source {
 	struct store *store;
-	struct read_ahead *read_ahead; /* may be NULL */
-	size_t bytes;                  /* that have been allocated */
+	struct table_reader tables[LARGE_TABLES]; /* each is opened when it is first needed */
+	size_t bytes;                             /* that have been allocated */
 };
 
 /* Whether any thread has such rows. */
@@ -112,6 +111,7 @@ static inline const struct span *series_before(struct series *series, struct ser
 	return at < block->count ? &block->spans[at] : NULL;
 }
 
-void series_release(struct series *series, struct series_source *source);
+void series_release(struct series *series);
+void series_source_close(struct series_source *source);
 
 #endif

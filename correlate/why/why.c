@@ -1,5 +1,8 @@
 #include "correlate/why/why.h"
 
+#include <errno.h>
+
+#include "correlate/durations.h"
 #include "correlate/why/kept_answer.h"
 #include "correlate/why/presence.h"
 #include "correlate/why/walk.h"
@@ -20,20 +23,14 @@ struct account {
 };
 
 /* clang-format off */
-/* A range inside another of the same name would count twice. */
 static const char instances_sql[] =
 	"DROP TABLE IF EXISTS temp.why_instance;"
 	"CREATE TEMP TABLE why_instance (thread_id, start_ns, duration_ns)";
-static const char find_instances_sql[] =
-	"INSERT INTO why_instance SELECT thread_id, start_ns, duration_ns FROM ("
-	"  SELECT *, max(start_ns + duration_ns) OVER ("
-	"    PARTITION BY thread_id ORDER BY start_ns, duration_ns DESC"
-	"    ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS covered_until"
-	"  FROM nvtx_range WHERE name_id IN (SELECT id FROM string WHERE text = ?1)"
-	"    AND thread_id IN chosen_threads AND start_ns < ?3 AND start_ns + duration_ns > ?2"
-	") WHERE (depth NOT NULL AND start_ns < covered_until) IS NOT TRUE";
-static const char percentile_sql[] =
-	"SELECT duration_ns FROM why_instance ORDER BY duration_ns LIMIT 1 OFFSET ?";
+static const char named_ranges_sql[] =
+	"SELECT thread_id, start_ns, duration_ns, depth NOT NULL FROM nvtx_range"
+	" WHERE name_id IN (SELECT id FROM string WHERE text = ?1)"
+	"  AND thread_id IN chosen_threads AND start_ns < ?3 AND start_ns + duration_ns > ?2"
+	" ORDER BY thread_id, start_ns, duration_ns DESC";
 /* clang-format on */
 
 static void charge(void *context, const struct blame *blame, const struct chain *chain,
@@ -134,24 +131,52 @@ void why_function(struct evidence *evidence, const char *name, struct window win
 	close_account(&account, answer);
 }
 
-static int64_t percentile(struct store *store, int64_t count, int64_t percent)
+/* Returns how many there are. A range inside another of the same name would count twice. */
+static int64_t find_instances(struct store *store, const char *name, struct window window,
+			      struct durations *durations)
 {
-	const int64_t ns =
-		store_query(store, percentile_sql, CELLS(INTEGER(count * percent / 100)));
+	store_script(store, instances_sql);
 
-	return MIN(MAX(ns, 0), STORE_TIME_MAX);
+	sqlite3_stmt *const rows =
+		store_select(store, named_ranges_sql,
+			     CELLS(TEXT(name), INTEGER(window.start), INTEGER(window.end)));
+	int64_t count = 0;
+
+	for (int64_t last_thread = 0, covered_until = INT64_MIN; store_next(store, rows);) {
+		const int64_t thread = sqlite3_column_int64(rows, 0);
+		const int64_t start = store_column_time(rows, 1);
+		const int64_t ns = store_column_duration(rows, 2);
+		const bool is_inside = thread == last_thread && start < covered_until;
+
+		covered_until = is_inside ? MAX(covered_until, start + ns) : start + ns;
+		last_thread = thread;
+		if (is_inside && sqlite3_column_int(rows, 3))
+			continue;
+		store_run(store, "INSERT INTO why_instance VALUES (?, ?, ?)",
+			  CELLS(INTEGER(thread), INTEGER(start), INTEGER(ns)));
+		if (!durations_add(durations, ns, 1))
+			store_fail(store, -ENOMEM);
+		count++;
+	}
+	durations_sort(durations);
+	return store->error ? 0 : count;
 }
 
-static void add_instances(struct account *account, struct instances *instances, struct tally *slow,
-			  struct tally *usual)
+static int64_t percentile(const struct durations *sorted, int64_t count, int64_t percent)
+{
+	return durations_at(sorted, (uint64_t)(count * percent / 100));
+}
+
+static void add_instances(struct account *account, struct instances *instances,
+			  const struct durations *sorted, struct tally *slow, struct tally *usual)
 {
 	struct store *const store = account->walk.evidence->store;
 	const int64_t count = instances->count;
-	const int64_t median = instances->median_ns = percentile(store, count - 1, 50);
+	const int64_t median = instances->median_ns = percentile(sorted, count - 1, 50);
 	const int64_t slow_from =
-		MAX(percentile(store, count, SLOW_PERCENTILE), median + median / SLOW_MARGIN + 1);
-	const int64_t usual_from = percentile(store, count - 1, 25);
-	const int64_t usual_to = percentile(store, count - 1, 75);
+		MAX(percentile(sorted, count, SLOW_PERCENTILE), median + median / SLOW_MARGIN + 1);
+	const int64_t usual_from = percentile(sorted, count - 1, 25);
+	const int64_t usual_to = percentile(sorted, count - 1, 75);
 	sqlite3_stmt *const rows =
 		store_select(store, "SELECT * FROM why_instance ORDER BY rowid DESC", NULL, 0);
 
@@ -185,14 +210,14 @@ void why_range(struct evidence *evidence, const char *name, struct window window
 	struct instances *const instances = &answer->instances;
 	struct tally slow = { .counts_runs = true };
 	struct tally usual = { 0 };
+	struct durations durations = { 0 };
 	struct account account;
 
-	store_script(store, instances_sql);
-	store_run(store, find_instances_sql,
-		  CELLS(TEXT(name), INTEGER(window.start), INTEGER(window.end)));
-	instances->count = store_query(store, "SELECT count(*) FROM why_instance", NULL, 0);
+	instances->count = find_instances(store, name, window, &durations);
 	open_account(&account, evidence, window);
-	add_instances(&account, instances, &slow, &usual);
+	if (instances->count)
+		add_instances(&account, instances, &durations, &slow, &usual);
+	durations_release(&durations);
 	close_account(&account, answer);
 	tally_end_episode(&slow);
 	findings_from(&instances->slow, &slow, &evidence->traits);

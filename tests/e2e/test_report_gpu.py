@@ -327,6 +327,15 @@ def test_the_projection_of_ranges_that_overlap_at_random(timeline, job):
     check_projection(Trace("gtrace.sqlite"), report("nvtx"))
 
 
+@pytest.mark.parametrize("longest", [1, 200, 2**40])
+def test_the_figures_of_launches_at_random(timeline, job, longest):
+    generator = random.Random(5)
+    for n in range(1200):
+        launch(timeline, job, generator.randrange(longest), generator.randrange(2 * longest),
+               generator.randrange(longest), f"kernel {int(n ** 0.3)}")
+    check_launches(Trace("gtrace.sqlite"), report("launches"))
+
+
 @pytest.mark.parametrize("name", real_traces.ALL)
 def test_real_traces(name):
     trace = real_traces.imported(real_traces.path(name))

@@ -179,12 +179,12 @@ def test_an_operator_of_pytorch_is_named():
     assert [cause["call"] for cause in causes if cause["cause"] == "cpu"] == ["aten::_foreach_add_"]
 
 
-def test_reading_ahead_in_a_large_trace_changes_nothing(bpf):
+def test_a_long_walk_reads_the_same_from_pages_as_by_queries(bpf):
     trace = harness.record(harness.workload("ping_pong"), 20_000)
     assert trace.meta("events") > 100_000
-    ahead = harness.run(harness.BUILD / "gtrace-sanitized", "why", "--format", "json").stdout
-    harness.run("sqlite3", "gtrace.sqlite", "UPDATE property SET value = 1 WHERE key = 'events'")
-    assert ahead == gtrace("why", "--format", "json").stdout
+    from_pages = harness.run(harness.BUILD / "gtrace-sanitized", "why", "--format", "json").stdout
+    harness.run("sqlite3", "gtrace.sqlite", "PRAGMA page_size = 4096; VACUUM")
+    assert from_pages == gtrace("why", "--format", "json").stdout
 
 
 def test_a_source_that_was_turned_off_is_named(bpf):

@@ -130,6 +130,34 @@ static void a_tree_may_end_anywhere_in_a_page(void **state)
 		check_tree(store_of(state), count);
 }
 
+static void a_seek_goes_either_way_from_any_key(void **state)
+{
+	const int64_t count = 2100;
+	struct store *const store = store_of(state);
+
+	check_tree(store, count);
+
+	struct btree_reader *const reader = btree_reader_open(store, "t");
+	struct cell first;
+
+	for (int64_t from = 0; from <= count; from++) {
+		const int64_t key[] = { WIDE + from, WIDE + from };
+
+		btree_reader_seek(reader, key, ARRAY_SIZE(key), FORWARDS);
+		for (int64_t row = from; row <= MIN(from + 50, count); row++)
+			assert_int_equal(btree_reader_next(reader, &first, 1) ? first.integer - WIDE
+									      : count,
+					 row);
+		btree_reader_seek(reader, key, ARRAY_SIZE(key), BACKWARDS);
+		for (int64_t row = from - 1; row >= MAX(from - 50, -1); row--)
+			assert_int_equal(btree_reader_next(reader, &first, 1) ? first.integer - WIDE
+									      : -1,
+					 row);
+	}
+	assert_int_equal(store->error, 0);
+	btree_reader_close(reader);
+}
+
 static void a_table_agrees_with_its_index_and_can_be_changed(void **state)
 {
 	struct store *const store = store_of(state);
@@ -253,6 +281,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		DATABASE_TEST(integers_of_every_width_come_back),
 		DATABASE_TEST(a_tree_may_end_anywhere_in_a_page),
+		DATABASE_TEST(a_seek_goes_either_way_from_any_key),
 		DATABASE_TEST(a_table_agrees_with_its_index_and_can_be_changed),
 		DATABASE_TEST(equal_rows_keep_their_order_through_any_number_of_runs),
 		DATABASE_TEST(the_page_that_sqlite_locks_is_passed_over),

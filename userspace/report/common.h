@@ -47,18 +47,10 @@ extern const struct column column_total_estimated, column_median_estimated;
 	" in_time AND (:all_threads OR" \
 	"  iif(thread_id IS NULL, process_id IN chosen_processes, thread_id IN chosen_threads)) "
 
-/* Operations with their launch calls. Nothing finds a call's operations, so they lead the join. */
-#define SQL_LAUNCHES " gpu_ops AS op CROSS JOIN cuda_calls AS call USING (call_id) "
-
 /* An event's owner, if rows are to be split by it. */
 #define SQL_OWNER \
 	" iif(:per_thread, process_id, NULL) AS process_id," \
 	" iif(:per_thread, thread_id, NULL) AS thread_id "
-
-/* What the aggregates below need of an event that is in no group. */
-#define SQL_EVENT_FIGURES(unfinished) \
-	" iif(:all_time, end_ns - start_ns, window_ns(start_ns, end_ns)) AS ns," \
-	" (" unfinished " OR NOT :all_time AND window_cuts(start_ns, end_ns)) IS TRUE AS cut "
 
 /*
  * Ends a subquery that feeds an aggregate. SQLite skips a view's unused joins only in a query that

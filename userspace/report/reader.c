@@ -33,7 +33,7 @@ static const char setup_sql[] =
 	"CREATE TEMP TABLE chosen_processes (process_id INTEGER PRIMARY KEY);"
 	"INSERT INTO chosen_processes"
 	"  SELECT process_id FROM processes WHERE is_chosen(pid, NULL, NULL, comm);"
-	/* Never committed. It spares each row that is added to a temporary table its own commit. */
+	/* It spares each row that is added to a temporary table its own commit. */
 	"BEGIN;";
 /* clang-format on */
 
@@ -147,6 +147,14 @@ struct callstacks *reader_callstacks(const struct reader *reader)
 struct places *reader_places(const struct reader *reader)
 {
 	return callstacks_places(reader->callstacks);
+}
+
+struct period reader_period(const struct reader *reader)
+{
+	const struct filter *const filter = reader->filter;
+
+	return (struct period){ filter->has_from ? filter->from_ns : INT64_MIN,
+				filter->has_to ? filter->to_ns : INT64_MAX };
 }
 
 void reader_show_interpreter(struct reader *reader)

@@ -16,6 +16,7 @@
 #include <sqlite3.h>
 
 #include "correlate/callstacks.h"
+#include "correlate/period.h"
 #include "userspace/report/filter.h"
 
 struct reader;
@@ -29,6 +30,9 @@ const struct filter *reader_filter(const struct reader *reader);
 bool reader_reads_summaries(const struct reader *reader);
 struct callstacks *reader_callstacks(const struct reader *reader);
 struct places *reader_places(const struct reader *reader);
+
+/* What --time chooses. */
+struct period reader_period(const struct reader *reader);
 
 /* See callstacks_show_interpreter(). */
 void reader_show_interpreter(struct reader *reader);

@@ -85,12 +85,13 @@ static inline bool column_is_text(const struct column *column)
 }
 
 struct reader;
+struct table_options;
 
 struct report {
 	const char *name;
 	const char *title;
 	/* If not NULL, fills temporary tables for the query with what SQL is too slow at. */
-	int (*prepare)(struct reader *reader);
+	int (*prepare)(struct reader *reader, const struct table_options *options);
 	const char *sql;
 	const struct column *const *columns; /* ends with NULL */
 	enum grain grain;                    /* without --per-thread */

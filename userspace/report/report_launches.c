@@ -1,4 +1,5 @@
 #include "userspace/report/common.h"
+#include "userspace/report/launch_parts.h"
 
 static const struct column call_avg = { "call_avg_ns", "Call", .type = COLUMN_FRACTIONAL_NS };
 static const struct column queue_avg = { "queue_avg_ns", "Queue", .type = COLUMN_FRACTIONAL_NS };
@@ -23,29 +24,26 @@ static const struct column *const columns[] = {
 	COLUMNS_IDENTITY, &call, &name, NULL,
 };
 
-#define SQL_PART(part) " sum(" part "_ns) AS " part "_total_ns," SQL_SPREAD(part "_ns", part "_")
+#define SQL_OF(part, figure) " json_extract(" part "_spread, '$." figure "') "
+#define SQL_FIGURES(part, prefix) \
+	"," SQL_OF(part, "total") "AS " prefix "total_ns," SQL_OF(part, "avg") "AS " prefix "avg_ns," \
+	SQL_OF(part, "min") "AS " prefix "min_ns," SQL_OF(part, "max") "AS " prefix "max_ns," \
+	SQL_OF(part, "median") "AS " prefix "median_ns," SQL_OF(part, "stddev") "AS " prefix "stddev_ns"
 
 /* A launch counts whole or not at all: its parts would mean nothing if --time cut them. */
 static const char sql[] =
 	"SELECT interned(name_id) AS name, interned(call_name_id) AS call, process_id, thread_id,"
-	   SQL_SUMMARY("ns") "," SQL_PART("call") "," SQL_PART("queue") "," SQL_PART("run") ","
-	"  count(queue_ns) AS queued_count "
-	"FROM ("
-	"  SELECT intern(iif(:base_names, base_name(op.name), op.name)) AS name_id,"
-	"    intern(call.name) AS call_name_id, iif(:per_thread, op.process_id, NULL) AS process_id,"
-	"    iif(:per_thread, thread_id, NULL) AS thread_id, 0 AS cut,"
-	"    max(call.end_ns, op.end_ns) - call.start_ns AS ns,"
-	"    call.end_ns - call.start_ns AS call_ns, op.end_ns - op.start_ns AS run_ns,"
-	"    iif(op.start_ns > call.end_ns, op.start_ns - call.end_ns, NULL) AS queue_ns"
-	"  FROM" SQL_LAUNCHES "WHERE kind = 'kernel'"
-	"    AND (:all_time OR in_window(call.start_ns, call.start_ns))"
-	"    AND (:all_threads OR thread_id IN chosen_threads)" SQL_UNMERGED
-	") GROUP BY name_id, call_name_id, process_id, thread_id";
+	   SQL_OF("whole", "count") "AS count, 0 AS unfinished_count,"
+	"  ifnull(" SQL_OF("queue", "count") ", 0) AS queued_count"
+	   SQL_FIGURES("whole", "") SQL_FIGURES("call", "call_") SQL_FIGURES("queue", "queue_")
+	   SQL_FIGURES("run", "run_")
+	" FROM launch_part";
 /* clang-format on */
 
 const struct report report_launches = {
 	.name = "launches",
 	.title = "Kernel launches, from call to end, with the average of each part",
+	.prepare = launch_parts_prepare,
 	.sql = sql,
 	.columns = columns,
 	.grain = GRAIN_TRACE,

@@ -1,18 +1,16 @@
 #include <errno.h>
 
+#include "correlate/lock_waits.h"
 #include "userspace/report/common.h"
+#include "userspace/report/reader.h"
 #include "userspace/report/waits.h"
-
-_Static_assert(ETIMEDOUT == 110, "the query spells it out");
 
 /* clang-format off */
 
-/* The state that the wait's last wake-up is recorded on. Whoever sent a signal released nothing. */
-#define SQL_WAKE(value) \
-	"(SELECT " value " FROM thread_states AS s" \
-	"  WHERE acquired AND s.thread_id = wait.thread_id AND s.start_ns >= wait.start_ns" \
-	"    AND s.start_ns < wait.end_ns AND wake_source = 'task'" \
-	"  ORDER BY s.start_ns DESC LIMIT 1)"
+/* Summaries tell which threads have no waits, and need not be read. */
+static const char threads_sql[] =
+	"SELECT thread_id FROM chosen_threads WHERE NOT :summarised OR thread_id IN ("
+	"  SELECT thread_id FROM call_groups WHERE futex NOT NULL)";
 
 /* The GIL changes hands in whatever native code a line of Python happens to call. */
 #define SQL_SITE(stack_id, function) \
@@ -30,54 +28,29 @@ _Static_assert(ETIMEDOUT == 110, "the query spells it out");
 	"  AS list " \
 	"FROM (" \
 	"  SELECT process_id, owner, lock, interned(max(name_id)) AS name, " stack " AS stack_id," \
-	"    count(*) AS count, sum(ns) AS ns" \
+	"    sum(count) AS count, sum(ns) AS ns" \
 	"  FROM released WHERE :stacks AND " stack " NOT NULL GROUP BY 1, 2, 3, " stack \
 	") GROUP BY 1, 2, 3"
 
 /*
- * A wait for the GIL times out every few ms and starts again, so calls up to one that did not are
- * one wait. The GIL has several futexes, and a condition variable or an rwlock two side by side.
+ * The GIL has several futexes, and a condition variable or an rwlock two side by side.
  * From CPython 3.13 on, a waiter is parked on a futex of its own, which says nothing of the lock.
  * Such a wait is filed under its site, negated so that it is no address.
- * Summaries tell which threads have no waits, and need not be read.
  * A releaser and its site are packed into one number, so that they are chosen together.
  */
 static const char sql[] =
-	"WITH call AS MATERIALIZED ("
-	"  SELECT process_id, thread_id, start_ns, end_ns, ret, futex, stack_id,"
-	"    intern(coalesce(function, name)) AS name_id, wait_kind(function, stack_id) AS kind,"
-	     SQL_EVENT_FIGURES("unfinished")
-	"  FROM syscalls WHERE futex NOT NULL AND" SQL_IS_CHOSEN "AND thread_id IN ("
-	"    SELECT thread_id FROM call_groups WHERE :summarised AND futex NOT NULL"
-	"    UNION ALL SELECT thread_id FROM chosen_threads WHERE NOT :summarised)"
+	"WITH wait AS MATERIALIZED ("
+	"  SELECT *, intern(coalesce(function, name)) AS name_id,"
+	"    wait_kind(function, stack_id) AS kind FROM lock_waits"
 	"), parked AS MATERIALIZED ("
-	"  SELECT stack_id FROM (SELECT DISTINCT stack_id FROM call) AS c WHERE EXISTS ("
+	"  SELECT stack_id FROM (SELECT DISTINCT stack_id FROM wait) AS w WHERE EXISTS ("
 	"    SELECT 1 FROM stack_frames AS f"
-	"    WHERE f.stack_id = c.stack_id AND function GLOB '_PyParkingLot_Park*')"
-	"), wait AS ("
-	"  SELECT process_id, thread_id, start_ns, end_ns, futex, stack_id, name_id, kind, ns, cut,"
-	"    ifnull(ret, -1) >= 0 AS acquired, CASE"
+	"    WHERE f.stack_id = w.stack_id AND function GLOB '_PyParkingLot_Park*')"
+	"), released AS MATERIALIZED ("
+	"  SELECT *, iif(:per_thread, thread_id, 0) AS owner, CASE WHEN kind = 'gil' THEN 0"
 	"      WHEN stack_id IN parked THEN -" SQL_SITE("stack_id", "interned(name_id)")
 	"      WHEN kind IN ('condition', 'rwlock') THEN futex & ~7 ELSE futex END AS lock"
-	"  FROM call WHERE kind <> 'gil'"
-	"  UNION ALL"
-	"  SELECT process_id, thread_id, min(start_ns), max(end_ns), min(futex),"
-	"    heaviest(stack_id, ns), name_id, kind, sum(ns), max(cut), max(ifnull(ret, -1)) >= 0, 0"
-	"  FROM ("
-	"    SELECT *, total(ret IS NOT -110) OVER (PARTITION BY thread_id ORDER BY start_ns"
-	"      ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS number"
-	"    FROM call WHERE kind = 'gil'"
-	"  ) GROUP BY thread_id, number"
-	"), woken AS MATERIALIZED ("
-	"  SELECT *, iif(:per_thread, thread_id, 0) AS owner,"
-	     SQL_WAKE("waker_thread_id") "AS waker,"
-	     SQL_WAKE("iif(state = 'runnable', s.start_ns, s.end_ns)") "AS wake_ns"
 	"  FROM wait"
-	"), released AS MATERIALIZED ("
-	"  SELECT *, (SELECT iif(s.end_ns >= wake_ns AND s.name GLOB 'futex*', s.stack_id, NULL)"
-	"    FROM syscalls AS s WHERE s.thread_id = waker AND s.start_ns <= wake_ns"
-	"    ORDER BY s.start_ns DESC LIMIT 1) AS release_stack_id"
-	"  FROM woken"
 	"), summary AS ("
 	"  SELECT process_id, owner, lock, printf('0x%x', min(futex)) AS address,"
 	"    count(DISTINCT thread_id) AS waiters, interned(heaviest(name_id, ns)) AS name,"
@@ -85,7 +58,7 @@ static const char sql[] =
 	"    heaviest(" SQL_SITE("stack_id", "interned(name_id)") ", ns) AS site,"
 	"    heaviest(waker << 32 | ifnull(" SQL_SITE("release_stack_id", "NULL") ", 0), ns)"
 	"      AS release,"
-	     SQL_SUMMARY("ns")
+	     SQL_SUMMARY("durations")
 	"  FROM released GROUP BY 1, 2, 3"
 	")"
 	"SELECT summary.*, nullif(owner, 0) AS thread_id,"
@@ -155,9 +128,24 @@ static const struct column *const columns[] = {
 };
 /* clang-format on */
 
+static int find_waits(struct reader *reader, const struct table_options *options)
+{
+	sqlite3_stmt *const threads = reader_prepare(reader, "%s", threads_sql);
+
+	(void)options;
+	if (!threads)
+		return -EINVAL;
+
+	const int error = lock_waits_write(threads, reader_period(reader));
+
+	sqlite3_finalize(threads);
+	return reader_check(reader, error);
+}
+
 const struct report report_locks = {
 	.name = "locks",
 	.title = "Contended locks, by time waited",
+	.prepare = find_waits,
 	.sql = sql,
 	.columns = columns,
 	.grain = GRAIN_PROCESS,

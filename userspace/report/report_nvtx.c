@@ -1,5 +1,6 @@
+#include "correlate/projection.h"
 #include "userspace/report/common.h"
-#include "userspace/report/projection.h"
+#include "userspace/report/reader.h"
 
 static const struct column domain = { "domain", "Domain", COLUMN_TEXT, .sparse = true };
 static const struct column name = { "name", "Range", .type = COLUMN_TEXT };
@@ -41,32 +42,43 @@ static const char sql[] =
 	   SQL_SUMMARY("durations") ","
 	"  nullif(style, 'push-pop') AS unusual_style,"
 	   SQL_SUM("gpu_ops") "," SQL_SUM("gpu_ns") "," SQL_SUM("projected_ns") ","
-	"  count(projected_ns) AS projected_count," SQL_SPREAD("projected_ns", "projected_") ","
+	   SQL_SUM("projected_count") "," SQL_SPREAD("projections", "projected_") ","
 	   SQL_SUM("process_gpu_ops") "," SQL_SUM("process_gpu_ns") ","
 	   SQL_SUM("process_projected_ns") ","
 	"  iif(max(total(process_gpu_ops) > total(gpu_ops)) OVER (), total(process_gpu_ns), NULL)"
 	"    AS further_gpu_ns "
 	"FROM ("
 	"  SELECT intern(name) AS name_id, domain, style," SQL_OWNER ", durations, cut,"
-	"    NULL AS gpu_ops, NULL AS gpu_ns, NULL AS projected_ns, NULL AS process_gpu_ops,"
-	"    NULL AS process_gpu_ns, NULL AS process_projected_ns"
+	"    NULL AS gpu_ops, NULL AS gpu_ns, NULL AS projected_ns, NULL AS projected_count,"
+	"    NULL AS projections, NULL AS process_gpu_ops, NULL AS process_gpu_ns,"
+	"    NULL AS process_projected_ns"
 	"  FROM " SQL_RANGES
 	"  UNION ALL"
-	"  SELECT name_id, domain, style," SQL_OWNER ", NULL, 0, own.ops, own.gpu_ns,"
-	"    own.projected_ns, whole.ops, whole.gpu_ns, whole.projected_ns"
-	"  FROM chosen_range LEFT JOIN thread_work AS own USING (range_id)"
-	"  LEFT JOIN process_work AS whole USING (range_id) WHERE own.ops OR whole.ops"
+	"  SELECT intern(name), domain, style," SQL_OWNER ", NULL, 0, ops, gpu_ns, projected_ns,"
+	"    count, durations, NULL, NULL, NULL"
+	"  FROM range_work WHERE NOT of_process AND (:all_threads OR thread_id IN chosen_threads)"
+	"  UNION ALL"
+	"  SELECT intern(name), domain, style," SQL_OWNER ", NULL, 0, NULL, NULL, NULL, NULL, NULL,"
+	"    ops, gpu_ns, projected_ns"
+	"  FROM range_work WHERE of_process AND (:all_threads OR thread_id IN chosen_threads)"
 	") GROUP BY name_id, domain, style, process_id, thread_id";
 
 static const char top_sql[] = SQL_TOTALS("ifnull(domain || ': ', '') || name", SQL_RANGES);
 /* clang-format on */
+
+static int project(struct reader *reader, const struct table_options *options)
+{
+	(void)options;
+	return reader_check(reader,
+			    projection_write(reader_database(reader), reader_period(reader)));
+}
 
 static const char title[] = "NVTX ranges, by time with nested ranges included";
 
 const struct report report_nvtx = {
 	.name = "nvtx",
 	.title = title,
-	.prepare = projection_prepare,
+	.prepare = project,
 	.sql = sql,
 	.columns = columns,
 	.grain = GRAIN_TRACE,

@@ -1,6 +1,7 @@
 #include "userspace/report/statistics.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -52,13 +53,6 @@ static void spread_step(sqlite3_context *context, int argc, sqlite3_value **argv
 		sqlite3_result_error(context, "a list of durations is malformed", -1);
 }
 
-static double sorted_value_at(const struct duration_count *entry, uint64_t rank)
-{
-	for (; rank >= entry->count; entry++)
-		rank -= entry->count;
-	return (double)entry->ns;
-}
-
 /* False if either overflows. */
 static bool add_up(const struct durations *sorted, long long *count, long long *total)
 {
@@ -74,25 +68,100 @@ static bool add_up(const struct durations *sorted, long long *count, long long *
 	return true;
 }
 
-static char *describe(const struct durations *sorted, long long count, long long total)
+struct figures {
+	long long count;
+	long long total;
+	long long min;
+	long long max;
+	double median;
+	double squares; /* about the mean */
+};
+
+static double mean_of(const struct figures *figures)
 {
-	const struct duration_count *const entries = sorted->entries;
-	const double mean = (double)total / (double)count;
-	const double lower = sorted_value_at(entries, (uint64_t)(count - 1) / 2);
-	const double upper = sorted_value_at(entries, (uint64_t)count / 2);
-	double squares = 0;
+	return (double)figures->total / (double)figures->count;
+}
 
-	for (size_t i = 0; i < sorted->distinct; i++)
-		squares += pow((double)entries[i].ns - mean, 2) * (double)entries[i].count;
-
+static char *to_json(const struct figures *figures)
+{
+	const long long count = figures->count;
 	char *json;
 	const int length = asprintf(
 		&json,
 		"{\"count\":%lld,\"total\":%lld,\"min\":%lld,\"max\":%lld,\"avg\":%.17e,\"median\":%.17e,\"stddev\":%.17e}",
-		count, total, (long long)entries[0].ns, (long long)entries[sorted->distinct - 1].ns,
-		mean, (lower + upper) / 2, count > 1 ? sqrt(squares / (double)(count - 1)) : 0);
+		count, figures->total, figures->min, figures->max, mean_of(figures),
+		figures->median, count > 1 ? sqrt(figures->squares / (double)(count - 1)) : 0);
 
 	return length < 0 ? NULL : json;
+}
+
+static char *describe(const struct durations *sorted, long long count, long long total)
+{
+	const struct duration_count *const entries = sorted->entries;
+	const double lower = (double)durations_at(sorted, (uint64_t)(count - 1) / 2);
+	const double upper = (double)durations_at(sorted, (uint64_t)count / 2);
+	struct figures figures = { count, total, entries[0].ns, entries[sorted->distinct - 1].ns,
+				   .median = (lower + upper) / 2 };
+	const double mean = mean_of(&figures);
+
+	for (size_t i = 0; i < sorted->distinct; i++)
+		figures.squares += pow((double)entries[i].ns - mean, 2) * (double)entries[i].count;
+	return to_json(&figures);
+}
+
+/* Each pass moves to the front the values that agree with the wanted one in eight more bits. */
+static int64_t select_value(int64_t *values, size_t count, size_t rank, int64_t min, int64_t max)
+{
+	uint64_t low = (uint64_t)min;
+
+	for (int shift = min < max ? 64 - __builtin_clzll((uint64_t)max - low) : 0; shift;) {
+		size_t counts[UINT8_MAX + 1] = { 0 };
+		size_t bucket = 0;
+		size_t kept = 0;
+
+		shift = MAX(shift - CHAR_BIT, 0);
+		for (size_t i = 0; i < count; i++)
+			counts[((uint64_t)values[i] - low) >> shift]++;
+		for (; rank >= counts[bucket]; bucket++)
+			rank -= counts[bucket];
+		for (size_t i = 0; counts[bucket] < count && i < count; i++) {
+			const int64_t value = values[i];
+
+			values[i] = values[kept];
+			values[kept] = value;
+			kept += ((uint64_t)value - low) >> shift == bucket;
+		}
+		count = counts[bucket];
+		low += (uint64_t)bucket << shift;
+	}
+	return (int64_t)low;
+}
+
+int statistics_spread(int64_t *values, size_t count, char **json)
+{
+	struct figures figures = { (long long)count, .min = INT64_MAX, .max = INT64_MIN };
+
+	for (size_t i = 0; i < count; i++) {
+		if (__builtin_add_overflow(figures.total, values[i], &figures.total))
+			return -EBADMSG;
+		figures.min = MIN(figures.min, values[i]);
+		figures.max = MAX(figures.max, values[i]);
+	}
+
+	const double mean = mean_of(&figures);
+	const int64_t lower =
+		select_value(values, count, (count - 1) / 2, figures.min, figures.max);
+	int64_t above = INT64_MAX;
+	size_t up_to_lower = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		figures.squares += pow((double)values[i] - mean, 2);
+		up_to_lower += values[i] <= lower;
+		above = MIN(above, values[i] <= lower ? INT64_MAX : values[i]);
+	}
+	figures.median = ((double)lower + (double)(up_to_lower > count / 2 ? lower : above)) / 2;
+	*json = to_json(&figures);
+	return *json ? 0 : -ENOMEM;
 }
 
 static void spread_finish(sqlite3_context *context)

@@ -15,8 +15,16 @@
 #define USERSPACE_REPORT_STATISTICS_H
 
 #include <sqlite3.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* Returns an SQLite result code. */
 int statistics_register(sqlite3 *db);
+
+/*
+ * What spread() gives for one value or more, as text to free(). It reorders them. Returns 0,
+ * -ENOMEM, or -EBADMSG if their total overflows.
+ */
+int statistics_spread(int64_t *values, size_t count, char **json);
 
 #endif

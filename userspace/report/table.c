@@ -138,7 +138,7 @@ static int query(struct table *table, const struct table_options *options)
 	static unsigned int tables_made;
 	const unsigned int number = tables_made++;
 	const int64_t limit = llround(options->percent_limit * PERCENT_PARTS);
-	int err = table->report->prepare ? table->report->prepare(table->reader) : 0;
+	int err = table->report->prepare ? table->report->prepare(table->reader, options) : 0;
 
 	if (!err)
 		err = fill(table, number, options);

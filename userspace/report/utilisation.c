@@ -108,10 +108,11 @@ static int fill_from_intervals(struct reader *reader)
 	return err;
 }
 
-int utilisation_prepare(struct reader *reader)
+int utilisation_prepare(struct reader *reader, const struct table_options *options)
 {
 	int err = reader_run(reader, reader_prepare(reader, "%s", table_sql));
 
+	(void)options;
 	if (!err && reader_reads_summaries(reader)) {
 		err = reader_run(reader, reader_prepare(reader, "%s", totals_sql));
 		if (sqlite3_changes(reader_database(reader)))

@@ -11,9 +11,9 @@
 #ifndef USERSPACE_REPORT_UTILISATION_H
 #define USERSPACE_REPORT_UTILISATION_H
 
-#include "userspace/report/reader.h"
+#include "userspace/report/table.h"
 
 /* At most once per reader. Returns 0, or a negative errno once it has printed one line. */
-int utilisation_prepare(struct reader *reader);
+int utilisation_prepare(struct reader *reader, const struct table_options *options);
 
 #endif

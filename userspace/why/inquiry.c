@@ -9,49 +9,12 @@
 static const char identity_sql[] =
 	"SELECT process_id, ifnull(t.pid, -1), ifnull(tid, -1), ifnull(rank, -1), t.comm, label"
 	" FROM threads AS t LEFT JOIN processes USING (process_id) WHERE thread_id = ?";
-
-/* It tells one recording from another, and is 0 for one that is too small to read ahead in. */
-static const char fingerprint_sql[] =
-	"SELECT sum(value) FROM meta WHERE key IN ('events', 'duration_ns', 'start_wall_ns')"
-	" AND (SELECT value FROM meta WHERE key = 'events') >= 50000";
 /* clang-format on */
-
-static int64_t fingerprint(sqlite3 *db)
-{
-	struct store store = { .db = db };
-	const int64_t value = store_query(&store, fingerprint_sql, NULL, 0);
-
-	store_release(&store);
-	return value;
-}
-
-/* Without them it is only slower. A converted spool has no file, and a file can be replaced. */
-static void connect_readers(struct inquiry *inquiry)
-{
-	sqlite3 *const db = inquiry->store.db;
-	const char *const path = sqlite3_db_filename(db, "main");
-	const int64_t own = path && *path && sqlite3_db_readonly(db, "main") ? fingerprint(db) : 0;
-
-	while (own && inquiry->connection_count < READ_AHEAD_THREADS_MAX) {
-		sqlite3 *another = NULL;
-
-		if (sqlite3_open_v2(path, &another, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
-				    "unix-none") != SQLITE_OK ||
-		    fingerprint(another) != own) {
-			sqlite3_close(another);
-			break;
-		}
-		inquiry->connections[inquiry->connection_count++] = another;
-	}
-	history_read_ahead(&inquiry->evidence.history, inquiry->connections,
-			   inquiry->connection_count);
-}
 
 void inquiry_open(struct inquiry *inquiry, struct reader *reader)
 {
 	*inquiry = (struct inquiry){ .reader = reader, .store.db = reader_database(reader) };
 	evidence_open(&inquiry->evidence, &inquiry->store);
-	connect_readers(inquiry);
 }
 
 void inquiry_close(struct inquiry *inquiry)
@@ -65,8 +28,6 @@ void inquiry_close(struct inquiry *inquiry)
 	key_map_clear(&inquiry->texts, free);
 	evidence_close(&inquiry->evidence);
 	store_release(&inquiry->store);
-	for (size_t i = 0; i < inquiry->connection_count; i++)
-		sqlite3_close(inquiry->connections[i]);
 }
 
 struct subject *inquiry_add(struct inquiry *inquiry, enum subject_kind kind, const char *name,

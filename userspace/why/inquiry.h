@@ -27,8 +27,6 @@ struct inquiry {
 	struct reader *reader;
 	struct store store;
 	struct evidence evidence;
-	sqlite3 *connections[READ_AHEAD_THREADS_MAX];
-	size_t connection_count;
 	struct subject *subjects;
 	struct key_map texts;
 };

@@ -1,0 +1,47 @@
+/*
+ * Reads a large table of integers and NULLs in any timeline: by btree_reader.h if that can, and
+ * otherwise by queries. The functions are as described there. Once it has given false,
+ * table_reader_next() must not be called until the next seek.
+ */
+#ifndef CORRELATE_TABLE_READER_H
+#define CORRELATE_TABLE_READER_H
+
+#include "correlate/btree_reader.h"
+
+enum large_table {
+	TABLE_THREAD_STATE,
+	TABLE_SYSCALL,
+	TABLE_WAIT_STACK,
+	TABLE_CUDA_CALL,
+	TABLE_CUDA_CALL_BY_THREAD, /* the index: thread_id, api, start_ns and id */
+	TABLE_GPU_OP,
+	TABLE_NVTX_RANGE,
+	LARGE_TABLES,
+};
+
+struct table_reader {
+	struct store *store;
+	enum large_table table;
+	struct btree_reader *pages;
+	sqlite3_stmt *rows; /* the one of these that is being read */
+	sqlite3_stmt *all_rows;
+	sqlite3_stmt *rows_from[BACKWARDS + 1];
+	sqlite3_stmt *one_row;
+};
+
+struct table_reader table_reader_open(struct store *store, enum large_table table);
+
+/* It also accepts all zeros. */
+void table_reader_close(struct table_reader *reader);
+
+/* The key has the table's first columns, up to `start_ns`. */
+void table_reader_seek(struct table_reader *reader, const int64_t *key, enum direction direction);
+
+/* Lets go of the tables until the next seek. None can be dropped under an unfinished query. */
+void table_reader_pause(struct table_reader *reader);
+
+bool table_reader_next(struct table_reader *reader, struct cell *cells, size_t count);
+bool table_reader_find(struct table_reader *reader, int64_t rowid, struct cell *cells,
+		       size_t count);
+
+#endif
