@@ -155,7 +155,7 @@ static void fill_by_query(struct series_block *block, struct store *store, const
 	while (block->count < wanted && store_next(store, rows)) {
 		struct span *const span = &block->spans[block->count++];
 
-		span->start = store_column_time(rows, 0);
+		*span = (struct span){ .start = store_column_time(rows, 0) };
 		span->end = span->start + store_column_duration(rows, 1);
 		for (int i = 2; i < sqlite3_column_count(rows); i++)
 			span->columns[i - 2] = sqlite3_column_int64(rows, i);
