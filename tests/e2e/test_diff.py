@@ -5,13 +5,13 @@ import io
 import json
 import re
 import shutil
+import sqlite3
 import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-import harness
 import real_traces
 import verbs
 from harness import MS, ROOT, gtrace, pick
@@ -375,8 +375,9 @@ def test_a_real_trace_passes_against_itself_and_fails_once_a_kernel_is_slower(na
     assert {row["change"] for key in TABLES for row in tables[key]} == {"same"}
     top = max(tables["kernels"], key=lambda row: row["a_total_ns"])["name"]
     shutil.copy("a", "b")
-    harness.run("sqlite3", "b", f"""UPDATE gpu_op_summary SET total_ns = total_ns * 107 / 100
-                                    WHERE name_id IN (SELECT id FROM string WHERE text = '{top}')""")
+    with sqlite3.connect("b") as db:
+        db.execute("""UPDATE gpu_op_summary SET total_ns = total_ns * 107 / 100
+                      WHERE name_id IN (SELECT id FROM string WHERE text = ?)""", [top])
     assert gate("kernels") == (REGRESSED, {top: "total"}, [])
 
 

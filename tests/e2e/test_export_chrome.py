@@ -308,8 +308,8 @@ def test_memory_does_not_grow_with_the_trace(timeline, job, gpu):
                 kind, name_id)
             SELECT 1, start_ns + 60, 0, 450, {job.process_id}, id, id % 4, 0, name_id
             FROM cuda_call WHERE id >= {first}""")
-        result = harness.run(
-            "bash", "-o", "pipefail", "-c", '/usr/bin/time -f %M "$@" | wc -l', "-", GTRACE, *EXPORT)
+        result = harness.run("bash", "-o", "pipefail", "-c", '/usr/bin/time -f %M "$@" | wc -l',
+                             "-", GTRACE, *EXPORT)
         assert 4 * last < int(result.stdout) < 4 * last + 100
         peaks.append(int(result.stderr))
     assert peaks[1] < peaks[0] + 16_000, "kB"
