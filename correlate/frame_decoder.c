@@ -112,6 +112,9 @@ static void take_field(struct frame_decoder *decoder, enum field_type type, void
 	case FIELD_GPU_TIME:
 		value = decoder->last_gpu_time += unzigzag(take_varint(decoder));
 		break;
+	case FIELD_SERIAL:
+		value = decoder->last_serial += unzigzag(take_varint(decoder));
+		break;
 	case FIELD_KEY:
 		value = take_key(decoder);
 		break;
@@ -139,7 +142,7 @@ bool frame_decoder_begin(struct frame_decoder *decoder, const unsigned char *con
 	decoder->next = content;
 	decoder->end = content + size;
 	decoder->malformed = false;
-	decoder->last_time = decoder->last_gpu_time = 0;
+	decoder->last_time = decoder->last_gpu_time = decoder->last_serial = 0;
 	decoder->key_count = decoder->string_count = 0;
 
 	const uint64_t first = take_varint(decoder);

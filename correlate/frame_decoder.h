@@ -16,6 +16,7 @@ struct frame_decoder {
 	bool malformed; /* from then on, there are no more records */
 	uint64_t last_time;
 	uint64_t last_gpu_time;
+	uint64_t last_serial;
 	size_t key_count;
 	size_t string_count;
 	uint64_t keys[FRAME_DICTIONARY_MAX];

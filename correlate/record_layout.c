@@ -155,7 +155,7 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(GPU_TIME, cuda_call.end),
 		FIELD(UNSIGNED, cuda_call.client),
 		FIELD(UNSIGNED, cuda_call.own_tid),
-		FIELD(UNSIGNED, cuda_call.correlation),
+		FIELD(SERIAL, cuda_call.correlation),
 		FIELD(UNSIGNED, cuda_call.api),
 		FIELD(STRING, cuda_call.name),
 		FIELD(UNSIGNED, cuda_call.result),
@@ -168,7 +168,7 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(UNSIGNED, gpu_op.device),
 		FIELD(UNSIGNED, gpu_op.context),
 		FIELD(UNSIGNED, gpu_op.stream),
-		FIELD(UNSIGNED, gpu_op.correlation),
+		FIELD(SERIAL, gpu_op.correlation),
 		FIELD(STRING, gpu_op.name),
 		FIELD(UNSIGNED, gpu_op.bytes),
 		FIELD(UNSIGNED, gpu_op.source_memory),
@@ -258,7 +258,7 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(UNSIGNED, gpu_sync.context),
 		FIELD(UNSIGNED, gpu_sync.stream),
 		FIELD(UNSIGNED, gpu_sync.event),
-		FIELD(UNSIGNED, gpu_sync.correlation),
+		FIELD(SERIAL, gpu_sync.correlation),
 	},
 	[RECORD_GPU_OVERHEAD] = {
 		FIELD(GPU_TIME, gpu_overhead.start),
@@ -275,7 +275,7 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 		FIELD(UNSIGNED, gpu_allocation.device),
 		FIELD(UNSIGNED, gpu_allocation.address),
 		FIELD(UNSIGNED, gpu_allocation.bytes),
-		FIELD(UNSIGNED, gpu_allocation.correlation),
+		FIELD(SERIAL, gpu_allocation.correlation),
 	},
 	[RECORD_NVTX_MARK] = {
 		FIELD(TIME, nvtx_mark.time),
@@ -306,7 +306,7 @@ const struct field record_layouts[RECORD_KIND_LIMIT][RECORD_FIELDS_MAX + 1] = {
 	[RECORD_CUDA_STACK] = {
 		FIELD(TIME, cuda_stack.time),
 		FIELD(KEY, cuda_stack.thread),
-		FIELD(UNSIGNED, cuda_stack.correlation),
+		FIELD(SERIAL, cuda_stack.correlation),
 		FIELD(KEY, cuda_stack.stack),
 	},
 	[RECORD_GPU_CONTEXT] = {

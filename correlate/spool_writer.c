@@ -39,6 +39,7 @@ struct spool_writer {
 	uint64_t frames_written;
 	uint64_t last_time;
 	uint64_t last_gpu_time;
+	uint64_t last_serial;
 	struct dictionary keys;
 	struct dictionary strings;
 	char cut_string[RECORD_STRING_MAX + 1];
@@ -130,10 +131,10 @@ static void put_string(struct spool_writer *writer, const char *text)
 		put_bytes(writer, "", 1);
 }
 
-static void put_time(struct spool_writer *writer, uint64_t *last, uint64_t time)
+static void put_difference(struct spool_writer *writer, uint64_t *last, uint64_t value)
 {
-	put_varint(writer, zigzag(time - *last));
-	*last = time;
+	put_varint(writer, zigzag(value - *last));
+	*last = value;
 }
 
 static void put_histogram(struct spool_writer *writer, const struct histogram *histogram)
@@ -167,10 +168,13 @@ static void put_field(struct spool_writer *writer, enum field_type type, const v
 		put_varint(writer, zigzag(value));
 		break;
 	case FIELD_TIME:
-		put_time(writer, &writer->last_time, value);
+		put_difference(writer, &writer->last_time, value);
 		break;
 	case FIELD_GPU_TIME:
-		put_time(writer, &writer->last_gpu_time, value);
+		put_difference(writer, &writer->last_gpu_time, value);
+		break;
+	case FIELD_SERIAL:
+		put_difference(writer, &writer->last_serial, value);
 		break;
 	case FIELD_KEY:
 		put_key(writer, value);
@@ -242,6 +246,7 @@ int spool_writer_flush(struct spool_writer *writer)
 	writer->size = 0;
 	writer->last_time = 0;
 	writer->last_gpu_time = 0;
+	writer->last_serial = 0;
 	memset(&writer->keys, 0, sizeof(writer->keys));
 	memset(&writer->strings, 0, sizeof(writer->strings));
 	return writer->error;

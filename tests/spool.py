@@ -57,7 +57,7 @@ class Frame:
 
     def __init__(self, compressed, kinds):
         self.input = io.BytesIO(content(compressed))
-        self.last = {"time": 0, "gpu_time": 0}
+        self.last = {"time": 0, "gpu_time": 0, "serial": 0}
         self.known = {"key": [], "string": []}
         self.stream, self.number = self.unsigned(), self.unsigned()
         self.records = []
@@ -80,6 +80,9 @@ class Frame:
 
     def gpu_time(self):
         return self.time("gpu_time")
+
+    def serial(self):
+        return self.time("serial")
 
     def double(self):
         return int.from_bytes(self.input.read(8), "little")
