@@ -10,10 +10,10 @@ from verdicts import Figure, Target
 JOB = stand_in.DIRECTORY / "bench_job"
 
 
-def environment():
+def environment(**settings):
     if not JOB.exists():
         raise NotRun("the stand-in needs CUPTI's headers: scripts/find-cupti --fetch")
-    return stand_in.environment()
+    return stand_in.environment(**settings)
 
 
 def take_steps(plan, kind, bursts, views):

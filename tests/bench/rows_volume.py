@@ -57,7 +57,8 @@ class Recording:
         self.count = count
         # These figures are per stored event, or against perf, which takes no stacks.
         self.audit = Audit(thinned_max=math.inf)
-        self.spool, self.trace = (Path(f"{self.kind}{count}.{end}") for end in ("spool", "sqlite"))
+        name = f"{type(self).__name__}{count}"
+        self.spool, self.trace = Path(f"{name}.spool"), Path(f"{name}.sqlite")
         job = (self.program, self.kind, count)
         with Run("gtrace", *job, flags=self.flags, env=self.environment()) as run:
             watch = MemoryWatch(run.process)
@@ -88,9 +89,9 @@ class Recording:
 class Training(Recording):
     """Launches in NVTX ranges, on the stand-in for CUDA."""
 
-    kind, program, flags, remark = "train", rows_gpu.JOB, (), " of launches (stand-in)"
+    kind, program, flags, remark = "train", rows_gpu.JOB, (), " of shuffled launches (stand-in)"
     trial_count = 5
-    questions = ("--function=main", "--range=step", "--range=linear")
+    questions = ("--function=pass_through_layers", "--range=step", "--range=linear")
 
     def environment(self):
         return rows_gpu.environment()
@@ -100,6 +101,15 @@ class Training(Recording):
         launches = "gpu_ops WHERE call_id NOT NULL"
         self.audit.expect("launches", stand_in.count(trace, launches), step["count"])
         self.audit.expect("ranges", stand_in.count(trace, "nvtx_ranges"), step["ranges"])
+
+
+class OrderedTraining(Training):
+    """CUPTI promises no order, so a real one lies between this and the other."""
+
+    remark = " of ordered launches (stand-in)"
+
+    def environment(self):
+        return rows_gpu.environment(FAKE_CUPTI_IN_ORDER=1)
 
 
 class Turns(Recording):
@@ -240,6 +250,8 @@ def why(plan, shape=RoundTrips):
 def launches(plan):
     for row in (spool, convert, memory, report, why):
         yield from row(plan, Training)
+    for row in (spool, convert):
+        yield from row(plan, OrderedTraining)
 
 
 def locks(plan):

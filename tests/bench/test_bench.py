@@ -111,5 +111,5 @@ def test_a_tiny_run_reads_traces_of_launches_and_of_locks(bpf):
     stand_in.require()
     run(ROOT / "tests/bench/run", "launches", "locks", "why", "--rounds=1", "--scale=0.02")
     figures = json.loads(Path("results.json").read_text())["figures"]
-    assert [figure["row"] for figure in figures] == [*["launches"] * 5, "locks", "why"]
-    assert all(figure["what"].endswith("(stand-in)") for figure in figures[:5])
+    assert [figure["row"] for figure in figures] == [*["launches"] * 7, "locks", "why"]
+    assert all(figure["what"].endswith("(stand-in)") for figure in figures[:7])

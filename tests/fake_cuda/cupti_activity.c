@@ -33,6 +33,7 @@ static _Atomic pid_t usable_in;
 static int64_t drop_every;
 static int64_t fail_at;
 static int64_t spoil_every;
+static bool keeps_order;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *oldest;
@@ -157,12 +158,14 @@ static void return_buffer(struct buffer *buffer)
 	unsigned int seed = (unsigned int)buffer->count;
 	uint8_t *to = buffer->bytes;
 
-	for (size_t left = buffer->count - buffer->torn; left > 0; left--) {
-		struct fake_event *const event = &buffer->events[(size_t)rand_r(&seed) % left];
+	for (size_t left = buffer->count - buffer->torn, done = 0; left > 0; left--, done++) {
+		struct fake_event *const event =
+			&buffer->events[keeps_order ? done : (size_t)rand_r(&seed) % left];
 
 		fake_record_write(to, event, now);
 		to += fake_record_size(event->kind);
-		*event = buffer->events[left - 1];
+		if (!keeps_order)
+			*event = buffer->events[left - 1];
 	}
 	if (buffer->torn) {
 		fake_record_write(to, &buffer->events[buffer->count - 1], now);
@@ -212,6 +215,7 @@ static void start(void)
 	drop_every = fake_setting("FAKE_CUPTI_DROP_EVERY");
 	fail_at = fake_setting("FAKE_CUPTI_FAIL_AT");
 	spoil_every = fake_setting("FAKE_CUPTI_SPOIL_EVERY");
+	keeps_order = fake_setting("FAKE_CUPTI_IN_ORDER");
 	sigfillset(&all);
 	if (pthread_sigmask(SIG_SETMASK, &all, &previous) ||
 	    pthread_create(&worker, NULL, run_worker, NULL) || pthread_detach(worker) ||
