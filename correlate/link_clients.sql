@@ -83,7 +83,7 @@ CREATE TEMP VIEW context_gpu AS
 SELECT x.client, x.context, d.gpu_id
 FROM client_context x JOIN client_device d ON d.client = x.client AND d.device = x.device;
 
-INSERT INTO diagnostic
+INSERT INTO diagnostic (severity, code, process_id, start_ns, end_ns, count, message)
 SELECT x.severity, x.code, c.process_id, x.start_ns, x.end_ns, x.count, x.message
 FROM client_diagnostic x LEFT JOIN client c ON c.id = x.client;
 

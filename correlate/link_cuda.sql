@@ -52,7 +52,7 @@ WHERE value IS NOT NULL;
 -- What was missed.
 
 -- From the first such launch on, the GPU may have been busy with work that has no row.
-INSERT INTO diagnostic
+INSERT INTO diagnostic (severity, code, process_id, start_ns, end_ns, count, message)
 SELECT 1, 'gpu-unfinished', c.process_id, min(l.start_ns), (SELECT end_ns FROM recording), count(*),
 	'launched work was never seen to complete, so the GPU is not known to be idle after its launch; look for a long or hung kernel'
 FROM client_timeless x JOIN client c ON c.id = x.client JOIN cuda_call l ON l.id = x.call_id

@@ -2,7 +2,7 @@
 -- describes them. The tables are private: they hold durations and small codes to stay compact.
 -- The codes are those of records.h. The large tables are filled by btree_writer.c, which knows
 -- nothing of SQL: their keys come first, and a new column or index needs its writer, and columns.h,
--- to follow.
+-- to follow. A new table or column also needs its entry in merge/tables.c.
 
 CREATE TABLE property (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
@@ -116,6 +116,12 @@ CREATE TABLE gpu_answer (
 	gpu_id INTEGER, position INTEGER, value INTEGER, PRIMARY KEY (gpu_id, position)
 ) WITHOUT ROWID;
 
+-- why/ranks.c fills it, if there are several ranks.
+CREATE TABLE rank_total (
+	rank INTEGER PRIMARY KEY, process_id INTEGER, gpu_id INTEGER, waited_ns INTEGER,
+	unseen_ns INTEGER, start_ns INTEGER, end_ns INTEGER
+);
+
 -- How a kernel was launched. Millions of launches share a few of these.
 CREATE TABLE shape (
 	id INTEGER PRIMARY KEY, grid_x INTEGER, grid_y INTEGER, grid_z INTEGER, block_x INTEGER,
@@ -156,7 +162,13 @@ CREATE TABLE nvtx_mark (thread_id INTEGER, time_ns INTEGER, name_id INTEGER, dom
 
 CREATE TABLE diagnostic (
 	severity INTEGER, code TEXT, process_id INTEGER, start_ns INTEGER, end_ns INTEGER,
-	count INTEGER, message TEXT
+	count INTEGER, message TEXT, input_id INTEGER
+);
+
+-- The files that a merged trace was made of.
+CREATE TABLE input (
+	id INTEGER PRIMARY KEY, path TEXT, host TEXT, start_ns INTEGER, end_ns INTEGER,
+	clock_error_ns INTEGER, clock_matches INTEGER
 );
 
 -- Joins are LEFT JOINs on a key, which SQLite can skip when a query uses none of their columns.
@@ -281,7 +293,7 @@ FROM gpu_stall x LEFT JOIN string c ON c.id = x.cause_id LEFT JOIN string r ON r
 LEFT JOIN string n ON n.id = x.name_id LEFT JOIN file h ON h.id = x.file_id
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
--- A process that has shown no GPU may have lost work on any.
+-- A process that has shown no GPU may have lost work on any of its host.
 CREATE VIEW gpu_losses AS
 WITH meaning (code, reach) AS (VALUES
 	-- Work may be missing from their start to their end.
@@ -303,7 +315,8 @@ SELECT ifnull(used.gpu_id, g.id) AS gpu_id, x.process_id, p.pid, code,
 		coalesce(iif(reach = 'stretch', x.end_ns, p.end_ns),
 		(SELECT value FROM property WHERE key = 'duration_ns'))) AS end_ns
 FROM diagnostic x CROSS JOIN meaning USING (code) LEFT JOIN process p ON p.id = x.process_id
-LEFT JOIN used ON used.process_id = x.process_id LEFT JOIN gpu g ON used.gpu_id IS NULL
+LEFT JOIN input i ON i.id = x.input_id LEFT JOIN used ON used.process_id = x.process_id
+LEFT JOIN gpu g ON used.gpu_id IS NULL AND g.host IS ifnull(i.host, g.host)
 WHERE ifnull(used.gpu_id, g.id) NOT NULL
 	-- That one says from when the work with no times is missing.
 	AND (code = 'gpu-zero-time' AND x.process_id IN
@@ -348,5 +361,12 @@ LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process
 
 CREATE VIEW diagnostics AS
 SELECT CASE x.severity WHEN 0 THEN 'info' WHEN 1 THEN 'warning' ELSE 'error' END AS severity,
-	x.code, x.process_id, p.pid, x.start_ns, x.end_ns, x.count, x.message
+	x.code, x.process_id, p.pid, x.start_ns, x.end_ns, x.count, x.message, x.input_id
 FROM diagnostic x LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW rank_totals AS
+SELECT x.rank, p.host, x.process_id, p.pid, x.gpu_id, x.waited_ns, x.unseen_ns, x.start_ns, x.end_ns
+FROM rank_total x LEFT JOIN process p ON p.id = x.process_id;
+
+CREATE VIEW inputs AS
+SELECT id AS input_id, path, host, start_ns, end_ns, clock_error_ns, clock_matches FROM input;

@@ -4,20 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "correlate/btree_writer.h"
 #include "correlate/conditions.h"
 #include "correlate/files.h"
-#include "correlate/format.h"
 #include "correlate/gpu_clients.h"
 #include "correlate/record_layout.h"
 #include "correlate/stacks.h"
-#include "correlate/summaries.h"
 #include "correlate/syscall_rows.h"
 #include "correlate/tasks.h"
 #include "correlate/thread_states.h"
-#include "correlate/why/stall_rows.h"
-
-#define SQLITE_STEPS_PER_POLL 200000
+#include "correlate/timeline_file.h"
 
 struct timeline_writer {
 	struct store store;
@@ -33,39 +28,20 @@ struct timeline_writer {
 	uint64_t records;
 };
 
-static const unsigned char schema_sql[] = {
-#include "schema.sql.inc"
-	0
-};
-
-static const unsigned char staging_sql[] = {
-#include "staging.sql.inc"
-	0
-};
-
 static const unsigned char link_tasks_sql[] = {
 #include "link_tasks.sql.inc"
 	0
 };
 
-static const char page_size_sql[] = "PRAGMA page_size = " AS_TEXT(BTREE_PAGE_SIZE);
-
-/* A failed conversion is thrown away and redone from its source, so it needs no journal. */
-static const char setup_sql[] = "PRAGMA journal_mode = OFF;"
-				"PRAGMA synchronous = OFF; PRAGMA cache_size = -32768;"
-				"PRAGMA temp_store = FILE; PRAGMA temp.journal_mode = OFF;"
-				"PRAGMA temp.cache_size = -16384; BEGIN";
-
-static const char closing_sql[] =
+static const char place_sql[] =
 	"UPDATE process SET host = (SELECT value FROM property WHERE key = 'host');"
 	"UPDATE process SET rank = (SELECT value FROM property WHERE key = 'rank') WHERE rank IS NULL;"
-	"UPDATE gpu SET host = (SELECT value FROM property WHERE key = 'host');"
-	"INSERT OR REPLACE INTO property SELECT 'lost_events', CAST(total(count) AS INTEGER)"
-	" FROM diagnostic WHERE code GLOB '*-lost';"
-	"PRAGMA application_id = " AS_TEXT(
-		TIMELINE_APPLICATION_ID) ";"
-					 "PRAGMA user_version = " AS_TEXT(
-						 TIMELINE_VERSION) "; COMMIT";
+	"UPDATE gpu SET host = (SELECT value FROM property WHERE key = 'host')";
+
+/* Only a recording's zero is on a kernel's clock, and it means nothing without that boot. */
+static const char zero_sql[] =
+	"INSERT OR REPLACE INTO property"
+	" SELECT 'start_monotonic_ns', ? FROM property WHERE key = 'boot_id'";
 
 static const char *const stop_reasons[] = {
 	[STOP_JOB_EXITED] = "job-exited",
@@ -96,10 +72,7 @@ int timeline_writer_open(sqlite3 *db, struct timeline_writer **writer)
 	opened->stacks = stacks_of(store, opened->ids);
 	if (!opened->ids || !opened->states || !opened->syscalls || !opened->gpu)
 		store_fail(store, -ENOMEM);
-	store_script(store, page_size_sql);
-	store_script(store, setup_sql);
-	store_script(store, (const char *)schema_sql);
-	store_script(store, (const char *)staging_sql);
+	timeline_file_begin(store);
 
 	const int error = store->error;
 
@@ -266,7 +239,8 @@ int timeline_writer_damage(struct timeline_writer *writer, uint64_t frames)
 	thread_states_interrupt(writer->states);
 	syscall_rows_interrupt(writer->syscalls);
 	store_run(
-		&writer->store, "INSERT INTO diagnostic VALUES (?, ?, NULL, ?, NULL, ?, ?)",
+		&writer->store,
+		"INSERT INTO diagnostic (severity, code, start_ns, count, message) VALUES (?, ?, ?, ?, ?)",
 		CELLS(INTEGER(SEVERITY_ERROR), TEXT("spool-damaged"), INTEGER(writer->watermark),
 		      INTEGER(frames),
 		      TEXT("frames of the spool are damaged and their events are missing; check the storage")));
@@ -276,9 +250,7 @@ int timeline_writer_damage(struct timeline_writer *writer, uint64_t frames)
 void timeline_writer_watch(struct timeline_writer *writer, int (*is_cancelled)(void *context),
 			   void *context)
 {
-	writer->store.is_cancelled = is_cancelled;
-	writer->store.context = context;
-	sqlite3_progress_handler(writer->store.db, SQLITE_STEPS_PER_POLL, is_cancelled, context);
+	timeline_file_watch(&writer->store, is_cancelled, context);
 }
 
 int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
@@ -304,8 +276,8 @@ int timeline_writer_finish(struct timeline_writer *writer, bool still_recording)
 			"the recording was cut short, and up to a second at its end is missing");
 	store_script(store, (const char *)link_tasks_sql);
 	gpu_clients_link(writer->gpu);
-	stall_rows_write(store, writer->ids);
-	summaries_write(store);
-	store_script(store, closing_sql);
+	store_script(store, place_sql);
+	store_run(store, zero_sql, CELLS(INTEGER(store->origin)));
+	timeline_file_finish(store, writer->ids);
 	return store->error;
 }

@@ -24,6 +24,11 @@ CREATE TEMP TABLE why_stream_wait (
 INSERT OR IGNORE INTO why_stream_wait
 SELECT process_id, stream, start_ns FROM gpu_sync WHERE kind = 2;
 
+-- The view may read every operation, which is too much to do for each GPU.
+DROP TABLE IF EXISTS temp.why_loss;
+CREATE TEMP TABLE why_loss AS SELECT gpu_id, start_ns, end_ns FROM gpu_losses;
+CREATE INDEX temp.why_loss_by_gpu ON why_loss (gpu_id);
+
 DROP TABLE IF EXISTS temp.why_collective;
 CREATE TEMP TABLE why_collective (
 	name_id INTEGER, end_ns INTEGER, gpu_id INTEGER, tie INTEGER, start_ns INTEGER,
@@ -52,4 +57,5 @@ WHERE late.name_id = own.name_id AND late.end_ns BETWEEN own.end_ns - 1000000 AN
 	AND abs(late.end_ns - own.end_ns) <= own.end_ns - late.start_ns + 20000
 	AND late.start_ns > own.start_ns + 20000 + ifnull(
 		(SELECT max(ifnull(bracket_error_ns, 0) + ifnull(causality_error_ns, 0)) FROM gpu), 0)
+		+ ifnull((SELECT max(clock_error_ns) FROM input), 0)
 GROUP BY own.name_id, own.end_ns, own.gpu_id, own.tie;

@@ -39,7 +39,8 @@ class Story:
         stack = self.timeline.stack(*frames or (libc(call), f"in_{call}"))
         self.timeline.kept(self.thread, call, [(self.now, ns(ms))], stack=stack, **columns)
         source = "hardirq" if source == "task" and not by else source
-        return self.state(state, ms, waker_id=by and by.id, wake_source=WAKE_SOURCES.index(source))
+        return self.state(state, ms, waker_id=by and by.id, wake_source=WAKE_SOURCES.index(source),
+                          off_cpu_ns=0)
 
     def sleeps(self, ms):
         return self.waits(ms, "clock_nanosleep")

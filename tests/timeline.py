@@ -188,7 +188,7 @@ def busy_timeline():
     timeline.meta(cpus=8)
     timeline.insert("gpu", name="made-up")
     for n in range(1, 9):
-        thread = timeline.process(41000 + n, f"data-worker-{n}")
+        thread = timeline.process(41000 + n, f"data-worker-{n}", rank=0 if n == 1 else None)
         timeline.states(thread, 0, ("running", n * 1_234_567), ("runnable", 45_678),
                         ("blocked", 2_345), ("sleeping", 987_654_321))
         timeline.counted(thread, f"syscall_number_{n}", 0, 10**6, [700 * n] * 1200, errors=n,

@@ -26,6 +26,7 @@ static const struct command commands[] = {
 	{ "script", command_script, "list a trace's events in time order" },
 	{ "export", command_export, "write a trace for other tools, such as flame graphs" },
 	{ "import", command_import, "make a trace of an nsys export, PyTorch profile or spool" },
+	{ "merge", command_merge, "join the traces of ranks or hosts into one timeline" },
 	{ "doctor", command_doctor, "check what this machine can record, and how to mend it" },
 	{ "env", command_env, "print the variables that let running GPU jobs be recorded later" },
 };

@@ -18,6 +18,8 @@
 #define OLD_SUFFIX     ".old"
 #define WARNINGS_SHOWN 8
 
+#define CONVERSION_REMEDY "the recording is safe, so run 'gtrace import %s -o FILE'"
+
 int trace_output_check(const char *path)
 {
 	const char *const slash = strrchr(path, '/');
@@ -40,10 +42,12 @@ int trace_output_check(const char *path)
 static void print_warnings(sqlite3 *db)
 {
 	static const char sql[] =
-		"SELECT message || coalesce(' (pid ' || min(pid) || iif(count(DISTINCT pid) > 1,"
+		"SELECT ifnull(min(path) || iif(count(DISTINCT path) > 1,"
+		" ' and ' || (count(DISTINCT path) - 1) || ' more', '') || ': ', '')"
+		" || message || coalesce(' (pid ' || min(pid) || iif(count(DISTINCT pid) > 1,"
 		" ' and ' || (count(DISTINCT pid) - 1) || ' more', '') || ')', '')"
 		" || coalesce(' (count: ' || sum(count) || ')', '')"
-		" FROM diagnostics WHERE severity != 'info'"
+		" FROM diagnostics LEFT JOIN inputs USING (input_id) WHERE severity != 'info'"
 		/* The recorder said that one when it started, in time to start again. */
 		" AND code != 'kernel-unavailable' GROUP BY code, message";
 	sqlite3_stmt *query;
@@ -69,7 +73,7 @@ static void print_summary(sqlite3 *db, const char *path)
 		" (SELECT value FROM meta WHERE key = 'events'), count(*), iif(count(*) = 1, '', 'es'),"
 		" (SELECT value FROM meta WHERE key = 'duration_ns') / 1e9,"
 		" (SELECT ', with no ' || group_concat(iif(code = 'no-cuda', 'CUDA', 'kernel events'), ' or ')"
-		"  FROM diagnostics WHERE code IN ('kernel-unavailable', 'no-cuda')))"
+		"  FROM (SELECT DISTINCT code FROM diagnostics WHERE code IN ('kernel-unavailable', 'no-cuda'))))"
 		" FROM processes WHERE traced";
 	const bool is_default = strcmp(path, DEFAULT_TRACE) == 0;
 	sqlite3_stmt *query;
@@ -94,11 +98,10 @@ struct output {
 	char partial[NAME_MAX + 1];
 };
 
-static int cannot_write(const struct output *output, const struct trace_file *source, int error)
+static int cannot_write(const struct output *output, const struct trace_author *author, int error)
 {
-	message_error(
-		"cannot write %s: %s; the recording is safe, so run 'gtrace import %s -o FILE'",
-		output->path, safe_path_strerror(error), source->path);
+	message_error("cannot write %s: %s; %s", output->path, safe_path_strerror(error),
+		      author->remedy);
 	return error;
 }
 
@@ -164,40 +167,26 @@ static int sync_directory(const struct output *output)
 	return error == -EIO || error == -ENOSPC || error == -EDQUOT ? error : 0;
 }
 
-static void remove_spool(const struct trace_file *spool)
+static int fill(const struct output *output, sqlite3 *db, const struct trace_author *author)
 {
-	const int error = safe_path_unlink(spool->path);
-
-	if (error)
-		message_warning("cannot remove %s: %s; it is no longer needed", spool->path,
-				safe_path_strerror(error));
-	else if (window_length_of(spool->fd) > 0)
-		trace_file_remove_window(spool);
-}
-
-static int fill(const struct output *output, sqlite3 *db, const struct trace_file *source,
-		struct progress *progress)
-{
-	int error = trace_file_convert(source, db, progress);
+	int error = author->fill(author->context, db);
 
 	if (error)
 		return error;
 	error = move_into_place(output);
 	if (!error)
 		error = sync_directory(output);
-	return error ? cannot_write(output, source, error) : 0;
+	return error ? cannot_write(output, author, error) : 0;
 }
 
-static int write_trace(const struct output *output, const struct trace_file *source,
-		       struct progress *progress)
+static int write_trace(const struct output *output, const struct trace_author *author)
 {
 	sqlite3 *db;
 	int error = sqlite_descriptor_open(output->fd, &db);
 
-	error = error ? cannot_write(output, source, error) : fill(output, db, source, progress);
+	error = error ? cannot_write(output, author, error) : fill(output, db, author);
 	if (!error) {
-		if (source->kind == TRACE_SPOOL)
-			remove_spool(source);
+		author->conclude(author->context, db);
 		print_warnings(db);
 		print_summary(db, output->path);
 	}
@@ -205,6 +194,19 @@ static int write_trace(const struct output *output, const struct trace_file *sou
 	(void)sqlite3_close(db);
 	if (error && !output->is_nameless)
 		(void)unlinkat(output->directory, output->partial, 0);
+	return error;
+}
+
+int trace_output_write(const char *path, const struct trace_author *author)
+{
+	struct output output = { .path = path, .fd = -1 };
+	int error = create_partial(&output);
+
+	error = error ? cannot_write(&output, author, error) : write_trace(&output, author);
+	if (output.fd >= 0)
+		(void)close(output.fd);
+	if (output.directory >= 0)
+		(void)close(output.directory);
 	return error;
 }
 
@@ -220,26 +222,53 @@ static bool names_source(const struct trace_file *source, const char *path, cons
 	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
+int trace_output_spare(const struct trace_file *source, const char *path)
+{
+	if (!names_source(source, path, "") && !names_source(source, path, PARTIAL_SUFFIX) &&
+	    !names_source(source, path, OLD_SUFFIX))
+		return 0;
+	message_error("writing %s would replace %s itself; give -o another name", path,
+		      source->path);
+	return -EINVAL;
+}
+
+struct conversion {
+	const struct trace_file *source;
+	struct progress *progress;
+};
+
+static int convert(void *context, sqlite3 *db)
+{
+	const struct conversion *const conversion = context;
+
+	return trace_file_convert(conversion->source, db, conversion->progress);
+}
+
+static void remove_spool(void *context, sqlite3 *db)
+{
+	const struct trace_file *const spool = ((struct conversion *)context)->source;
+
+	(void)db;
+	if (spool->kind != TRACE_SPOOL)
+		return;
+
+	const int error = safe_path_unlink(spool->path);
+
+	if (error)
+		message_warning("cannot remove %s: %s; it is no longer needed", spool->path,
+				safe_path_strerror(error));
+	else if (window_length_of(spool->fd) > 0)
+		trace_file_remove_window(spool);
+}
+
 int trace_output_publish(const struct trace_file *source, const char *path,
 			 struct progress *progress)
 {
-	struct output output = { .path = path, .fd = -1 };
-	int error = trace_output_check(path);
+	struct conversion conversion = { source, progress };
+	char remedy[PATH_MAX + sizeof(CONVERSION_REMEDY)];
+	const struct trace_author author = { convert, remove_spool, &conversion, remedy };
+	const int error = trace_output_check(path) ?: trace_output_spare(source, path);
 
-	if (error)
-		return error;
-	if (names_source(source, path, "") || names_source(source, path, PARTIAL_SUFFIX) ||
-	    names_source(source, path, OLD_SUFFIX)) {
-		message_error("writing %s would replace %s itself; give -o another name", path,
-			      source->path);
-		return -EINVAL;
-	}
-	error = create_partial(&output);
-	error = error ? cannot_write(&output, source, error)
-		      : write_trace(&output, source, progress);
-	if (output.fd >= 0)
-		(void)close(output.fd);
-	if (output.directory >= 0)
-		(void)close(output.directory);
-	return error;
+	(void)snprintf(remedy, sizeof(remedy), CONVERSION_REMEDY, source->path);
+	return error ?: trace_output_write(path, &author);
 }

@@ -20,7 +20,7 @@ void evidence_open(struct evidence *evidence, struct store *store)
 
 void evidence_close(struct evidence *evidence)
 {
-	free(evidence->mpi_threads);
+	free(evidence->rank_threads);
 	traits_close(&evidence->traits);
 	history_close(&evidence->history);
 }

@@ -12,8 +12,8 @@ struct evidence {
 	struct store *store;
 	struct history history;
 	struct traits traits;
-	int64_t *mpi_threads; /* NULL until they are needed */
-	size_t mpi_thread_count;
+	int64_t *rank_threads; /* NULL until they are needed */
+	size_t rank_thread_count;
 };
 
 /* The part of the timeline that is asked about. */

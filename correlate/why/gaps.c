@@ -59,7 +59,7 @@ static const char spins_sql[] =
 
 /* Losses, and each collective's kernel as a spin and then work. */
 static const char marks_sql[] =
-	"SELECT start_ns, end_ns - start_ns, NULL, NULL, NULL, 1, NULL, NULL, NULL FROM gpu_losses"
+	"SELECT start_ns, end_ns - start_ns, NULL, NULL, NULL, 1, NULL, NULL, NULL FROM why_loss"
 	" WHERE gpu_id = ?1 AND end_ns > start_ns "
 	"UNION ALL SELECT x.start_ns, late_start_ns - x.start_ns, " SQL_LAUNCH("c") ", 2, "
 	   SQL_LAUNCH("l")
@@ -322,7 +322,7 @@ struct gap_survey gaps_sweep(struct evidence *evidence, int64_t gpu, struct wind
 		.calls = table_reader_open(store, TABLE_CUDA_CALL),
 		.has_stream_waits = store_query(store, "SELECT 1 FROM why_stream_wait", NULL, 0),
 		.all_in_doubt = store_query(
-			store, "SELECT 1 FROM gpu_losses WHERE gpu_id = ? AND start_ns IS NULL",
+			store, "SELECT 1 FROM why_loss WHERE gpu_id = ? AND start_ns IS NULL",
 			CELLS(INTEGER(gpu))),
 		.survey.span.start = INT64_MAX,
 		.lost_until = INT64_MIN,

@@ -38,6 +38,7 @@ void history_open(struct history *history, struct store *store)
 			store_query(store, "SELECT 1 FROM property WHERE key = 'source'", NULL, 0),
 		.is_one_job = store_query(
 			store, "SELECT value <> 'all' FROM property WHERE key = 'scope'", NULL, 0),
+		.is_merged = read_property(store, "inputs") > 1,
 		.cpu_count = read_property(store, "cpus"),
 		.sample_period_ns = sample_hz > 0 ? NS_PER_SECOND / sample_hz : 0,
 	};

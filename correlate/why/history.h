@@ -34,6 +34,7 @@ struct history {
 	struct store *store;
 	bool is_imported;
 	bool is_one_job;          /* every traced thread belongs to the job */
+	bool is_merged;           /* a wake-up between its ranks may be in no input */
 	int64_t cpu_count;        /* 0 if not known */
 	int64_t sample_period_ns; /* 0 if there are no samples */
 

@@ -17,7 +17,8 @@ static const char siblings_sql[] =
 
 static const char only_child_sql[] =
 	"SELECT max(t.id) FROM process p JOIN thread t ON t.process_id = p.id AND t.tid = p.pid"
-	" WHERE p.ppid = ?1 AND t.traced AND t.start_ns < ?2 AND t.end_ns >= ?2 HAVING count(*) = 1";
+	" JOIN process parent ON parent.id = ?1 AND parent.pid = p.ppid AND parent.host IS p.host"
+	" WHERE t.traced AND t.start_ns < ?2 AND t.end_ns >= ?2 HAVING count(*) = 1";
 
 static const char leaders_sql[] =
 	"SELECT t.id FROM process p JOIN thread t ON t.process_id = p.id AND t.tid = p.pid"
@@ -104,12 +105,18 @@ int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct s
 
 int64_t holders_only_child(struct evidence *evidence, int64_t thread, int64_t time)
 {
-	const int64_t pid = history_facts(&evidence->history, thread).pid;
+	const int64_t parent = history_facts(&evidence->history, thread).process;
 
-	return store_query(evidence->store, only_child_sql, CELLS(INTEGER(pid), INTEGER(time)));
+	return store_query(evidence->store, only_child_sql, CELLS(INTEGER(parent), INTEGER(time)));
 }
 
-static bool uses_mpi(struct evidence *evidence, int64_t thread)
+/* Within one recording, any rank but MPI's is reached through its wake-ups. */
+static unsigned int library_trait(const struct evidence *evidence)
+{
+	return evidence->history.is_merged ? STACK_IN_COLLECTIVE : STACK_IN_MPI;
+}
+
+static bool uses_collectives(struct evidence *evidence, int64_t thread)
 {
 	struct store *const store = evidence->store;
 	sqlite3_stmt *const stacks = store_select(store, leader_stacks_sql, CELLS(INTEGER(thread)));
@@ -117,7 +124,7 @@ static bool uses_mpi(struct evidence *evidence, int64_t thread)
 
 	while (store_next(store, stacks))
 		traits |= traits_of_stack(&evidence->traits, sqlite3_column_int64(stacks, 0)).flags;
-	return traits & STACK_IN_MPI;
+	return traits & library_trait(evidence);
 }
 
 static void find_ranks(struct evidence *evidence)
@@ -125,18 +132,18 @@ static void find_ranks(struct evidence *evidence)
 	struct store *const store = evidence->store;
 	sqlite3_stmt *const leaders = store_select(store, leaders_sql, NULL, 0);
 
-	evidence->mpi_threads = calloc(RANKS_MAX, sizeof(*evidence->mpi_threads));
-	if (!evidence->mpi_threads)
+	evidence->rank_threads = calloc(RANKS_MAX, sizeof(*evidence->rank_threads));
+	if (!evidence->rank_threads)
 		store_fail(store, -ENOMEM);
-	while (evidence->mpi_threads && store_next(store, leaders)) {
+	while (evidence->rank_threads && store_next(store, leaders)) {
 		const int64_t leader = sqlite3_column_int64(leaders, 0);
 
-		if (evidence->mpi_thread_count < RANKS_MAX && uses_mpi(evidence, leader))
-			evidence->mpi_threads[evidence->mpi_thread_count++] = leader;
+		if (evidence->rank_thread_count < RANKS_MAX && uses_collectives(evidence, leader))
+			evidence->rank_threads[evidence->rank_thread_count++] = leader;
 	}
 }
 
-static bool is_outside_mpi(struct evidence *evidence, int64_t thread, int64_t time)
+static bool is_outside(struct evidence *evidence, int64_t thread, int64_t time)
 {
 	struct span state;
 
@@ -150,26 +157,30 @@ static bool is_outside_mpi(struct evidence *evidence, int64_t thread, int64_t ti
 				  evidence, &(struct piece){ .end = time, .link.thread = thread })
 			: waiting_stack(evidence, thread, &state).stack.id;
 
-	return stack && !(traits_of_stack(&evidence->traits, stack).flags & STACK_IN_MPI);
+	return stack &&
+	       !(traits_of_stack(&evidence->traits, stack).flags & library_trait(evidence));
 }
 
 /* Walking backwards, the first rank that is found outside was the last to come, so it is kept. */
 int64_t holders_late_rank(struct evidence *evidence, const struct piece *piece)
 {
 	const int64_t thread = piece->link.thread;
+	const int64_t process = history_facts(&evidence->history, thread).process;
 	const int64_t middle = piece->end - (piece->end - piece->start) / 2;
 	struct thread_memory *memory = history_memory(&evidence->history, thread);
 	int64_t late = memory ? memory->late_rank : 0;
 
-	if (late && is_outside_mpi(evidence, late, middle))
+	if (late && is_outside(evidence, late, middle))
 		return late;
-	if (!evidence->mpi_threads)
+	if (!evidence->rank_threads)
 		find_ranks(evidence);
 	late = 0;
-	for (size_t i = 0; !late && i < evidence->mpi_thread_count; i++) {
-		const int64_t rank = evidence->mpi_threads[i];
+	for (size_t i = 0; !late && i < evidence->rank_thread_count; i++) {
+		const int64_t rank = evidence->rank_threads[i];
 
-		late = rank != thread && is_outside_mpi(evidence, rank, middle) ? rank : 0;
+		if (history_facts(&evidence->history, rank).process != process &&
+		    is_outside(evidence, rank, middle))
+			late = rank;
 	}
 	memory = history_memory(&evidence->history, thread);
 	if (memory)

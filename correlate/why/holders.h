@@ -11,7 +11,7 @@ int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct s
 /* The main thread of the one child that the thread's process had just before that time. */
 int64_t holders_only_child(struct evidence *evidence, int64_t thread, int64_t time);
 
-/* The rank that had not yet reached the MPI call in which the piece's thread spun. */
+/* The rank that had not yet reached the collective in which the piece's thread waited. */
 int64_t holders_late_rank(struct evidence *evidence, const struct piece *piece);
 
 #endif

@@ -70,6 +70,18 @@ static void explain_other(struct walk *walk, const struct brief *brief, const st
 	explain(walk, &nested, other, piece->start, piece->end);
 }
 
+/* MPI spins, and what another host sends wakes a thread by an interrupt. */
+static bool awaits_unseen_rank(const struct walk *walk, const struct piece *piece)
+{
+	const enum reason reason = piece->blame.reason;
+
+	return piece->verdict == VERDICT_LATE_RANK ||
+	       (walk->evidence->history.is_merged && piece->in_collective &&
+		(reason == REASON_NETWORK || reason == REASON_TIME_OUT ||
+		 reason == REASON_UNTRACED_WAKER || reason == REASON_NO_WAKER ||
+		 reason == REASON_STILL_WAITING));
+}
+
 /*
  * A lock's holder is looked at only for as long as the wait lasts: what it did before is no concern
  * of the waiter's. In another process the GIL is no cause at all. Its holder is doing the work that
@@ -78,7 +90,7 @@ static void explain_other(struct walk *walk, const struct brief *brief, const st
 static void account(struct walk *walk, const struct brief *brief, const struct piece *piece)
 {
 	const bool goes_on = !brief->stays && brief->depth < NESTING_MAX;
-	const int64_t late = goes_on && piece->verdict == VERDICT_LATE_RANK
+	const int64_t late = goes_on && awaits_unseen_rank(walk, piece)
 				     ? holders_late_rank(walk->evidence, piece)
 				     : 0;
 

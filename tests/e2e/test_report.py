@@ -185,6 +185,7 @@ def test_filters_choose_the_same_threads_in_every_report(timeline, job, flags, n
             timeline.gpu_op(thread, name, 20, 10, call, kind, gpu=gpu)
         timeline.nvtx(thread, name, 0, 10)
     reports = json.loads(gtrace("report", "--format", "json", *flags).stdout)
+    assert reports.pop("ranks") == []
     assert pick(reports.pop("sched"), "thread_id") == [threads[name].id for name in names.split()]
     assert {name: sorted(pick(rows, "name")) for name, rows in reports.items()} == dict.fromkeys(
         "cpu offcpu osrt syscalls locks files gpus kernels memops cuda-api launches nvtx".split(),

@@ -24,7 +24,8 @@ AWKWARD_NAMES = {
 }
 
 ROWS = {"cpu": 8, "offcpu": 24, "osrt": 16, "syscalls": 16, "sched": 8, "locks": 8, "files": 8,
-        "gpus": 1, "kernels": 8, "memops": 8, "cuda-api": 8, "launches": 8, "nvtx": 8}
+        "gpus": 1, "kernels": 8, "memops": 8, "cuda-api": 8, "launches": 8, "nvtx": 8,
+        "ranks": 1}
 
 
 def csv_rows(*arguments):

@@ -7,7 +7,7 @@ import pytest
 import harness
 from harness import pick
 from python.interpreters import EVERY, interpreter
-from stalls import planted
+from stalls import launchers, planted
 from stalls.planted import about, check_culprit, check_stall, time_of, top
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -105,21 +105,6 @@ def test_a_range_and_what_sets_its_slowest_instance_apart():
 
 @pytest.mark.slow
 def test_a_late_rank_under_open_mpi():
-    prefix = harness.BUILD.resolve() / "pythons" / "openmpi"
-    harness.require((prefix / "fetched").exists(), "needs the Open MPI of scripts/fetch-pythons")
-    harness.run(
-        "cc", "-O2", "-g", "-D_GNU_SOURCE", "-fno-optimize-sibling-calls", "-o", "late_rank",
-        f"-I{harness.ROOT}", f"-I{prefix}/include",
-        planted.SOURCES / "mpi" / "late_rank.c", planted.SOURCES / "ledger.c",
-        f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lmpi",
-    )
-    # From the launcher on, or a loaded machine would make the start-up the longest wait.
-    ahead_of_others = [] if os.geteuid() else ["chrt", "--rr", "1"]
-    # Shared memory between the ranks, so no kernel event ties one to the other.
-    scene = planted.record(
-        *planted.on_loopback_alone(), *ahead_of_others,
-        prefix / "bin" / "mpirun", "--allow-run-as-root", "--host", "localhost:2",
-        "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,sm", "./late_rank",
-    )
+    scene = planted.record(*launchers.mpirun(), *launchers.MPI_JOB)
     early = scene.why("--pid", scene.roles["early"].pid)
     assert planted.check_late_rank(early, scene)["ns"] == about(scene.stall("collective").ns)

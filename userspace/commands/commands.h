@@ -2,8 +2,9 @@
 #ifndef USERSPACE_COMMANDS_COMMANDS_H
 #define USERSPACE_COMMANDS_COMMANDS_H
 
-#define GTRACE_VERSION "0.1.0"
-#define DEFAULT_TRACE  "gtrace.sqlite"
+#define GTRACE_VERSION     "0.1.0"
+#define DEFAULT_TRACE      "gtrace.sqlite"
+#define DEFAULT_RANK_TRACE "gtrace.%h.%r.sqlite"
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
 #define EXIT_USAGE 2
@@ -16,6 +17,7 @@ int command_diff(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_import(int argc, char **argv);
+int command_merge(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_env(int argc, char **argv);
 

@@ -8,6 +8,7 @@
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
+#include "userspace/record/destination.h"
 #include "userspace/record/drainers.h"
 #include "userspace/record/recorder.h"
 #include "userspace/record/sources.h"
@@ -35,8 +36,9 @@ static const char usage[] =
 	"      --cgroup PATH       a container or Slurm job: a cgroup and those below it\n"
 	"  -a, --all-cpus          every task in this PID namespace\n"
 	"\n"
-	"  -o, --output FILE       default " DEFAULT_TRACE "; expands %h (host), %p (pid),\n"
-	"                          %q{VAR} and %%\n"
+	"  -o, --output FILE       default " DEFAULT_TRACE ", or for one of several ranks\n"
+	"                          " DEFAULT_RANK_TRACE "; expands %h (host),\n"
+	"                          %r (rank), %p (pid), %q{VAR} and %%\n"
 	"      --sudo              have sudo raise the recorder alone; CMD runs as it\n"
 	"                          would without\n"
 	"  -d, --duration TIME     stop after this long (a bare number is seconds);\n"
@@ -340,7 +342,7 @@ static int run(struct record_options *options, char *const *arguments)
 int command_record(int argc, char **argv)
 {
 	struct record_options options = {
-		.output = DEFAULT_TRACE,
+		.output = destination_default(),
 		.spooler.min_free = SPOOLER_DEFAULT_MIN_FREE,
 		.capture.min_duration = DEFAULT_MIN_DURATION_NS,
 		.capture.sample_hz = DEFAULT_SAMPLE_HZ,

@@ -260,7 +260,13 @@ static int print_reports(const struct request *request, struct reader *reader,
 	}
 	if (!err && needs_stacks)
 		err = diagnostics_explain_no_stacks(reader);
-	return err ? err : request->format->render(output, tables);
+	if (!err)
+		err = request->format->render(output, tables);
+	for (struct table *const *table = tables; !err && *table; table++) {
+		if (table_report(*table)->conclude && request->format->is_for_people)
+			err = table_report(*table)->conclude(reader, output);
+	}
+	return err;
 }
 
 static int print(const struct request *request, struct reader *reader, struct table *const *tables)

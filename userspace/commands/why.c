@@ -16,17 +16,21 @@ static const char help[] =
 	"\n"
 	"Says why each GPU was idle, following each wait to its cause across threads and\n"
 	"processes. With no GPU, it explains the wall time of the job's main thread.\n"
+	"Among several ranks it first names the straggler.\n"
 	"\n"
 	"  -i, --input FILE    the trace (default " DEFAULT_TRACE ")\n"
 	"  --gpu G             only this GPU\n"
 	"  --pid PID,..        the main thread of these processes\n"
 	"  --tid TID,..        these threads\n"
+	"  --rank N,..         the GPUs of these ranks, or else their main threads\n"
+	"  --host NAME,..      the same for the ranks on these hosts\n"
 	"  --range NAME        the instances of an NVTX range, and why some were slow\n"
 	"  --function NAME     the time in a native or Python function\n"
 	"  --time A,B          only this stretch, as in 1.5s,2s or ,250ms\n"
 	"  --format text|json\n"
 	"\n"
-	"With --range or --function, --pid and --tid choose where to look.\n"
+	"With --range or --function, --pid, --tid, --rank and --host choose where\n"
+	"to look.\n"
 	"\n"
 	"Examples:\n"
 	"  gtrace why\n"
@@ -110,6 +114,8 @@ static int parse(int argc, char **argv, struct request *request)
 		{ "gpu", required_argument, NULL, FLAG_GPU },
 		{ "pid", required_argument, NULL, FILTER_PID },
 		{ "tid", required_argument, NULL, FILTER_TID },
+		{ "rank", required_argument, NULL, FILTER_RANK },
+		{ "host", required_argument, NULL, FILTER_HOST },
 		{ "range", required_argument, NULL, FLAG_RANGE },
 		{ "function", required_argument, NULL, FLAG_FUNCTION },
 		{ "time", required_argument, NULL, FILTER_TIME },
@@ -129,7 +135,7 @@ static int parse(int argc, char **argv, struct request *request)
 			"--gpu, --range and --function each choose what to explain; give one");
 	else if (question->has_gpu && !filter_has_all_threads(&request->filter))
 		message_error(
-			"a GPU's idle time is of all its processes; leave out --pid and --tid");
+			"a GPU's idle time is of all its processes; leave out --pid, --tid, --rank and --host");
 	else
 		return 0;
 	return -EINVAL;

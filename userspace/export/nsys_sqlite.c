@@ -145,6 +145,21 @@ static int copy_out(int fd, struct output *output)
 	return length < 0 ? complain(strerror(errno)) : 0;
 }
 
+/* Its tables know a process by pid alone. */
+static int check_pids(struct reader *reader)
+{
+	static const char sql[] =
+		"SELECT 1 FROM processes WHERE :several_hosts AND traced AND process_id IN"
+		" (SELECT process_id FROM threads WHERE thread_id IN chosen_threads)"
+		" GROUP BY pid HAVING count(DISTINCT host) > 1";
+	const int result = reader_run(reader, reader_prepare(reader, "%s", sql));
+
+	if (result > 0)
+		message_error(
+			"two hosts have the same pid, which this format cannot tell apart; choose one with --host or --rank");
+	return result > 0 ? -EINVAL : result;
+}
+
 static int write_nsys_sqlite(struct reader *reader, const struct export_options *options,
 			     struct output *output)
 {
@@ -155,6 +170,8 @@ static int write_nsys_sqlite(struct reader *reader, const struct export_options 
 		message_error("a database is of no use on a terminal; give a file with -o");
 		return -EINVAL;
 	}
+	if (check_pids(reader))
+		return -EINVAL;
 
 	const int fd = sqlite_file_open_nameless(SQLITE_OPEN_READWRITE, &db);
 	int err = fd < 0 ? complain(strerror(-fd)) : build(reader, db);

@@ -11,6 +11,7 @@
 #include "userspace/record/clock.h"
 #include "userspace/record/cuda_modules.h"
 #include "userspace/record/gpu_environment.h"
+#include "userspace/record/launcher.h"
 #include "userspace/record/proc_task.h"
 #include "userspace/stacks/proc_files.h"
 
@@ -27,8 +28,10 @@ struct entry {
 	uint64_t exited_at; /* when it was first known to have, or 0 */
 	bool has_status;
 	int status;
-	uint64_t next_driver_search; /* in looks, like the next */
+	uint64_t next_search; /* in looks, like the next */
 	uint64_t searches_apart;
+	bool has_rank;
+	int64_t rank;
 };
 
 struct census {
@@ -182,13 +185,32 @@ static void note_driver(void *context, struct native_mapping *mapping)
 		census->error = cuda_modules_mapped(census->sink, search->process, mapping);
 }
 
-/* Reading the mappings holds up a process that is changing them, so it gets ever rarer. */
-static void search_for_driver(struct census *census, struct entry *leader)
+/* An exec brings a new environment. One without a rank leaves the process its last, or its
+ * parent's. */
+static void look_for_rank(struct census *census, struct entry *leader)
 {
-	if (!leader->key || census->looks < leader->next_driver_search)
+	const struct entry *const parent = find(census, leader->task.ppid);
+	int64_t rank = launcher_rank_of(leader->task.tid);
+
+	if (rank == LAUNCHER_NO_RANK && !leader->has_rank && parent && parent->has_rank)
+		rank = parent->rank;
+	if (rank == LAUNCHER_NO_RANK || (leader->has_rank && rank == leader->rank))
+		return;
+	leader->has_rank = true;
+	leader->rank = rank;
+	put(census,
+	    (struct record){ RECORD_RANK, .rank = { census->now, leader->key, (uint64_t)rank } });
+}
+
+/* Reading its memory or mappings holds up a process that is changing them, so it gets ever rarer.
+ */
+static void search_memory(struct census *census, struct entry *leader)
+{
+	if (!leader->key || census->looks < leader->next_search)
 		return;
 	leader->searches_apart = 2 * leader->searches_apart + 1;
-	leader->next_driver_search = census->looks + leader->searches_apart;
+	leader->next_search = census->looks + leader->searches_apart;
+	look_for_rank(census, leader);
 	proc_each_mapping(leader->task.tid, note_driver,
 			  &(struct driver_search){ census, leader->key });
 }
@@ -210,7 +232,7 @@ static void look_at_threads(struct census *census, struct entry *leader, pid_t p
 			update(census, &task, leader);
 	}
 	(void)closedir(threads);
-	search_for_driver(census, leader);
+	search_memory(census, leader);
 }
 
 /* NULL while the parent has not been met, which it is later only if pids have wrapped around. */

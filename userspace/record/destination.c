@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "correlate/format.h"
+#include "userspace/commands/commands.h"
 #include "userspace/message.h"
+#include "userspace/record/launcher.h"
 #include "userspace/safe_path.h"
 #include "userspace/stacks/file_access.h"
 #include "userspace/trace_output.h"
@@ -58,8 +60,15 @@ static const char *expand_one(const char *text, FILE *out)
 		(void)fputs(system.nodename, out);
 	} else if (text[1] == 'p') {
 		(void)fprintf(out, "%d", getpid());
+	} else if (text[1] == 'r' && launcher_own_rank() != LAUNCHER_NO_RANK) {
+		(void)fprintf(out, "%lld", (long long)launcher_own_rank());
+	} else if (text[1] == 'r') {
+		message_error(
+			"-o: %%r has no rank to stand for; start gtrace by mpirun, srun or torchrun (sudo drops their variables, and --sudo does not)");
+		return NULL;
 	} else {
-		message_error("-o: cannot expand '%.2s'; use %%h, %%p, %%q{VAR} or %%%%", text);
+		message_error("-o: cannot expand '%.2s'; use %%h, %%p, %%r, %%q{VAR} or %%%%",
+			      text);
 		return NULL;
 	}
 	return text + 2;
@@ -89,6 +98,11 @@ static bool must_spare(const struct destination *destination, bool is_our_choice
 
 	return lstat(destination->path, &status) == 0 &&
 	       (is_our_choice || file_identity_of(&status).modified > destination->asked_at);
+}
+
+const char *destination_default(void)
+{
+	return launcher_started_several() ? DEFAULT_RANK_TRACE : DEFAULT_TRACE;
 }
 
 char *destination_settle(const char *pattern)

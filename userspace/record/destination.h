@@ -11,6 +11,9 @@ struct destination {
 	uint64_t asked_at;
 };
 
+/* The pattern for when there is no -o. Each of several ranks has a name of its own. */
+const char *destination_default(void);
+
 /*
  * Expands `pattern` and creates its spool. If there is one already, or a trace that was finished
  * only after the caller asked, it takes the first free NAME.N.sqlite and says so. On failure it

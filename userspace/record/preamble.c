@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -55,6 +56,26 @@ static const char *scope(const struct record_options *options)
 	return options->pid_count ? "pids" : "command";
 }
 
+/* With these, a merge can tell whether two recordings share a clock and pids. They may be hidden.
+ */
+static int describe_identity(const struct record_sink *sink)
+{
+	FILE *const file = fopen("/proc/sys/kernel/random/boot_id", "re");
+	char boot[sizeof("01234567-0123-0123-0123-0123456789ab")];
+	struct stat pids;
+	int error = 0;
+
+	if (file && fgets(boot, sizeof(boot), file))
+		error = record_put(sink,
+				   &(struct record){ RECORD_META, .meta = { "boot_id", boot, 0 } });
+	if (file)
+		(void)fclose(file); /* it was only read */
+	if (error || stat("/proc/self/ns/pid", &pids))
+		return error;
+	return record_put(sink, &(struct record){ RECORD_META, .meta = { "pid_namespace", NULL,
+									 (int64_t)pids.st_ino } });
+}
+
 int preamble_write(const struct record_sink *sink, const struct record_options *options)
 {
 	struct utsname system;
@@ -71,6 +92,8 @@ int preamble_write(const struct record_sink *sink, const struct record_options *
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(entries); i++)
 		error = record_put(sink, &(struct record){ RECORD_META, .meta = entries[i] });
+	if (!error)
+		error = describe_identity(sink);
 	if (!error && options->cgroup)
 		error = record_put(
 			sink,

@@ -10,6 +10,15 @@ const struct column column_label = { "label",         "Label",
 				     COLUMN_TEXT,     .grain = GRAIN_THREAD,
 				     .expendable = 1, .sparse = true };
 
+const struct column column_rank = { "rank", "Rank", COLUMN_ID, .grain = GRAIN_PROCESS };
+const struct column column_host = { "host",
+				    "Host",
+				    COLUMN_TEXT,
+				    .grain = GRAIN_PROCESS,
+				    .expendable = 2,
+				    .sparse = true,
+				    .shown_as = "host_of_several" };
+
 const struct column column_percent = { "percent", "Share", COLUMN_PERCENT, .expendable = 5 };
 const struct column column_total = { "total_ns", "Total", COLUMN_NS, .cut_if = "unfinished_count" };
 const struct column column_calls = { "count", "Calls", .type = COLUMN_COUNT };

@@ -5,6 +5,7 @@
 #include "userspace/report/report.h"
 
 extern const struct column column_process_id, column_pid, column_thread_id, column_tid, column_comm;
+extern const struct column column_rank, column_host;
 extern const struct column column_percent, column_total, column_calls, column_count, column_errors;
 extern const struct column column_avg, column_median, column_min, column_max, column_stddev;
 extern const struct column column_unfinished, column_label, column_idle, column_stacks;
@@ -93,6 +94,11 @@ extern const struct column column_total_estimated, column_median_estimated;
 /* Aggregates rows with a stack_id, a count and ns into a COLUMN_STACKS. See stack_list.h. */
 #define SQL_STACK_LIST(first_depth, runs_inward) \
 	" json_group_array(json_array(stack_id, count, ns, " first_depth ", " runs_inward ")) "
+
+/* What follows a pid of the row `t`, which among several hosts is ambiguous. */
+#define SQL_AT_HOST \
+	" iif(:several_hosts, ifnull(" \
+	"  (SELECT '@' || host FROM processes WHERE process_id = t.process_id), ''), '') "
 
 /* A row of `diagnostics` in words. */
 #define SQL_DIAGNOSTIC(count) \

@@ -8,17 +8,24 @@
 
 /* clang-format off */
 
-/* A job of many ranks repeats a warning in each, so more than a few processes share a line. */
+/*
+ * A job of many ranks repeats a warning in each, so more than a few processes share a line. In a
+ * merged trace, a line begins with its file.
+ */
 static const char warnings_sql[] =
-	"WITH warning AS (SELECT * FROM diagnostics WHERE severity <> 'info'),"
-	"crowd AS ("
-	"  SELECT code, message FROM warning GROUP BY code, message HAVING count(DISTINCT pid) > 3"
+	"WITH warning AS ("
+	"  SELECT d.*, path, pid || ' ' || ifnull(host, '') AS owner"
+	"  FROM diagnostics AS d LEFT JOIN inputs USING (input_id) WHERE severity <> 'info'"
+	"), crowd AS ("
+	"  SELECT code, message FROM warning GROUP BY code, message HAVING count(DISTINCT owner) > 3"
 	")"
 	"SELECT max(severity = 'error'),"
-	"  CASE count(DISTINCT pid) WHEN 0 THEN '' WHEN 1 THEN printf('pid %d: ', max(pid))"
-	"    ELSE printf('%d processes: ', count(DISTINCT pid)) END"
+	"  CASE count(DISTINCT path) WHEN 0 THEN '' WHEN 1 THEN max(path) || ': '"
+	"    ELSE printf('%s and %d more: ', min(path), count(DISTINCT path) - 1) END"
+	"  || CASE count(DISTINCT owner) WHEN 0 THEN '' WHEN 1 THEN printf('pid %d: ', max(pid))"
+	"    ELSE printf('%d processes: ', count(DISTINCT owner)) END"
 	"  ||" SQL_DIAGNOSTIC("sum(count)")
-	"FROM warning GROUP BY code, message, iif((code, message) IN crowd, NULL, pid) "
+	"FROM warning GROUP BY code, message, iif((code, message) IN crowd, NULL, owner) "
 	"ORDER BY 1 DESC, max(pid), code, message";
 
 #define SQL_REASON "SELECT message FROM diagnostics WHERE code IN (%s) LIMIT 1"

@@ -99,7 +99,8 @@ static const char naming_index_sql[] = "CREATE INDEX naming_by_time ON naming (t
 	"    ORDER BY time_ns DESC, rowid DESC LIMIT 1)," \
 	"  (SELECT comm FROM threads WHERE thread_id = " thread "))" \
 	"  || ifnull((SELECT ':' || label FROM threads WHERE thread_id = " thread "), ''))"
-#define SQL_IDS(thread) "(SELECT pid || '/' || tid FROM threads WHERE thread_id = " thread ")"
+#define SQL_IDS(thread) \
+	"(SELECT pid || '/' || tid ||" SQL_AT_HOST "FROM threads AS t WHERE thread_id = " thread ")"
 
 /* Names are looked up after the sort, which then has less to move. A wake-up ends its wait. */
 #define SQL_EVENTS \
@@ -108,7 +109,7 @@ static const char naming_index_sql[] = "CREATE INDEX naming_by_time ON naming (t
 	"  coalesce(" SQL_NAME_AT("thread", "time") "," \
 	"    (SELECT comm FROM processes WHERE process_id = process))," \
 	"  coalesce(" SQL_IDS("thread") "," \
-	"    (SELECT pid FROM processes WHERE process_id = process))," \
+	"    (SELECT pid ||" SQL_AT_HOST "FROM processes AS t WHERE process_id = process))," \
 	"  kind, ns, unfinished, iif(other IS NULL, detail, detail" \
 	"    || ifnull(" SQL_NAME_AT("other", "time + iif(kind = 'runnable', 0, ns)") ", '?')" \
 	"    || ifnull(' ' || " SQL_IDS("other") ", ''))," \

@@ -1,5 +1,6 @@
 #include "userspace/report/filter.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,20 +14,65 @@
 /* The kernel keeps this much of a name. */
 #define COMM_LENGTH 15
 
-static int parse_comms(struct filter *filter, const char *value)
+static int parse_names(char **names, const char *flag, const char *example, const char *value)
 {
-	char *comms;
+	char *longer;
 
 	if (!*value) {
-		message_error("--comm: the name is empty; give one, as in --comm python3");
+		message_error("%s: the name is empty; give one, as in %s %s", flag, flag, example);
 		return -EINVAL;
 	}
-	if (asprintf(&comms, "%s%s,", filter->comms ? filter->comms : ",", value) < 0) {
+	if (asprintf(&longer, "%s%s,", *names ? *names : ",", value) < 0) {
 		message_error("out of memory");
 		return -ENOMEM;
 	}
-	free(filter->comms);
-	filter->comms = comms;
+	free(*names);
+	*names = longer;
+	return 0;
+}
+
+/* -1 if no number starts there. */
+static int64_t take_number(const char **text)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)**text))
+		return -1;
+
+	const int64_t number = strtoll(*text, &end, 10);
+
+	*text = end;
+	return number;
+}
+
+static int parse_ranks(struct filter *filter, const char *value)
+{
+	const char *rest = value;
+
+	do {
+		struct rank_range range = { .first = take_number(&rest) };
+
+		range.last = range.first;
+		if (*rest == '-') {
+			rest++;
+			range.last = take_number(&rest);
+		}
+		if (range.first < 0 || range.last < range.first || (*rest && *rest != ',')) {
+			message_error("--rank: '%s' is not a list of ranks; give one as in 0,4-7",
+				      value);
+			return -EINVAL;
+		}
+
+		struct rank_range *const ranks =
+			reallocarray(filter->ranks, filter->rank_count + 1, sizeof(*ranks));
+
+		if (!ranks) {
+			message_error("out of memory");
+			return -ENOMEM;
+		}
+		filter->ranks = ranks;
+		ranks[filter->rank_count++] = range;
+	} while (*rest++);
 	return 0;
 }
 
@@ -79,7 +125,11 @@ int filter_parse(struct filter *filter, int flag, const char *value)
 	case FILTER_TID:
 		return arguments_pids("--tid", value, &filter->tids, &filter->tid_count);
 	case FILTER_COMM:
-		return parse_comms(filter, value);
+		return parse_names(&filter->comms, "--comm", "python3", value);
+	case FILTER_RANK:
+		return parse_ranks(filter, value);
+	case FILTER_HOST:
+		return parse_names(&filter->hosts, "--host", "node1", value);
 	case FILTER_TIME:
 		return parse_time(filter, value);
 	default:
@@ -92,11 +142,13 @@ void filter_release(struct filter *filter)
 	free(filter->pids);
 	free(filter->tids);
 	free(filter->comms);
+	free(filter->hosts);
+	free(filter->ranks);
 }
 
 bool filter_has_all_threads(const struct filter *filter)
 {
-	return !filter->pids && !filter->tids && !filter->comms;
+	return !filter->pids && !filter->tids && !filter->comms && !filter->ranks && !filter->hosts;
 }
 
 bool filter_has_all_time(const struct filter *filter)
@@ -104,8 +156,18 @@ bool filter_has_all_time(const struct filter *filter)
 	return !filter->has_from && !filter->has_to;
 }
 
+struct window filter_window(const struct filter *filter)
+{
+	const struct window whole = WHOLE_TIMELINE;
+
+	return (struct window){ filter->has_from ? MIN(filter->from_ns, whole.end) : whole.start,
+				filter->has_to ? MIN(filter->to_ns, whole.end) : whole.end };
+}
+
 const char *filter_flags_given(const struct filter *filter)
 {
+	if (filter->ranks || filter->hosts)
+		return "--rank, --host or the other filters";
 	if (filter_has_all_threads(filter))
 		return "--time";
 	return filter_has_all_time(filter) ? "--pid, --tid or --comm"
@@ -121,16 +183,29 @@ static bool lists_id(const pid_t *ids, size_t count, sqlite3_value *id)
 	return false;
 }
 
-static bool lists_comm(const char *comms, sqlite3_value *value)
+/* A name of `cut_length` may have been longer. */
+static bool lists_name(const char *names, sqlite3_value *value, size_t cut_length)
 {
-	const char *const comm = (const char *)sqlite3_value_text(value);
-	const size_t length = comm ? strlen(comm) : 0;
+	const char *const name = (const char *)sqlite3_value_text(value);
+	const size_t length = name ? strlen(name) : 0;
 
 	if (!length)
 		return false;
-	for (const char *comma = comms; comma; comma = strchr(comma + 1, ',')) {
-		if (strncmp(comma + 1, comm, length) == 0 &&
-		    (comma[1 + length] == ',' || length == COMM_LENGTH))
+	for (const char *comma = names; comma; comma = strchr(comma + 1, ',')) {
+		if (strncmp(comma + 1, name, length) == 0 &&
+		    (comma[1 + length] == ',' || length == cut_length))
+			return true;
+	}
+	return false;
+}
+
+static bool lists_rank(const struct filter *filter, sqlite3_value *value)
+{
+	const int64_t rank =
+		sqlite3_value_type(value) == SQLITE_NULL ? -1 : sqlite3_value_int64(value);
+
+	for (size_t i = 0; i < filter->rank_count; i++) {
+		if (rank >= filter->ranks[i].first && rank <= filter->ranks[i].last)
 			return true;
 	}
 	return false;
@@ -141,11 +216,13 @@ static void is_chosen(sqlite3_context *context, int argc, sqlite3_value **argv)
 	const struct filter *const filter = sqlite3_user_data(context);
 	const bool by_pid = !filter->pids || lists_id(filter->pids, filter->pid_count, argv[0]);
 	const bool by_tid = !filter->tids || lists_id(filter->tids, filter->tid_count, argv[1]);
-	const bool by_comm = !filter->comms || lists_comm(filter->comms, argv[2]) ||
-			     lists_comm(filter->comms, argv[3]);
+	const bool by_comm = !filter->comms || lists_name(filter->comms, argv[2], COMM_LENGTH) ||
+			     lists_name(filter->comms, argv[3], COMM_LENGTH);
+	const bool by_rank = !filter->ranks || lists_rank(filter, argv[4]);
+	const bool by_host = !filter->hosts || lists_name(filter->hosts, argv[5], 0);
 
 	(void)argc;
-	sqlite3_result_int(context, by_pid && by_tid && by_comm);
+	sqlite3_result_int(context, by_pid && by_tid && by_comm && by_rank && by_host);
 }
 
 struct overlap {
@@ -194,7 +271,7 @@ static void window_cuts(sqlite3_context *context, int argc, sqlite3_value **argv
 int filter_register(const struct filter *filter, sqlite3 *db)
 {
 	static const struct sql_function functions[] = {
-		{ "is_chosen", 4, .call = is_chosen },
+		{ "is_chosen", 6, .call = is_chosen },
 		{ "in_window", 2, .call = in_window },
 		{ "window_ns", 2, .call = window_ns },
 		{ "window_cuts", 2, .call = window_cuts },

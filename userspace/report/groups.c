@@ -40,7 +40,7 @@ static const struct view {
 		SQL_SUMMARY_SPREAD("0") "FROM cuda_call_summaries",
 		SQL_EVENT_SPREAD("0") "FROM cuda_calls",
 	}, {
-		"op_groups", "kind, name, bytes, source_memory, destination_memory",
+		"op_groups", "gpu_id, kind, name, bytes, source_memory, destination_memory",
 		"thread_id, total_ns AS whole_ns," SQL_SUMMARY_SPREAD("0") "FROM gpu_op_summaries",
 		SQL_LAUNCHER " AS thread_id, end_ns - start_ns AS whole_ns,"
 		SQL_EVENT_SPREAD("0") "FROM gpu_ops AS op",

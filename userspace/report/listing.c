@@ -6,6 +6,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/message.h"
+#include "userspace/report/common.h"
 #include "userspace/report/diagnostics.h"
 #include "userspace/report/display.h"
 #include "userspace/report/events.h"
@@ -27,8 +28,8 @@ static const char widths_sql[] =
 	"  max(ifnull(max(length(comm || ifnull(':' || label, ''))), 1),"
 	"    ifnull((SELECT max(length(comm)) FROM thread_events"
 	"      WHERE thread_id IN chosen_threads), 1)),"
-	"  max(length(pid || '/' || tid))"
-	"FROM threads WHERE thread_id IN chosen_threads";
+	"  max(length(pid || '/' || tid ||" SQL_AT_HOST "))"
+	"FROM threads AS t WHERE thread_id IN chosen_threads";
 /* clang-format on */
 
 static int find_widths(struct reader *reader, struct widths *widths)

@@ -8,6 +8,7 @@
 #include "userspace/report/diagnostics.h"
 #include "userspace/report/display.h"
 #include "userspace/report/render.h"
+#include "userspace/report/straggler.h"
 #include "userspace/report/units.h"
 
 /* With these the overview fits in 40 lines, warnings and further GPUs aside. */
@@ -36,7 +37,13 @@ static const char facts_sql[] =
 	"WITH counts AS ("
 	"  SELECT count(DISTINCT process_id) AS processes, count(*) AS threads"
 	"  FROM threads WHERE traced"
-	"), machine AS (SELECT " SQL_META("cpus") " AS cpus, count(*) AS gpus FROM gpus)"
+	"), spread AS ("
+	"  SELECT count(DISTINCT rank) AS ranks, count(DISTINCT host) AS hosts"
+	"  FROM processes WHERE traced"
+	"), machine AS ("
+	"  SELECT iif(hosts > 1, NULL, " SQL_META("cpus") ") AS cpus, (SELECT count(*) FROM gpus) AS gpus"
+	"  FROM spread"
+	")"
 	"SELECT"
 	"  CASE " SQL_META("scope")
 	"    WHEN 'all'"
@@ -46,13 +53,13 @@ static const char facts_sql[] =
 	"    ELSE ifnull(" SQL_META("command") ", 'a job') END"
 	"  || ifnull(', imported from ' || " SQL_META("source") ", ''),"
 	   SQL_META("duration_ns") ","
-	"  printf('%,d process%s, %,d thread%s', processes, iif(processes = 1, '', 'es'),"
+	"  iif(ranks > 1, ranks || ' ranks, ', '') || printf('%,d process%s, %,d thread%s', processes, iif(processes = 1, '', 'es'),"
 	"    threads, iif(threads = 1, '', 's')),"
 	"  ifnull(', ' || cpus || iif(cpus = 1, ' CPU', ' CPUs'), '')"
 	"    || iif(gpus, ', ' || gpus || iif(gpus = 1, ' GPU', ' GPUs'), '')"
-	"    || ifnull(', on ' || " SQL_META("host") ", '')"
+	"    || ifnull(', on ' || iif(hosts > 1, hosts || ' hosts', " SQL_META("host") "), '')"
 	"    || iif(" SQL_META("complete") " = 0, ' (cut short, or still recording)', '')"
-	"FROM counts, machine";
+	"FROM counts, spread, machine";
 /* clang-format on */
 
 static int print_facts(struct output *output, sqlite3_stmt *facts)
@@ -184,6 +191,8 @@ int overview_print(struct reader *reader, struct output *output, struct table *c
 
 	if (!err)
 		err = print_header(reader, output);
+	if (!err)
+		err = straggler_print(reader, output);
 	if (!err)
 		err = print_tops(reader, output, tables);
 	if (!err)

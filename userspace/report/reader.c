@@ -20,6 +20,8 @@ struct reader {
 	const struct filter *filter;
 	struct callstacks *callstacks;
 	bool reads_summaries;
+	bool has_several_ranks;
+	bool has_several_hosts;
 };
 
 /* clang-format off */
@@ -29,12 +31,15 @@ static const char setup_sql[] =
 	"CREATE TEMP TABLE chosen_threads (thread_id INTEGER PRIMARY KEY);"
 	"INSERT INTO chosen_threads"
 	"  SELECT thread_id FROM threads AS t LEFT JOIN processes AS p USING (process_id)"
-	"  WHERE is_chosen(t.pid, t.tid, t.comm, p.comm);"
+	"  WHERE is_chosen(t.pid, t.tid, t.comm, p.comm, p.rank, p.host);"
 	"CREATE TEMP TABLE chosen_processes (process_id INTEGER PRIMARY KEY);"
 	"INSERT INTO chosen_processes"
-	"  SELECT process_id FROM processes WHERE is_chosen(pid, NULL, NULL, comm);"
+	"  SELECT process_id FROM processes WHERE is_chosen(pid, NULL, NULL, comm, rank, host);"
 	/* It spares each row that is added to a temporary table its own commit. */
 	"BEGIN;";
+
+static const char crowd_sql[] =
+	"SELECT count(DISTINCT rank) > 1, count(DISTINCT host) > 1 FROM processes WHERE traced";
 /* clang-format on */
 
 static int complain_of(const struct reader *reader, int code, const char *cause)
@@ -76,6 +81,20 @@ int reader_check(const struct reader *reader, int error)
 	return 0;
 }
 
+static int count_places(struct reader *reader)
+{
+	sqlite3_stmt *row;
+	const int code = sqlite3_prepare_v2(reader->db, crowd_sql, -1, &row, NULL);
+
+	if (code)
+		return code;
+	if (sqlite3_step(row) == SQLITE_ROW) {
+		reader->has_several_ranks = sqlite3_column_int(row, 0);
+		reader->has_several_hosts = sqlite3_column_int(row, 1);
+	}
+	return sqlite3_finalize(row);
+}
+
 struct reader *reader_open(const char *path, const struct filter *filter)
 {
 	struct reader *const reader = malloc(sizeof(*reader));
@@ -107,6 +126,8 @@ struct reader *reader_open(const char *path, const struct filter *filter)
 	if (!code)
 		code = groups_define(reader->db, filter, &reader->reads_summaries);
 	if (!code)
+		code = count_places(reader);
+	if (!code)
 		code = sqlite3_exec(reader->db, setup_sql, NULL, NULL, NULL);
 	if (!code)
 		return reader;
@@ -137,6 +158,16 @@ const struct filter *reader_filter(const struct reader *reader)
 bool reader_reads_summaries(const struct reader *reader)
 {
 	return reader->reads_summaries;
+}
+
+bool reader_has_several_ranks(const struct reader *reader)
+{
+	return reader->has_several_ranks;
+}
+
+bool reader_has_several_hosts(const struct reader *reader)
+{
+	return reader->has_several_hosts;
 }
 
 struct callstacks *reader_callstacks(const struct reader *reader)
@@ -182,6 +213,7 @@ sqlite3_stmt *reader_prepare(struct reader *reader, const char *format, ...)
 	if (reader_bind(reader, statement, ":all_threads",
 			filter_has_all_threads(reader->filter)) ||
 	    reader_bind(reader, statement, ":all_time", filter_has_all_time(reader->filter)) ||
+	    reader_bind(reader, statement, ":several_hosts", reader->has_several_hosts) ||
 	    reader_bind(reader, statement, ":summarised", reader->reads_summaries)) {
 		sqlite3_finalize(statement);
 		return NULL;

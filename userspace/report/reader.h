@@ -3,8 +3,9 @@
  *
  *   chosen_threads     the thread_id of each thread that the filter chooses
  *   chosen_processes   the process_id of each process that it chooses as a whole
- *   :all_threads       true if there is no --pid, --tid or --comm
+ *   :all_threads       true if there is no filter but --time
  *   :all_time          true if there is no --time
+ *   :several_hosts     true if a pid alone may be of several processes at once
  *   :summarised        true if the views of groups.h, which are there too, read summaries
  *   the functions of filter.h, heaviest.h, names.h, stack_functions.h, statistics.h and totals.h
  *
@@ -28,6 +29,8 @@ void reader_close(struct reader *reader);
 sqlite3 *reader_database(const struct reader *reader);
 const struct filter *reader_filter(const struct reader *reader);
 bool reader_reads_summaries(const struct reader *reader);
+bool reader_has_several_ranks(const struct reader *reader);
+bool reader_has_several_hosts(const struct reader *reader);
 struct callstacks *reader_callstacks(const struct reader *reader);
 struct places *reader_places(const struct reader *reader);
 

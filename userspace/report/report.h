@@ -3,8 +3,9 @@
  * in a report_NAME.c and list it in reports.c.
  *
  * The query yields the rows in any order, with a `process_id` and a `thread_id`, which are NULL in
- * a row that spans several. table.c adds `pid`, `tid`, `comm`, `label` and `percent`, and sorts.
- * The query may use what reader.h lists, and the parameters that bind_options() in table.c sets.
+ * a row that spans several. table.c adds `pid`, `tid`, `comm`, `label`, `rank`, `host` and
+ * `percent`, and sorts. The query may use what reader.h lists, and the parameters that
+ * bind_options() in table.c sets.
  */
 #ifndef USERSPACE_REPORT_REPORT_H
 #define USERSPACE_REPORT_REPORT_H
@@ -84,6 +85,7 @@ static inline bool column_is_text(const struct column *column)
 	       column->type == COLUMN_PATH;
 }
 
+struct output;
 struct reader;
 struct table_options;
 
@@ -92,6 +94,8 @@ struct report {
 	const char *title;
 	/* If not NULL, fills temporary tables for the query with what SQL is too slow at. */
 	int (*prepare)(struct reader *reader, const struct table_options *options);
+	/* If not NULL, says in text what the rows come to. */
+	int (*conclude)(struct reader *reader, struct output *output);
 	const char *sql;
 	const struct column *const *columns; /* ends with NULL */
 	enum grain grain;                    /* without --per-thread */

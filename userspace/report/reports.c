@@ -12,13 +12,12 @@ extern const struct report report_gpus, report_memops, report_launches;
 extern const struct report report_kernels, report_kernels_top;
 extern const struct report report_cuda_api, report_cuda_api_top;
 extern const struct report report_nvtx, report_nvtx_top;
-extern const struct report report_stalls_top;
+extern const struct report report_stalls_top, report_ranks;
 
 const struct report *const reports[] = {
-	&report_cpu,     &report_offcpu, &report_osrt,     &report_syscalls,
-	&report_sched,   &report_locks,  &report_files,    &report_gpus,
-	&report_kernels, &report_memops, &report_cuda_api, &report_launches,
-	&report_nvtx,    NULL,
+	&report_cpu,      &report_offcpu,   &report_osrt, &report_syscalls, &report_sched,
+	&report_locks,    &report_files,    &report_gpus, &report_kernels,  &report_memops,
+	&report_cuda_api, &report_launches, &report_nvtx, &report_ranks,    NULL,
 };
 
 const struct report *const overview_reports[] = {

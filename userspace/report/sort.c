@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "correlate/macros.h"
 #include "userspace/message.h"
 
 struct key {
@@ -34,6 +35,23 @@ static bool is_named(struct key key, const char *name)
 	       (!name[key.name_length] || strcmp(name + key.name_length, "_ns") == 0);
 }
 
+/* table.c adds these to a pid. Where rows are grouped, they stand for the process too. */
+static const struct column *find_place(struct key key, const struct column *pid)
+{
+	static const struct column places[][2] = {
+		{ { "rank", .type = COLUMN_ID },
+		  { "rank", .type = COLUMN_ID, .facet = FACET_PROCESS } },
+		{ { "host", .type = COLUMN_TEXT },
+		  { "host", .type = COLUMN_TEXT, .facet = FACET_PROCESS } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		if (is_named(key, places[i][0].key))
+			return &places[i][pid->facet != 0];
+	}
+	return NULL;
+}
+
 static const struct column *find_column(struct key key, const struct report *report)
 {
 	for (const struct column *const *column = report->columns; *column; column++) {
@@ -42,6 +60,8 @@ static const struct column *find_column(struct key key, const struct report *rep
 		if (is_named(key, (*column)->key) || is_named(key, (*column)->heading) ||
 		    is_named(key, (*column)->alias))
 			return *column;
+		if (strcmp((*column)->key, "pid") == 0 && find_place(key, *column))
+			return find_place(key, *column);
 	}
 	return NULL;
 }

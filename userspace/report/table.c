@@ -8,6 +8,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/message.h"
+#include "userspace/report/common.h"
 #include "userspace/report/sort.h"
 
 struct table {
@@ -31,6 +32,7 @@ struct table {
 #define SQL_FILL \
 	"CREATE TEMP TABLE result_%u AS SELECT * FROM (" \
 	"  SELECT r.*, p.pid, t.tid, coalesce(%s, t.comm, p.comm) AS comm, t.label, %s AS apart," \
+	"    p.rank, p.host, iif(:several_hosts, p.host, NULL) AS host_of_several," \
 	"    ifnull(100.0 * (%s) / total(%s) OVER (PARTITION BY %s), 0) AS percent" \
 	"  FROM (%s) AS r" \
 	"  LEFT JOIN processes AS p ON p.process_id = r.process_id" \
@@ -168,6 +170,13 @@ static bool has_facets(const struct table *table, const struct column *column)
 	       !(column->unless & table->facets);
 }
 
+/* Among several ranks or hosts, a pid alone does not say whose a row is. */
+static bool needs_place(const struct table *table, const struct column *column)
+{
+	return strcmp(column->key, "pid") == 0 && table->report->columns[0] != &column_rank &&
+	       (reader_has_several_ranks(table->reader) || reader_has_several_hosts(table->reader));
+}
+
 struct table *table_open(struct reader *reader, const struct report *report,
 			 const struct table_options *options)
 {
@@ -183,9 +192,14 @@ struct table *table_open(struct reader *reader, const struct report *report,
 	table->report = report;
 	table->facets = choose_facets(report, options);
 	for (const struct column *const *column = report->columns; *column; column++) {
-		assert(count < TABLE_COLUMNS_MAX);
-		if ((*column)->grain <= grain && has_facets(table, *column))
-			table->columns[count++] = *column;
+		if ((*column)->grain > grain || !has_facets(table, *column))
+			continue;
+		assert(count + 2 < TABLE_COLUMNS_MAX);
+		if (needs_place(table, *column)) {
+			table->columns[count++] = &column_rank;
+			table->columns[count++] = &column_host;
+		}
+		table->columns[count++] = *column;
 	}
 	if (query(table, options)) {
 		table_close(table);

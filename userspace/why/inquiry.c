@@ -7,7 +7,7 @@
 
 /* clang-format off */
 static const char identity_sql[] =
-	"SELECT process_id, ifnull(t.pid, -1), ifnull(tid, -1), ifnull(rank, -1), t.comm, label"
+	"SELECT process_id, ifnull(t.pid, -1), ifnull(tid, -1), ifnull(rank, -1), t.comm, label, host"
 	" FROM threads AS t LEFT JOIN processes USING (process_id) WHERE thread_id = ?";
 /* clang-format on */
 
@@ -25,6 +25,7 @@ void inquiry_close(struct inquiry *inquiry)
 		inquiry->subjects = first->next;
 		free(first);
 	}
+	straggler_release(&inquiry->straggler);
 	key_map_clear(&inquiry->texts, free);
 	evidence_close(&inquiry->evidence);
 	store_release(&inquiry->store);
@@ -105,6 +106,7 @@ struct identity inquiry_identify(struct inquiry *inquiry, int64_t thread)
 			.rank = sqlite3_column_int64(row, 3),
 			.comm = keep_column(inquiry, row, 4),
 			.label = keep_column(inquiry, row, 5),
+			.host = keep_column(inquiry, row, 6),
 		};
 	return identity;
 }

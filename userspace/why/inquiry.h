@@ -6,7 +6,7 @@
 #define USERSPACE_WHY_INQUIRY_H
 
 #include "correlate/why/why.h"
-#include "userspace/report/reader.h"
+#include "userspace/report/straggler.h"
 
 enum subject_kind {
 	SUBJECT_GPU,
@@ -18,7 +18,8 @@ enum subject_kind {
 struct subject {
 	enum subject_kind kind;
 	const char *name;
-	int64_t id; /* of a GPU or a thread */
+	int64_t id;     /* of a GPU or a thread */
+	int64_t thread; /* itself, or of a GPU the main thread of its first user; or 0 */
 	struct answer answer;
 	struct subject *next;
 };
@@ -27,6 +28,7 @@ struct inquiry {
 	struct reader *reader;
 	struct store store;
 	struct evidence evidence;
+	struct straggler straggler; /* all zeros unless there are several ranks */
 	struct subject *subjects;
 	struct key_map texts;
 };
@@ -40,6 +42,7 @@ struct identity {
 	int64_t rank;
 	const char *comm;
 	const char *label;
+	const char *host;
 };
 
 void inquiry_open(struct inquiry *inquiry, struct reader *reader);

@@ -32,6 +32,7 @@ static void print_identity(struct inquiry *inquiry, struct output *output, int64
 	json_text_member(output, "comm", who.comm);
 	json_text_member(output, "label", who.label);
 	print_id(output, "rank", who.rank);
+	json_text_member(output, "host", who.host);
 }
 
 static void print_site(struct inquiry *inquiry, struct output *output, int64_t stack)
@@ -162,8 +163,13 @@ static void print_subject(struct inquiry *inquiry, struct output *output,
 
 	output_printf(output, "\n  {\"kind\": \"%s\"", kinds[subject->kind]);
 	json_text_member(output, "name", subject->name);
-	if (subject->kind == SUBJECT_GPU)
+	if (subject->kind == SUBJECT_GPU) {
+		const struct identity user = inquiry_identify(inquiry, subject->thread);
+
 		json_number_member(output, "gpu_id", subject->id);
+		print_id(output, "rank", user.rank);
+		json_text_member(output, "host", user.host);
+	}
 	if (subject->kind == SUBJECT_THREAD)
 		print_identity(inquiry, output, subject->id);
 	json_number_member(output, "window_ns", subject_window_ns(subject));
@@ -182,6 +188,21 @@ static void print_subject(struct inquiry *inquiry, struct output *output,
 	output_printf(output, "}");
 }
 
+static void print_straggler(struct inquiry *inquiry, struct output *output)
+{
+	const struct ranks *const ranks = &inquiry->straggler.ranks;
+	const bool is_clear = ranks->straggling == STRAGGLING_CLEAR;
+
+	output_printf(output, ",\n\"straggler\": {\"found\": %s", is_clear ? "true" : "false");
+	json_text_member(output, "detail", inquiry->straggler.verdict);
+	print_identity(inquiry, output, is_clear ? ranks->least->thread : 0);
+	print_id(output, "waited_ns", is_clear ? ranks->least->waited_ns : -1);
+	print_id(output, "usual_ns", is_clear ? ranks->usual_ns : -1);
+	json_number_member(output, "start_ns", ranks->span.start);
+	json_number_member(output, "end_ns", ranks->span.end);
+	output_printf(output, "}");
+}
+
 void print_why_json(struct inquiry *inquiry, struct output *output)
 {
 	output_printf(output, "{\"subjects\": [");
@@ -189,5 +210,8 @@ void print_why_json(struct inquiry *inquiry, struct output *output)
 		print_subject(inquiry, output, subject);
 		output_printf(output, "%s", subject->next ? "," : "");
 	}
-	output_printf(output, "\n]}\n");
+	output_printf(output, "\n]");
+	if (inquiry->straggler.verdict)
+		print_straggler(inquiry, output);
+	output_printf(output, "}\n");
 }

@@ -18,6 +18,7 @@
 #define CULPRIT_FROM_SHARE 10
 #define SOLE_CULPRIT_SHARE 80
 #define DIFFERENCES_MAX    3
+#define LISTED_GPUS_MAX    8
 
 #define HEAD_WIDTH     34
 #define INDENT_WIDTH   8
@@ -236,11 +237,21 @@ static const char *title_of(struct page *page, const struct subject *subject)
 	}
 }
 
+static const char *title_with_rank(struct page *page, const struct subject *subject)
+{
+	const int64_t rank = inquiry_identify(page->inquiry, subject->thread).rank;
+	const char *const title = title_of(page, subject);
+
+	return rank >= 0 && page->inquiry->straggler.verdict
+		       ? inquiry_printf(page->inquiry, "Rank %" PRId64 ": %s", rank, title)
+		       : title;
+}
+
 static void print_subject(struct page *page, const struct subject *subject)
 {
 	const struct answer *const answer = &subject->answer;
 
-	print_wrapped(page, 0, STYLE_TITLE, title_of(page, subject));
+	print_wrapped(page, 0, STYLE_TITLE, title_with_rank(page, subject));
 	if (subject_is_healthy(subject))
 		return;
 	print_findings(page, &answer->findings);
@@ -254,12 +265,46 @@ static void print_subject(struct page *page, const struct subject *subject)
 	print_differences(page, &answer->instances);
 }
 
+static size_t count_gpus(const struct inquiry *inquiry)
+{
+	size_t count = 0;
+
+	for (const struct subject *subject = inquiry->subjects; subject; subject = subject->next)
+		count += subject->kind == SUBJECT_GPU;
+	return count;
+}
+
+/* Of a cluster's GPUs, the two that differ most stand for all. */
+static bool shows_only_extremes(const struct inquiry *inquiry)
+{
+	const struct ranks *const ranks = &inquiry->straggler.ranks;
+
+	return count_gpus(inquiry) > LISTED_GPUS_MAX && ranks->straggling != STRAGGLING_UNKNOWN &&
+	       ranks->least->gpu != RANK_UNKNOWN &&
+	       filter_has_all_threads(reader_filter(inquiry->reader));
+}
+
 void print_why_text(struct inquiry *inquiry, struct output *output)
 {
 	struct page page = { inquiry, output, inquiry->subjects->next ? 1 : FULL_CAUSES_MAX };
+	const struct ranks *const ranks = &inquiry->straggler.ranks;
+	const bool is_brief = shows_only_extremes(inquiry);
+	const char *separator = "";
 
-	for (const struct subject *subject = inquiry->subjects; subject; subject = subject->next) {
-		print_subject(&page, subject);
-		output_printf(output, "%s", subject->next ? "\n" : "");
+	if (inquiry->straggler.verdict) {
+		print_wrapped(&page, 0, STYLE_TITLE, inquiry->straggler.verdict);
+		separator = "\n";
 	}
+	for (const struct subject *subject = inquiry->subjects; subject; subject = subject->next) {
+		if (is_brief && subject->id != ranks->least->gpu && subject->id != ranks->most->gpu)
+			continue;
+		output_printf(output, "%s", separator);
+		print_subject(&page, subject);
+		separator = "\n";
+	}
+	if (is_brief)
+		output_printf(
+			output,
+			"\nOf %zu GPUs, these waited least and most; --rank or --gpu shows others.\n",
+			count_gpus(inquiry));
 }

@@ -12,7 +12,17 @@
 	" gpus AS g WHERE EXISTS (SELECT 1 FROM gpu_ops AS op WHERE op.gpu_id = g.gpu_id) "
 
 static const char gpus_sql[] =
-	"SELECT gpu_id FROM" SQL_USED_GPUS "AND (?1 IS NULL OR gpu_id = ?1) ORDER BY 1";
+	"SELECT gpu_id FROM" SQL_USED_GPUS "AND (?1 IS NULL OR gpu_id = ?1)"
+	" AND (?2 OR gpu_id IN (SELECT gpu_id FROM op_groups WHERE process_id IN chosen_processes))"
+	" ORDER BY 1";
+
+/* The main thread of the process that ran the GPU's first operation. */
+static const char user_sql[] =
+	"SELECT thread_id FROM threads WHERE process_id = ("
+	"  SELECT process_id FROM gpu_ops WHERE gpu_id = ? ORDER BY start_ns LIMIT 1)"
+	" ORDER BY tid = pid DESC LIMIT 1";
+
+static const char is_chosen_sql[] = "SELECT ? IN chosen_threads";
 
 static const char gpu_list_sql[] = "SELECT group_concat(gpu_id, ', ') FROM" SQL_USED_GPUS;
 
@@ -29,7 +39,8 @@ static const char job_sql[] =
 	"WITH main AS (SELECT * FROM threads WHERE traced AND tid = pid),"
 	"root AS ("
 	"  SELECT main.* FROM main JOIN processes AS p USING (process_id)"
-	"  WHERE (p.ppid IN (SELECT pid FROM main WHERE main.start_ns <= p.start_ns)) IS NOT TRUE"
+	"  WHERE NOT EXISTS (SELECT 1 FROM processes AS parent WHERE parent.pid = p.ppid"
+	"    AND parent.traced AND parent.start_ns <= p.start_ns AND parent.host IS p.host)"
 	"), scope AS (SELECT value AS scope FROM meta WHERE key = 'scope'"
 	"    AND NOT EXISTS (SELECT 1 FROM meta WHERE key = 'source')),"
 	"job AS ("
@@ -53,36 +64,37 @@ static const char range_list_sql[] =
 
 static struct window window_of(const struct inquiry *inquiry)
 {
-	const struct filter *const filter = reader_filter(inquiry->reader);
-	const struct window whole = WHOLE_TIMELINE;
-
-	return (struct window){ filter->has_from ? MIN(filter->from_ns, whole.end) : whole.start,
-				filter->has_to ? MIN(filter->to_ns, whole.end) : whole.end };
+	return filter_window(reader_filter(inquiry->reader));
 }
 
 static void add_gpus(struct inquiry *inquiry, const struct question *question)
 {
-	sqlite3_stmt *const rows =
-		store_select(&inquiry->store, gpus_sql,
-			     CELLS(question->has_gpu ? INTEGER(question->gpu) : NO_VALUE));
+	sqlite3_stmt *const rows = store_select(
+		&inquiry->store, gpus_sql,
+		CELLS(question->has_gpu ? INTEGER(question->gpu) : NO_VALUE,
+		      INTEGER(filter_has_all_threads(reader_filter(inquiry->reader)))));
 
 	while (store_next(&inquiry->store, rows)) {
 		const int64_t id = sqlite3_column_int64(rows, 0);
 		struct subject *const subject = inquiry_add(
 			inquiry, SUBJECT_GPU, inquiry_printf(inquiry, "GPU %" PRId64, id), id);
 
-		if (subject)
-			why_gpu(&inquiry->evidence, id, window_of(inquiry), &subject->answer);
+		if (!subject)
+			return;
+		subject->thread = store_query(&inquiry->store, user_sql, CELLS(INTEGER(id)));
+		why_gpu(&inquiry->evidence, id, window_of(inquiry), &subject->answer);
 	}
 }
 
-static void add_thread(struct inquiry *inquiry, int64_t id)
+static void add_thread(struct inquiry *inquiry, int64_t id, struct window window)
 {
 	struct subject *const subject =
 		inquiry_add(inquiry, SUBJECT_THREAD, wording_thread(inquiry, id), id);
 
-	if (subject)
-		why_thread(&inquiry->evidence, id, window_of(inquiry), &subject->answer);
+	if (!subject)
+		return;
+	subject->thread = id;
+	why_thread(&inquiry->evidence, id, window, &subject->answer);
 }
 
 static void add_chosen_threads(struct inquiry *inquiry)
@@ -92,7 +104,27 @@ static void add_chosen_threads(struct inquiry *inquiry)
 						CELLS(INTEGER(filter->tid_count || filter->comms)));
 
 	while (store_next(&inquiry->store, rows))
-		add_thread(inquiry, sqlite3_column_int64(rows, 0));
+		add_thread(inquiry, sqlite3_column_int64(rows, 0), window_of(inquiry));
+}
+
+/* What comes before the first collective is mostly the loading of libraries. */
+static void add_rank(struct inquiry *inquiry, const struct rank *rank)
+{
+	const struct ranks *const ranks = &inquiry->straggler.ranks;
+
+	add_thread(inquiry, rank->thread,
+		   ranks->straggling == STRAGGLING_UNKNOWN ? window_of(inquiry) : ranks->span);
+}
+
+static void add_chosen_ranks(struct inquiry *inquiry)
+{
+	const struct ranks *const ranks = &inquiry->straggler.ranks;
+
+	for (size_t i = 0; i < ranks->count; i++) {
+		if (store_query(&inquiry->store, is_chosen_sql,
+				CELLS(INTEGER(ranks->all[i].thread))))
+			add_rank(inquiry, &ranks->all[i]);
+	}
 }
 
 /* A launcher that polls for its children leaves no wake-up that leads to them. */
@@ -119,7 +151,7 @@ static void add_job(struct inquiry *inquiry)
 	while (store_next(&inquiry->store, rows)) {
 		if (sqlite3_column_int(rows, 1))
 			message_info("explaining the busiest process; choose another with --pid");
-		add_thread(inquiry, sqlite3_column_int64(rows, 0));
+		add_thread(inquiry, sqlite3_column_int64(rows, 0), window_of(inquiry));
 	}
 	if (inquiry->subjects && !inquiry->subjects->next)
 		suggest_busiest(inquiry, inquiry->subjects);
@@ -196,19 +228,42 @@ static bool add_function(struct inquiry *inquiry, const char *name)
 	return subject && subject->answer.findings.ns;
 }
 
+static void add_default(struct inquiry *inquiry)
+{
+	const struct ranks *const ranks = &inquiry->straggler.ranks;
+
+	if (ranks->straggling != STRAGGLING_UNKNOWN) {
+		add_rank(inquiry, ranks->least);
+		add_rank(inquiry, ranks->most);
+	} else if (ranks->count > 1 && inquiry->evidence.history.is_merged) {
+		message_info("explaining the first rank; choose another with --rank");
+		add_rank(inquiry, &ranks->all[0]);
+	} else {
+		add_job(inquiry);
+	}
+}
+
 bool subjects_add(struct inquiry *inquiry, const struct question *question)
 {
+	const struct filter *const filter = reader_filter(inquiry->reader);
+	const bool names_tasks = filter->pids || filter->tids;
+
+	if (reader_has_several_ranks(inquiry->reader) && !inquiry->straggler.verdict)
+		straggler_survey(&inquiry->store, window_of(inquiry), &inquiry->straggler);
 	if (question->range)
 		return add_range(inquiry, question->range);
 	if (question->function)
 		return add_function(inquiry, question->function);
-	if (!filter_has_all_threads(reader_filter(inquiry->reader))) {
-		add_chosen_threads(inquiry);
+	if (!names_tasks)
+		add_gpus(inquiry, question);
+	if (inquiry->subjects || question->has_gpu)
 		return inquiry->subjects;
-	}
-	add_gpus(inquiry, question);
-	if (!inquiry->subjects && !question->has_gpu)
-		add_job(inquiry);
+	if (filter_has_all_threads(filter))
+		add_default(inquiry);
+	else if (!names_tasks)
+		add_chosen_ranks(inquiry);
+	if (!inquiry->subjects && !filter_has_all_threads(filter))
+		add_chosen_threads(inquiry);
 	return inquiry->subjects;
 }
 

@@ -14,6 +14,8 @@ const char *wording_thread(struct inquiry *inquiry, int64_t thread)
 
 	if (who.label && strcmp(who.label, name) != 0)
 		name = inquiry_printf(inquiry, "%s/%s", name, who.label);
+	if (who.tid > 0 && who.host && reader_has_several_hosts(inquiry->reader))
+		return inquiry_printf(inquiry, "%s (%" PRId64 "@%s)", name, who.tid, who.host);
 	return who.tid > 0 ? inquiry_printf(inquiry, "%s (%" PRId64 ")", name, who.tid) : name;
 }
 
