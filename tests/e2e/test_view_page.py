@@ -226,6 +226,14 @@ def test_a_heading_folds_and_search_opens_what_hides_a_match(browser, timeline, 
 
 
 @pytest.mark.slow
+def test_of_many_processes_the_busiest_are_shown(browser, timeline):
+    for n, job in enumerate(cast(timeline, *["job"] * 40)):
+        job.runs(1 + n % 20).end()
+    busiest = [f"job ({100 + n})" for n in range(40) if n % 20 >= 12]
+    assert Page(browser).labels()[::2] == [*busiest, "24 more processes"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", real_traces.ALL)
 def test_every_stall_and_table_of_a_real_gpus_trace(browser, name):
     gtrace("import", real_traces.path(name), "-o", "gtrace.sqlite")

@@ -22,6 +22,14 @@
  * @property {number} to
  */
 
+/**
+ * @typedef {object} Member a process that has tracks
+ * @property {Process} process
+ * @property {Thread[]} threads
+ * @property {(number|null)[]} gpus
+ * @property {boolean} isOpen
+ */
+
 const LANE_HEIGHT = 18;
 const HEADING_HEIGHT = 22;
 const OPEN_PROCESSES_MAX = 16;
@@ -51,41 +59,56 @@ class Rows {
     const threadsOf = groupBy(threads, thread => thread.process_id);
     const streams = trace.events.tracks.filter(track => track.kind === "stream");
     const streamsOf = groupBy(streams, track => track.process_id);
-    const processes = trace.data.processes.filter(
-        ({process_id}) => threadsOf.has(process_id) || streamsOf.has(process_id));
+    const everyone = trace.data.processes.map(process => {
+      const own = threadsOf.get(process.process_id) ?? [];
+      const gpus = (streamsOf.get(process.process_id) ?? []).map(track => track.owner);
+      const isLate = process.process_id === trace.data.why.straggler?.process_id;
+      const work = (isLate ? 1e20 : 0) + (process.rank === null ? 0 : 1e14) + this.workOf(own);
+      return {process, threads: own, gpus, work, isOpen: false};
+    });
+    const members = everyone.filter(member => member.threads.length || member.gpus.length);
+    const busiest = [...members].sort((one, other) => other.work - one.work);
+    for (const member of busiest.slice(0, OPEN_PROCESSES_MAX)) member.isOpen = true;
+    members.sort(
+        (one, other) => (one.process.rank ?? Infinity) - (other.process.rank ?? Infinity) ||
+            Math.sign(other.gpus.length) - Math.sign(one.gpus.length));
 
-    const work = new Map(
-        processes.map(process => [process, this.workOf(threadsOf.get(process.process_id) ?? [])]));
-    const busiest = [...work].sort((one, other) => other[1] - one[1]).slice(0, OPEN_PROCESSES_MAX);
-    const open = new Set(busiest.map(([process]) => process));
-    const straggler = trace.processes.get(trace.data.why.straggler?.process_id ?? NaN);
-    if (straggler) open.add(straggler);
-    processes.sort(
-        (one, other) => (one.rank ?? Infinity) - (other.rank ?? Infinity) ||
-            Number(streamsOf.has(other.process_id)) - Number(streamsOf.has(one.process_id)));
+    const byHost = groupBy(members, member => member.process.host ?? "");
+    const gpusLeft = new Set(trace.gpuTracks.keys());
+    const hosts = [...byHost].map(
+        ([host, own]) => heading(`Host ${host || "?"}`, this.hostRows(host, own, gpusLeft)));
+    return [
+      ...hosts.length > 1 ? hosts : hosts[0]?.children ?? [],
+      ...[...gpusLeft].map(id => heading(trace.gpuName(id), this.gpuRows(id))),
+    ];
+  }
 
-    /** @type {[string, Row][]} */
-    const groups = [];
-    const gpus = new Map(trace.gpuTracks);
-    /** @type {(id: number|null, host: string|null|undefined) => void} */
-    const addGpu = (id, host) => {
-      if (gpus.delete(id)) groups.push([host ?? "", heading(trace.gpuName(id), this.gpuRows(id))]);
-    };
-    // A GPU comes just before the first process that uses it.
-    for (const process of processes) {
-      for (const {owner} of streamsOf.get(process.process_id) ?? []) addGpu(owner, process.host);
-      const rows = this.processRows(process, threadsOf.get(process.process_id) ?? []);
-      groups.push(
-          [process.host ?? "", heading(trace.processName(process), rows, open.has(process))]);
+  /**
+   * A GPU comes just before the first process that uses it.
+   * @param {string} host
+   * @param {Member[]} members
+   * @param {Set<number|null>} gpusLeft
+   */
+  hostRows(host, members, gpusLeft) {
+    const {trace} = this;
+    /** @type {Row[][]} */
+    const [rows, lesser] = [[], []];
+    for (const {process, threads, gpus, isOpen} of members) {
+      for (const id of gpus) {
+        if (gpusLeft.delete(id)) rows.push(heading(trace.gpuName(id), this.gpuRows(id), isOpen));
+      }
+      const isLesser = !isOpen && process.rank === null && !gpus.length;
+      (isLesser ? lesser : rows)
+          .push(heading(trace.processName(process), this.processRows(process, threads), isOpen));
     }
-    for (const id of gpus.keys()) addGpu(id, trace.gpus.get(id ?? NaN)?.host);
-    for (const [host, tracks] of trace.hostTracks) {
-      const rows = tracks.flatMap(track => trackRows(track));
-      groups.push([trace.name(host), heading("CPUs", rows, tracks.length <= OPEN_CPUS_MAX)]);
+    const more = formatCounted(lesser.length, "more process", "more processes");
+    if (lesser.length) rows.push(heading(more, lesser, false));
+    for (const [name, tracks] of trace.hostTracks) {
+      if (trace.name(name) !== host) continue;
+      const cpus = tracks.flatMap(track => trackRows(track));
+      rows.push(heading("CPUs", cpus, cpus.length <= OPEN_CPUS_MAX));
     }
-    if (trace.hosts.size < 2) return groups.map(([, row]) => row);
-    return [...groupBy(groups, ([host]) => host)].map(
-        ([host, own]) => heading(`Host ${host || "?"}`, own.map(([, row]) => row)));
+    return rows;
   }
 
   /**
@@ -123,7 +146,8 @@ class Rows {
    */
   threadRows(id, isAway) {
     const {trace} = this;
-    const label = isAway ? trace.threadTitle(id) : trace.threadName(id);
+    const lack = trace.threads.get(id)?.traced ? "" : ", which was not recorded";
+    const label = isAway ? trace.threadTitle(id) + lack : trace.threadName(id);
     const others = (trace.threadTracks.get(id) ?? []).filter(track => track.kind !== "state");
     return [
       {label, height: LANE_HEIGHT, isFirst: true, lane: trace.threadLane(id, "state")},
