@@ -1,10 +1,12 @@
 """The page of `gtrace view` in a browser, under a user's mouse and keys."""
 
+import json
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
+import ranks
 import real_traces
 from browser import CONTROL, ENTER, ESCAPE, RIGHT, SHIFT
 from harness import MS, Trace, gtrace
@@ -98,6 +100,23 @@ def test_a_click_gives_details_and_arrows_lead_to_the_launch_and_the_waker(brows
     assert ACCENT in page.colours(wake, reach=2)
 
 
+@pytest.mark.slow
+def test_arrows_appear_unasked_once_they_are_few(browser, timeline):
+    waiter, waker = cast(timeline, "waiter", "waker")
+    timeline.meta(duration_ns=300 * MS)
+    for _ in range(300):
+        waiter.state("sleeping", 0.9, waker_id=waker.id, wake_source=1).runs(0.1)
+    waiter.end(), waker.runs(300).end()
+    page = Page(browser)
+
+    def has_arrow(ms):
+        return len(page.colours(page.point("waker (101)", ms), reach=2)) > 1
+
+    assert not has_arrow(152.9)
+    browser.type("wwww")
+    assert has_arrow(152.9) and not has_arrow(153.4)
+
+
 def test_search_steps_through_names_and_paths(browser, page):
     before = page.colours(page.point("NVTX", 230))
     browser.type("//DATA/")
@@ -187,6 +206,40 @@ def test_merged_events_say_so_and_how_to_get_them(browser, timeline):
     browser.type("/step")
     assert browser.text("#matches") == f"{count} matches"
     assert page.ask("byId('detail-level').textContent") == f"All {count + 1} events are here."
+
+
+def test_a_merged_trace_names_the_straggler_and_follows_a_wait_to_it(browser):
+    for rank, compute in enumerate([10, 30, 11]):
+        ranks.train(f"rank{rank}", rank, compute, slowest=30)
+    ranks.merge("rank2", "rank0", "rank1")
+    page = Page(browser)
+    assert browser.text("#straggler h2").startswith("Straggler: rank 1 on node1. It waited 12.0 ms")
+    assert browser.texts(".wait") == [
+        "rank 1 waited 12.0 ms", "rank 2 waited 240 ms", "rank 0 waited 252 ms"]
+    assert [title[:7] for title in browser.texts(".subject h2")] == [
+        "Rank 1:", "Rank 0:", "Rank 2:"]
+    assert [label for label in page.labels() if label.startswith(("Host", "rank"))] == [
+        "Host node0", "rank 0: trainer (100)", "Host node1", "rank 1: trainer (100), the straggler",
+        "Host node2", "rank 2: trainer (100)"]
+
+    assert not page.ask("byId('spin-note').hidden")
+    browser.click(".subject:nth-child(2) summary")
+    browser.click(".subject:nth-child(2) .cause")
+    assert page.details()["title"].startswith("collective: 20.0 ms")
+    assert browser.texts(".chain .link") == ["rank 0: trainer (100)", "rank 1: trainer (100)"]
+    labels = Page(browser, "--rank", 2).labels()
+    assert [label for label in labels if label.startswith("rank")] == ["rank 2: trainer (100)"]
+
+
+@pytest.mark.slow
+def test_two_real_nccl_ranks_show_what_why_says_of_them(browser):
+    ranks.merge(*map(real_traces.path, real_traces.RANKS))
+    page = Page(browser)
+    verdict = json.loads(gtrace("why", "--format", "json").stdout)["straggler"]["detail"]
+    assert browser.text("#straggler > :first-child") == verdict
+    assert len(browser.texts(".gpu")) == len(browser.texts(".wait")) == 2
+    browser.click(".wait:first-child")
+    assert page.ask("byId('scroller').scrollTop") > 0
 
 
 @pytest.mark.slow

@@ -94,18 +94,30 @@ static int write_stalls(struct draft *draft, struct inquiry *inquiry)
 	return err;
 }
 
-/* Every subject's largest cause comes before any one's second. */
-static void keep_stalls(struct lanes *lanes, const struct subject *subjects)
+static void keep_stall(struct lanes *lanes, const struct subject *subject, size_t place)
 {
-	for (size_t place = 0; place < CAUSES; place++) {
-		for (const struct subject *subject = subjects; subject; subject = subject->next) {
-			const struct finding *const finding =
-				&subject->answer.findings.causes[place];
-			const struct stretch *const worst = &finding->worst;
-			const int64_t margin = (worst->end - worst->start) / MARGIN_PART;
+	const struct finding *const finding = &subject->answer.findings.causes[place];
+	const struct stretch *const worst = &finding->worst;
+	const int64_t margin = (worst->end - worst->start) / MARGIN_PART;
 
-			if (place < subject->answer.findings.count && is_stall(subject, finding))
-				lanes_keep(lanes, worst->start - margin, worst->end + margin);
+	if (place < subject->answer.findings.count && is_stall(subject, finding))
+		lanes_keep(lanes, worst->start - margin, worst->end + margin);
+}
+
+static bool is_straggler(const struct inquiry *inquiry, const struct subject *subject)
+{
+	const struct ranks *const ranks = &inquiry->straggler.ranks;
+
+	return ranks->straggling == STRAGGLING_CLEAR && subject->thread == ranks->least->thread;
+}
+
+/* The straggler's come first, and then each subject's largest cause before any one's second. */
+static void keep_stalls(struct lanes *lanes, const struct inquiry *inquiry)
+{
+	for (size_t turn = 0; turn < 2 * CAUSES; turn++) {
+		for (const struct subject *each = inquiry->subjects; each; each = each->next) {
+			if (is_straggler(inquiry, each) == (turn < CAUSES))
+				keep_stall(lanes, each, turn % CAUSES);
 		}
 	}
 }
@@ -120,7 +132,7 @@ int answer_write(struct draft *draft)
 	(void)subjects_add(&inquiry, &usual);
 	output_printf(&draft->json, ", \"why\": ");
 	print_why_json(&inquiry, &draft->json);
-	keep_stalls(&draft->lanes, inquiry.subjects);
+	keep_stalls(&draft->lanes, &inquiry);
 
 	int err = write_stalls(draft, &inquiry);
 

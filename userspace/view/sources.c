@@ -55,8 +55,9 @@ const struct source view_sources[] = {
 		"FROM thread_states WHERE" SQL_IS_CHOSEN SQL_AS_STORED,
 	}, {
 		"range", TRACK_LANES_MAX,
-		SQL_OF_THREAD " intern(ifnull(domain || ': ', '') || name), 0,"
-		"  intern(iif(unfinished," SQL_CUT ", NULL)), NULL, NULL, NULL, NULL FROM ("
+		SQL_OF_THREAD " intern(name), 0,"
+		"  intern(iif(unfinished, ifnull('domain ' || domain || '; ', '') ||" SQL_CUT ","
+		"    'domain ' || domain)), NULL, NULL, NULL, NULL FROM ("
 		"  SELECT thread_id, start_ns, end_ns, name, domain, unfinished FROM nvtx_ranges"
 		"  UNION ALL SELECT thread_id, time_ns, time_ns, name, domain, 0 FROM nvtx_marks"
 		") WHERE" SQL_IS_CHOSEN SQL_NESTED,

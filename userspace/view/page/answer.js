@@ -6,7 +6,8 @@ const ADVISED_FROM = 0.1;
 const SOLE_CULPRIT_FROM = 0.8;
 
 // Further ones would push the timeline far down.
-const SUBJECTS_SHOWN = 8;
+const GPUS_SHOWN = 8;
+const SUBJECTS_SHOWN = 3;
 
 /**
  * @param {[string, number, string][]} parts each with a colour, a size and a name
@@ -50,13 +51,14 @@ function makeGpu(trace, {gpu_id, host, span_ns, busy_ns, idle_ns, unknown_ns}) {
 /**
  * @param {HTMLElement} parent
  * @param {HTMLElement[]} cards
+ * @param {number} shown
  * @param {string} plural
  */
-function fillSome(parent, cards, plural) {
+function fillSome(parent, cards, shown, plural) {
   const showAll = () => void fill(parent, ...cards);
   fill(
-      parent, ...cards.slice(0, SUBJECTS_SHOWN),
-      cards.length > SUBJECTS_SHOWN &&
+      parent, ...cards.slice(0, shown),
+      cards.length > shown &&
           makeButton("button.link.more", showAll, `Show all ${cards.length} ${plural}`));
 }
 
@@ -123,6 +125,10 @@ function showAnswer(timeline) {
   const worstFirst = [...subjects.keys()].sort((one, other) => weigh(other) - weigh(one));
   const cards = worstFirst.map(at => makeSubject(timeline, subjects[at], stalls[at]));
   cards[0]?.setAttribute("open", "");
-  fillSome(byId("gpus"), reportRows(trace, "gpus").map(row => makeGpu(trace, row)), "GPUs");
-  fillSome(byId("answer"), cards, "answers");
+  const gpus = reportRows(trace, "gpus").map(row => makeGpu(trace, row));
+  fillSome(byId("gpus"), gpus, GPUS_SHOWN, "GPUs");
+  byId("spin-note").hidden = !subjects.some(
+      ({gpu_id, causes}) =>
+          gpu_id !== undefined && causes.some(each => each.cause === "collective"));
+  fillSome(byId("answer"), cards, SUBJECTS_SHOWN, "answers");
 }

@@ -30,7 +30,7 @@ function linkTo(trace, lane, event) {
 }
 
 /**
- * The links that end in a lane within a stretch. None, if they are too many to tell apart.
+ * The links that end in a lane within a stretch. It stops once they are over LINKS_MAX.
  * @param {Trace} trace
  * @param {Lane} lane
  * @param {number} from
@@ -44,7 +44,7 @@ function linksInto(trace, lane, from, to) {
     const link = linkTo(trace, lane, event);
     if (link && link.time >= from && link.time <= to) links.push(link);
   }
-  return links.length > LINKS_MAX ? [] : links;
+  return links;
 }
 
 /**
@@ -54,7 +54,8 @@ function linksInto(trace, lane, from, to) {
  * @param {Set<Lane|undefined>} lanes
  */
 function linksAmong(trace, view, lanes) {
-  const links = [...lanes].flatMap(lane => lane ? linksInto(trace, lane, view.from, view.to) : []);
+  const lists = [...lanes].map(lane => lane ? linksInto(trace, lane, view.from, view.to) : []);
+  const links = lists.some(list => list.length > LINKS_MAX) ? [] : lists.flat();
   // Of those that would be drawn over each other, one is enough.
   const apart = new Map();
   for (const link of links.filter(each => lanes.has(originLane(trace, each)))) {
@@ -75,7 +76,8 @@ function linksOf(trace, event) {
   const [from, to] = [events.start[event], events.end[event]];
   const thread = KINDS[own.track.kind].owner === "thread" ? own.track.owner : NaN;
   const states = own.track.kind === "call" && trace.threadLane(thread, "state");
-  const cause = states ? linksInto(trace, states, from, to).pop() : linkTo(trace, own, event);
+  const wakes = states ? linksInto(trace, states, from, to) : [];
+  const cause = wakes.length && wakes.length <= LINKS_MAX ? wakes.pop() : linkTo(trace, own, event);
 
   /** @type {Link[]} */
   const effects = [];
