@@ -36,6 +36,12 @@ def test_every_way_to_push():
     assert problems(trace) == NOTHING_MISSED
 
 
+def test_threads_never_give_two_ranges_one_id():
+    trace = record("threads=3 started-ranges=2500")
+    assert ranges_by_thread(trace) == [2500] * 3
+    assert count(trace, "nvtx_ranges WHERE end_thread_id = thread_id") == 7500
+
+
 def test_every_way_to_mark_to_start_and_to_name_a_thread():
     trace = record("every-point start=1")
     names = [(None, "narrow"), (None, "wide \u20ac"), (None, "ex"), ("NCCL", "sum")]

@@ -187,6 +187,7 @@ static const struct {
 	{ "graph", job_graph },
 	{ "orphan-kernels", job_orphan_kernels },
 	{ "every-point", job_every_point },
+	{ "started-ranges", job_started_ranges },
 	{ "start", job_start },
 	{ "end", job_end },
 	{ "named", job_named },

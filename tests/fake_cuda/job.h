@@ -45,6 +45,8 @@ void job_push(long number);
 void job_pop(long unused);
 /* Every way to mark an instant, to start and end a range, and to name a thread. */
 void job_every_point(long unused);
+/* Starts and ends "range" as fast as it can. */
+void job_started_ranges(long count);
 /* Starts a range, and ends the last one that was started. */
 void job_start(long number);
 void job_end(long unused);

@@ -133,6 +133,12 @@ void job_every_point(long unused)
 	       "thread");
 }
 
+void job_started_ranges(long count)
+{
+	for (long i = 0; i < count; i++)
+		nvtxRangeEnd(nvtxRangeStartA("range"));
+}
+
 void job_start(long number)
 {
 	char name[32];
