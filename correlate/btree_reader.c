@@ -76,7 +76,8 @@ void btree_reader_close(struct btree_reader *reader)
 	free(reader);
 }
 
-static void load_page(struct btree_reader *reader, struct page *page, uint32_t number)
+__attribute__((noinline)) static void load_page(struct btree_reader *reader, struct page *page,
+						uint32_t number)
 {
 	if (!number || number > reader->page_count)
 		store_fail(reader->store, -EBADMSG);
@@ -98,7 +99,7 @@ static void load_page(struct btree_reader *reader, struct page *page, uint32_t n
 }
 
 /* It lasts until the next call. NULL after a failure. */
-static const struct page *get_page(struct btree_reader *reader, uint32_t number)
+static inline const struct page *get_page(struct btree_reader *reader, uint32_t number)
 {
 	struct page *const page = &reader->cache[number % CACHED_PAGES];
 
@@ -158,8 +159,8 @@ static bool read_row(struct btree_reader *reader, const struct page *page, size_
 	if (page->is_numbered)
 		(void)take_varint(&next);
 	/* The byte before the record stands in for a packed row's length, which is not read. */
-	if (packed_row_has_integers(next - 1, count))
-		return packed_row_read(next - 1, cells, count) == count;
+	if (packed_row_read(next - 1, cells, count) == count)
+		return true;
 	store_fail(reader->store, -EBADMSG);
 	return false;
 }

@@ -7,7 +7,6 @@
 /* Between the first two lie the types of integers that take bytes. */
 enum serial_type {
 	TYPE_NULL = 0,
-	TYPE_REAL = 7,
 	TYPE_ZERO = 8,
 	TYPE_ONE = 9,
 };
@@ -47,32 +46,43 @@ void packed_row_write(uint8_t *row, const struct cell *cells, size_t count)
 	row[1] = (uint8_t)(count + 1);
 }
 
-bool packed_row_has_integers(const uint8_t *row, size_t count)
-{
-	const uint8_t *const types = row + 2;
-	bool has_other = row[1] <= count || row[1] > INT8_MAX;
-
-	for (size_t i = 0; i < count; i++)
-		has_other |= (types[i] > TYPE_ONE) | (types[i] == TYPE_REAL);
-	return !has_other;
-}
-
+/* It has no branch on a type, which would be as hard to foresee as the values are. */
 size_t packed_row_read(const uint8_t *row, struct cell *cells, size_t count)
 {
+	static const struct decoding {
+		uint8_t width;
+		uint8_t shift;
+		int8_t mask;
+		uint8_t constant;
+		uint8_t cell_type;
+		bool is_known;
+	} __attribute__((aligned(8))) decodings[UINT8_MAX + 1] = {
+		[TYPE_NULL] = { .cell_type = CELL_NULL, true },
+		{ 1, 56, -1, 0, CELL_INTEGER, true },
+		{ 2, 48, -1, 0, CELL_INTEGER, true },
+		{ 3, 40, -1, 0, CELL_INTEGER, true },
+		{ 4, 32, -1, 0, CELL_INTEGER, true },
+		{ 6, 16, -1, 0, CELL_INTEGER, true },
+		{ 8, 0, -1, 0, CELL_INTEGER, true },
+		[TYPE_ZERO] = { .constant = 0, CELL_INTEGER, true },
+		[TYPE_ONE] = { .constant = 1, CELL_INTEGER, true },
+	};
 	const uint8_t *const types = row + 2;
-	const size_t columns = row[1] - 1U;
+	const size_t columns = (row[1] - 1U) & INT8_MAX;
 	const uint8_t *next = types + columns;
+	bool is_known = row[1] && row[1] <= INT8_MAX;
 
 	count = MIN(count, columns);
 	for (size_t i = 0; i < count; i++) {
-		const unsigned int width = widths[types[i]];
+		const struct decoding *const decoding = &decodings[types[i]];
 		uint64_t bytes;
 
 		memcpy(&bytes, next, sizeof(bytes));
-		next += width;
-		cells[i].type = types[i] == TYPE_NULL ? CELL_NULL : CELL_INTEGER;
-		cells[i].integer =
-			width ? (int64_t)be64toh(bytes) >> (64 - 8 * width) : types[i] == TYPE_ONE;
+		next += decoding->width;
+		is_known &= decoding->is_known;
+		cells[i].type = decoding->cell_type;
+		cells[i].integer = ((int64_t)be64toh(bytes) >> decoding->shift & decoding->mask) |
+				   decoding->constant;
 	}
-	return count;
+	return is_known ? count : 0;
 }

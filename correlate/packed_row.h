@@ -28,10 +28,10 @@ static inline void packed_copy(uint8_t *to, const uint8_t *from, size_t size)
 
 void packed_row_write(uint8_t *row, const struct cell *cells, size_t count);
 
-/* Whether a row from elsewhere starts with this many integers and NULLs, and so can be read. */
-bool packed_row_has_integers(const uint8_t *row, size_t count);
-
-/* Returns how many cells it filled, which is at most `count`. A NULL's integer is 0. */
+/*
+ * Returns how many cells it filled, which is at most `count`. A NULL's integer is 0. It returns 0
+ * for a record from elsewhere if one of those values is neither an integer nor NULL.
+ */
 size_t packed_row_read(const uint8_t *row, struct cell *cells, size_t count);
 
 #endif
