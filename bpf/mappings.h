@@ -42,9 +42,12 @@ static __noinline void send_mapping(const struct task_struct *task, const struct
 	notice->modified = inode_modified(inode);
 	notice->is_vdso = mapping->is_vdso;
 	notice->path.size = 0;
+	notice->part_key = 0;
 	if (inode) {
 		const __u64 identity = mix(mix(notice->inode) ^ notice->modified);
 
+		notice->part_key = mix(mix(identity ^ notice->device) ^ notice->offset);
+		recognise_python(thread, notice->part_key, notice->start);
 		read_path(&notice->path, task, file);
 		/* The recorder has to open a new file before anyone deletes or replaces it. */
 		if (!was_seen(identity) || looks_like_python(notice->path.names))

@@ -7,6 +7,7 @@
 #include "bpf/user_memory.h"
 
 #define MAX_PYTHONS      4096
+#define MAX_PYTHON_FILES 64
 #define MAX_INTERPRETERS 64
 #define MAX_THREADS      4096
 /* pthread_self() is the thread pointer on x86-64, and lies a control block below it on arm64. */
@@ -19,6 +20,14 @@ struct {
 	__type(key, __u64);
 	__type(value, struct python_process);
 } pythons SEC(".maps");
+
+/* By a mapping's part_key. Here `runtime` counts from the start of the mapping. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PYTHON_FILES);
+	__type(key, __u64);
+	__type(value, struct python_process);
+} python_files SEC(".maps");
 
 /* For these the recorder is woken at once, to be ready by the script's first line. */
 static __always_inline bool looks_like_python(const char *file_name)
@@ -35,6 +44,19 @@ static __always_inline void inherit_python(const struct thread *parent, const st
 	/* If the map is full the recorder fails too, and reports it. */
 	if (python)
 		(void)bpf_map_update_elem(&pythons, &child->process, python, BPF_ANY);
+}
+
+/* The recorder may be busy for a second with the symbols of this file's first process. */
+static __always_inline void recognise_python(const struct thread *thread, __u64 part_key,
+					     __u64 start)
+{
+	struct python_process *python = bpf_map_lookup_elem(&python_files, &part_key);
+
+	if (!python || bpf_map_update_elem(&pythons, &thread->process, python, BPF_NOEXIST))
+		return;
+	python = bpf_map_lookup_elem(&pythons, &thread->process);
+	if (python)
+		python->runtime += start;
 }
 
 static __always_inline void forget_python(const struct thread *thread)

@@ -89,6 +89,8 @@ struct mapping_notice {
 	__u64 inode;
 	__u64 size;
 	__u64 modified;
+	__u64 part_key; /* the same wherever this part of this file is mapped; 0 if there is no file
+			 */
 	__u8 is_vdso;
 	struct reversed_path path; /* empty if there is no file */
 };

@@ -22,10 +22,10 @@ struct known_python {
 struct python_processes {
 	struct native *native;
 	int map_fd;
+	int files_fd;
 	const struct record_sink *sink;
 	struct key_map known;   /* struct known_python by process key, as in the BPF map */
 	struct key_map refused; /* a set of the messages sent, by hash */
-	bool ever_any;
 };
 
 /* One mapped file of one process. */
@@ -42,15 +42,15 @@ static const char *const refusals[] = {
 	[PYTHON_OTHER_LAYOUT] = "lays out its objects in an unknown way; use a default build",
 };
 
-struct python_processes *python_processes_new(struct native *native, int map_fd,
+struct python_processes *python_processes_new(struct native *native, int map_fd, int files_fd,
 					      const struct record_sink *sink)
 {
 	struct python_processes *const processes = malloc(sizeof(*processes));
 
 	if (processes)
-		*processes = (struct python_processes){ .native = native,
-							.map_fd = map_fd,
-							.sink = sink };
+		*processes = (struct python_processes){
+			.native = native, .map_fd = map_fd, .files_fd = files_fd, .sink = sink
+		};
 	return processes;
 }
 
@@ -130,7 +130,6 @@ static int enter(struct python_processes *processes, uint64_t process,
 		key_map_get(&processes->known, process)
 			?: key_map_put_new(&processes->known, process, sizeof(*entry));
 
-	processes->ever_any = true;
 	if (entry) {
 		*entry = (struct known_python){ process, *python };
 		if (!bpf_map_update_elem(processes->map_fd, &process, &entry->python, BPF_ANY))
@@ -166,8 +165,23 @@ static int note_if_late(const struct python_processes *processes, uint64_t mappe
 		});
 }
 
+static void teach_file(const struct python_processes *processes, uint64_t part_key, uint64_t start,
+		       struct python_process python)
+{
+	python.runtime -= start;
+	/* Without room, the file's processes wait for us as its first did. */
+	(void)bpf_map_update_elem(processes->files_fd, &part_key, &python, BPF_ANY);
+}
+
+static bool is_followed(const struct python_processes *processes, uint64_t process)
+{
+	struct python_process python;
+
+	return bpf_map_lookup_elem(processes->map_fd, &process, &python) == 0;
+}
+
 int python_processes_mapped(struct python_processes *processes, uint64_t process, uint64_t time,
-			    const struct native_mapping *mapping)
+			    uint64_t part_key, const struct native_mapping *mapping)
 {
 	const struct candidate file = { processes->native, process, mapping };
 
@@ -185,9 +199,12 @@ int python_processes_mapped(struct python_processes *processes, uint64_t process
 	if (support != PYTHON_SUPPORTED)
 		return refuse(processes, mapping->path, support);
 
+	const bool was_followed = is_followed(processes, process);
 	const int error = enter(processes, process, &python);
 
-	return error ? error : note_if_late(processes, time);
+	if (part_key)
+		teach_file(processes, part_key, mapping->start, python);
+	return error || was_followed ? error : note_if_late(processes, time);
 }
 
 struct inspection {
@@ -201,7 +218,7 @@ static bool inspect(void *context, const struct native_mapping *mapping)
 	struct inspection *const inspection = context;
 
 	inspection->error =
-		python_processes_mapped(inspection->processes, inspection->process, 0, mapping);
+		python_processes_mapped(inspection->processes, inspection->process, 0, 0, mapping);
 	return !inspection->error;
 }
 
@@ -225,9 +242,12 @@ int python_processes_forked(struct python_processes *processes, uint64_t parent,
 
 void python_processes_left(struct python_processes *processes, uint64_t process)
 {
-	if (!processes->ever_any)
+	struct known_python *const known = key_map_get(&processes->known, process);
+
+	/* An entry that is not ours is newer than this news. */
+	if (!known)
 		return;
-	free(key_map_get(&processes->known, process));
+	free(known);
 	key_map_remove(&processes->known, process);
 	/* Usually there is nothing left to delete. */
 	(void)bpf_map_delete_elem(processes->map_fd, &process);

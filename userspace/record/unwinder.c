@@ -43,7 +43,8 @@ struct unwinder *unwinder_new(const struct programs *programs, const struct reco
 	unwinder->sink = sink;
 	unwinder->native = native_new();
 	unwinder->pythons =
-		python_processes_new(unwinder->native, programs_map_fd(programs, "pythons"), sink);
+		python_processes_new(unwinder->native, programs_map_fd(programs, "pythons"),
+				     programs_map_fd(programs, "python_files"), sink);
 	unwinder->python_frames = python_frames_new(programs_map_fd(programs, "seen"), sink);
 	unwinder->kernel_names = kernel_names_new(programs_fd(programs, "name_address"));
 	if (unwinder->native && unwinder->pythons && unwinder->python_frames &&
@@ -89,7 +90,7 @@ static int put_mapping(struct unwinder *unwinder, struct native_process process,
 
 	return error ? error
 		     : python_processes_mapped(unwinder->pythons, process.key, notice->process.time,
-					       &mapping);
+					       notice->part_key, &mapping);
 }
 
 static int put_found(struct unwinder *unwinder, struct native_process process)
