@@ -75,7 +75,7 @@ def newcomer(bpf, tmp_path_factory):
     home = tmp_path_factory.mktemp("newcomer")
     checkout = clone(home / "gtrace")
     # The tests already hold the capabilities that sudo would give.
-    (home / "demo.txt").write_text(make("demo", "SUDO=", cwd=checkout).stdout)
+    (home / "demo.txt").write_text(make("demo", "SUDO=", "CFLAGS=-O0", cwd=checkout).stdout)
     make("install", f"PREFIX={home}/.local", cwd=checkout)
     shutil.move(checkout / "gtrace.sqlite", home)
     shutil.rmtree(checkout)
@@ -101,6 +101,7 @@ def test_make_demo_reports_the_lock_that_the_example_waits_for(newcomer):
     assert trace.value("SELECT sum(count) FROM syscall_totals WHERE name = 'flock'") == 45
 
 
+@pytest.mark.slow
 def test_plain_make_installs_nothing_and_needs_no_toolkit(clean_tree, fakes):
     for name in ("sudo", "apt-get", "micromamba", "curl", "wget", "nvcc", "bpftool", "python3"):
         fakes.watch(name, "exit 1")
