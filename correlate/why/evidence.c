@@ -9,13 +9,27 @@ static const unsigned char why_sql[] = {
 	0
 };
 
+static const unsigned char gather_sql[] = {
+#include "why_gather.sql.inc"
+	0
+};
+
 void evidence_open(struct evidence *evidence, struct store *store)
 {
 	*evidence = (struct evidence){ .store = store };
 	store_script(store, (const char *)why_sql);
-	ranges_flatten(store);
 	history_open(&evidence->history, store);
 	traits_open(&evidence->traits, store);
+}
+
+void evidence_gather(struct evidence *evidence)
+{
+	if (evidence->is_gathered)
+		return;
+	evidence->is_gathered = true;
+	store_script(evidence->store, (const char *)gather_sql);
+	ranges_flatten(evidence->store);
+	history_find_series(&evidence->history);
 }
 
 void evidence_close(struct evidence *evidence)

@@ -12,6 +12,7 @@ struct evidence {
 	struct store *store;
 	struct history history;
 	struct traits traits;
+	bool is_gathered;
 	int64_t *rank_threads; /* NULL until they are needed */
 	size_t rank_thread_count;
 };
@@ -26,6 +27,10 @@ struct window {
 
 void evidence_open(struct evidence *evidence, struct store *store);
 void evidence_close(struct evidence *evidence);
+
+/* Comes before any analysis. The first call may read the whole trace, which a kept answer spares.
+ */
+void evidence_gather(struct evidence *evidence);
 
 /* The texts behind a blame's `name` and `file`, to free(), or NULL. */
 char *evidence_name(struct evidence *evidence, int64_t name);

@@ -42,8 +42,12 @@ void history_open(struct history *history, struct store *store)
 		.cpu_count = read_property(store, "cpus"),
 		.sample_period_ns = sample_hz > 0 ? NS_PER_SECOND / sample_hz : 0,
 	};
+}
+
+void history_find_series(struct history *history)
+{
 	for (enum series_kind kind = 0; kind < SERIES_KINDS; kind++)
-		history->has_series[kind] = series_exists(store, kind);
+		history->has_series[kind] = series_exists(history->store, kind);
 }
 
 static void free_thread(void *value)

@@ -45,6 +45,9 @@ struct history {
 };
 
 void history_open(struct history *history, struct store *store);
+
+/* Until this is called, no thread has rows. */
+void history_find_series(struct history *history);
 void history_close(struct history *history);
 
 struct thread_facts history_facts(struct history *history, int64_t thread);

@@ -227,6 +227,7 @@ struct idle_survey idle_explain(struct evidence *evidence, int64_t gpu, struct w
 		store_fail(evidence->store, -ENOMEM);
 		return (struct idle_survey){ 0 };
 	}
+	evidence_gather(evidence);
 	idle->evidence = evidence;
 	idle->window = window;
 	idle->clock_error_ns = store_query(

@@ -58,7 +58,7 @@ static const struct rule native_functions[] = {
 	{ "*@(sched_yield|pthread_spin_lock)", STACK_SPINS },
 	{ "?(P)MPI_@(Init*|Finalize)", STACK_IN_COLLECTIVE | STACK_IN_MPI | STACK_IN_JOINING },
 	{ "ompi_@(mpi|rte)_*@(init|finalize)*", STACK_IN_JOINING },
-	{ "torch::*::c10d_init(_object[*], _object[*])", STACK_IN_IMPORT },
+	{ "_GLOBAL__sub_I_*", STACK_IN_IMPORT },
 	{ "c10d::*::~ProcessGroup*", STACK_IN_COLLECTIVE | STACK_IN_JOINING },
 	{ "?(P)MPI_*", STACK_IN_COLLECTIVE | STACK_IN_MPI },
 	{ "*@(gloo::|c10d::@(Work|ProcessGroup|Reducer::finalize))*", STACK_IN_COLLECTIVE },
@@ -86,9 +86,8 @@ static const struct rule python_files[] = {
 	{ "*/torch/distributed/distributed_c10d.py", STACK_IN_COLLECTIVE },
 };
 
-/* In one of those files. */
 static const struct rule python_functions[] = {
-	{ "<module>", STACK_IN_IMPORT },
+	{ "_find_and_load?(_unlocked)", STACK_IN_IMPORT },
 	{ "@(init_process_group|destroy_process_group|new_group)", STACK_IN_JOINING },
 };
 
@@ -122,8 +121,7 @@ struct frame_traits patterns_of_frame(const struct place *frame)
 		traits.anywhere = MATCH(kernel_functions, frame->name);
 	} else if (frame->kind == PLACE_PYTHON) {
 		traits.anywhere = STACK_HAS_PYTHON | MATCH(python_files, frame->file);
-		if (traits.anywhere & STACK_IN_COLLECTIVE)
-			traits.anywhere |= MATCH(python_functions, frame->name);
+		traits.anywhere |= MATCH(python_functions, frame->name);
 		traits.anywhere |= place_is_collector(frame) ? STACK_COLLECTS : 0;
 		traits.innermost = STACK_IN_INTERPRETER;
 	} else if (frame->kind == PLACE_NATIVE) {

@@ -43,7 +43,7 @@ struct ranks {
 	int64_t usual_ns; /* the median wait of all but `least` */
 };
 
-/* Looks at the part of the window in which all ranks were recorded. It opens no evidence. */
+/* Looks at the part of the window in which all ranks were recorded. */
 void ranks_survey(struct store *store, struct window window, struct ranks *ranks);
 void ranks_release(struct ranks *ranks);
 

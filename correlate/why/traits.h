@@ -56,7 +56,7 @@ enum stack_trait {
 	STACK_ON_PIPE = 1 << 14,
 	STACK_IS_CUT = 1 << 15,
 	STACK_IN_JOINING = 1 << 16, /* or leaving the other ranks, as a job begins and ends */
-	STACK_IN_IMPORT = 1 << 17,  /* of a library of collectives */
+	STACK_IN_IMPORT = 1 << 17,  /* which runs code of any library */
 };
 
 struct stack_traits {

@@ -59,6 +59,7 @@ static void charge(void *context, const struct blame *blame, const struct chain 
 
 static void open_account(struct account *account, struct evidence *evidence, struct window window)
 {
+	evidence_gather(evidence);
 	*account = (struct account){ .walk = { evidence, { charge, account } },
 				     .all.counts_runs = true,
 				     .window = window };

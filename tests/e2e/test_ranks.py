@@ -84,6 +84,7 @@ def test_gloo_is_followed_to_another_host_and_joining_the_job_does_not_count():
         timeline = recording(f"rank{rank}", f"node{rank}")
         timeline.process(99, "sh", host=f"node{rank}", rank=rank)
         story = Story(timeline, timeline.process(100, "python", host=f"node{rank}", rank=rank))
+        story.runs(1, "gloo::load", python("_find_and_load", "<frozen importlib>", 1))
         story.runs(901 - joins).waits(joins, "poll", python("init_process_group", C10D, 1))
         for _ in range(STEPS):
             story.runs(works, "load")

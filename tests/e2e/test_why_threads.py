@@ -1,10 +1,7 @@
 """`gtrace why` on planted stalls with no GPU: of a thread, a function or a range."""
 
-import os
-
 import pytest
 
-import harness
 from harness import pick
 from python.interpreters import EVERY, interpreter
 from stalls import launchers, planted

@@ -1,0 +1,28 @@
+-- Fills the tables of why.sql.
+
+INSERT OR IGNORE INTO why_overhead
+SELECT thread_id, start_ns, duration_ns, name_id FROM gpu_overhead;
+
+INSERT OR IGNORE INTO why_stream_wait
+SELECT process_id, stream, start_ns FROM gpu_sync WHERE kind = 2;
+
+INSERT INTO why_loss SELECT gpu_id, start_ns, end_ns FROM gpu_losses;
+
+WITH nccl AS (SELECT id FROM string WHERE text GLOB 'nccl*' OR text GLOB 'void nccl*')
+INSERT OR IGNORE INTO why_collective
+SELECT name_id, start_ns + duration_ns, gpu_id, tie, start_ns, call_id FROM gpu_op
+WHERE (SELECT count(*) FROM gpu) > 1 AND EXISTS (SELECT 1 FROM nccl) AND name_id IN nccl;
+
+-- A collective's kernel spins until the last rank's has started, and they all end together. A
+-- kernel of the next collective may also start before this one ends, but it ends further from this
+-- one than the two overlap.
+INSERT OR IGNORE INTO why_spin
+SELECT own.gpu_id, own.start_ns, own.tie, own.end_ns, own.call_id, max(late.start_ns), late.call_id
+FROM why_collective own CROSS JOIN why_collective late
+WHERE late.name_id = own.name_id AND late.end_ns BETWEEN own.end_ns - 1000000 AND own.end_ns + 1000000
+	AND late.gpu_id <> own.gpu_id AND late.start_ns < own.end_ns
+	AND abs(late.end_ns - own.end_ns) <= own.end_ns - late.start_ns + 20000
+	AND late.start_ns > own.start_ns + 20000 + ifnull(
+		(SELECT max(ifnull(bracket_error_ns, 0) + ifnull(causality_error_ns, 0)) FROM gpu), 0)
+		+ ifnull((SELECT max(clock_error_ns) FROM input WHERE clock_error_ns <= 1000000), 0)
+GROUP BY own.name_id, own.end_ns, own.gpu_id, own.tie;
