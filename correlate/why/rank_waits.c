@@ -34,6 +34,15 @@ static const char leaders_sql[] =
 	"SELECT rank, p.id, t.id FROM process p JOIN thread t ON t.process_id = p.id AND t.tid = p.pid"
 	" WHERE t.traced AND rank NOT NULL";
 
+/* Of rank ?1, the busiest main thread that has stacks and runs the program of process ?2. */
+static const char peer_sql[] =
+	"SELECT rank, p.id, t.id FROM process p JOIN thread t ON t.process_id = p.id AND t.tid = p.pid"
+	" LEFT JOIN thread_total x ON x.thread_id = t.id"
+	" WHERE t.traced AND rank = ?1 AND p.comm = (SELECT comm FROM process WHERE id = ?2)"
+	"  AND (EXISTS (SELECT 1 FROM sample WHERE thread_id = t.id AND stack_id)"
+	"    OR EXISTS (SELECT 1 FROM wait_stack WHERE thread_id = t.id AND stack_id))"
+	" ORDER BY running_ns DESC LIMIT 1";
+
 static const char states_sql[] =
 	"SELECT start_ns, end_ns, stack_id, state = 'unknown' FROM thread_states"
 	" WHERE thread_id = ? AND state <> 'running'";
@@ -177,23 +186,42 @@ static void measure_thread(struct traits *traits, struct window window, int64_t 
 	(void)sqlite3_reset(rows);
 }
 
-static void measure_threads(struct store *store, struct window window, struct ranks *ranks)
+static void measure_leaders(struct traits *traits, struct window window, struct ranks *ranks,
+			    sqlite3_stmt *leaders, bool take_part)
 {
-	const int64_t hz =
-		store_query(store, "SELECT value FROM property WHERE key = 'sample_hz'", NULL, 0);
-	sqlite3_stmt *const leaders = store_select(store, leaders_sql, NULL, 0);
-	struct traits traits;
+	const int64_t hz = store_query(
+		traits->store, "SELECT value FROM property WHERE key = 'sample_hz'", NULL, 0);
 
-	traits_open(&traits, store);
-	while (store_next(store, leaders)) {
+	while (store_next(traits->store, leaders)) {
 		struct candidate candidate = {
 			.rank = { sqlite3_column_int64(leaders, 0),
 				  sqlite3_column_int64(leaders, 1),
 				  sqlite3_column_int64(leaders, 2), .gpu = RANK_UNKNOWN },
+			.takes_part = take_part,
 		};
 
-		measure_thread(&traits, window, hz > 0 ? NS_PER_SECOND / hz : 0, &candidate);
+		measure_thread(traits, window, hz > 0 ? NS_PER_SECOND / hz : 0, &candidate);
 		propose(ranks, &candidate);
+	}
+}
+
+/* The rank that is always last may pass through each collective between two samples. */
+static void measure_threads(struct store *store, struct window window, struct ranks *ranks)
+{
+	const struct rank *longest = ranks->all;
+	struct traits traits;
+
+	traits_open(&traits, store);
+	measure_leaders(&traits, window, ranks, store_select(store, leaders_sql, NULL, 0), false);
+	for (size_t i = 0; i < ranks->count; i++)
+		longest = ranks->all[i].waited_ns > longest->waited_ns ? &ranks->all[i] : longest;
+	for (size_t i = 0; i < ranks->count && longest->waited_ns > 0; i++) {
+		if (ranks->all[i].waited_ns == RANK_UNKNOWN)
+			measure_leaders(&traits, window, ranks,
+					store_select(store, peer_sql,
+						     CELLS(INTEGER(ranks->all[i].number),
+							   INTEGER(longest->process))),
+					true);
 	}
 	traits_close(&traits);
 }

@@ -100,6 +100,15 @@ def test_gloo_is_followed_to_another_host_and_joining_the_job_does_not_count():
         ("collective", "cpu", "node1")]
 
 
+def test_an_mpi_rank_that_no_sample_found_waiting_waited_least(timeline):
+    for rank, stacks in enumerate([("MPI_Allreduce", "main"), ("solve", "main"), ()]):
+        thread = timeline.process(100 + rank, "solver", rank=rank)
+        Story(timeline, thread).runs(50, *stacks[1:]).runs(200, *stacks).end()
+    assert pick(report("ranks"), "rank", "waited_ns", "straggler") == [
+        (1, 0, True), (0, 200 * MS, False), (2, None, False)]
+    assert straggler()["detail"].endswith("That is among 2 of the job's 3 ranks.")
+
+
 def test_rows_with_a_pid_say_whose_it_is_and_can_be_chosen():
     job(10, 11, 12, 13)
     assert pick(report("sched", "--pid", 100, "-s", "rank:desc"), "rank", "host") == [
