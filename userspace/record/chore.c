@@ -56,9 +56,22 @@ bool chore_has_ended(struct chore *chore)
 	return true;
 }
 
+/* A second at a time while it works, so that the watchdog sees only a real hang as one. */
+static int join(struct chore *chore)
+{
+	struct timespec deadline;
+
+	while (chore_idle_time(chore) < NS_PER_S && !clock_gettime(CLOCK_MONOTONIC, &deadline)) {
+		deadline.tv_sec++;
+		if (pthread_clockjoin_np(chore->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+			return 0;
+	}
+	return pthread_join(chore->thread, NULL);
+}
+
 bool chore_await(struct chore *chore)
 {
-	const bool has_ended = chore->running && pthread_join(chore->thread, NULL) == 0;
+	const bool has_ended = chore->running && join(chore) == 0;
 
 	chore->running = false;
 	return has_ended;
