@@ -73,7 +73,8 @@ def test_spinning_openmp_threads_do_no_work():
     scene = play("spinning-pool", KMP_BLOCKTIME="200")
     pool = scene.why("--tid", scene.roles["pool"].tid)
     check_culprit(top(pool, "spin"), scene.roles["pool"])
-    assert time_of(pool, "spin") >= 9 * time_of(pool, "cpu")
+    ran = "SELECT running_ns FROM thread_totals WHERE tid = ?"
+    assert time_of(pool, "spin") >= 0.9 * scene.trace.value(ran, scene.roles["pool"].tid)
     check_blame(explain_wait(scene), scene, "sleep")
 
 
