@@ -67,7 +67,7 @@ def test_the_reader_of_the_output_may_take_its_time(impatient):
         script.stdout.readline()
         time.sleep(3)
         assert script.poll() is None
-        assert script.stdout.read().count("getppid") == 5000
+        assert script.stdout.read().count("getppid = ") == 5000
         assert (script.stderr.read(), script.wait()) == ("", 0)
 
 

@@ -38,7 +38,7 @@ THREADS_JOIN = """group=/sys/fs/cgroup/late
     spinners 2 10000 0 20 &
     job=$!
     gtrace record -F 0 --cgroup $group 2> messages &
-    until [ -s messages ]; do sleep 0.1; done
+    until grep -q Ctrl-C messages; do sleep 0.1; done
     echo $job > $group/cgroup.procs
     sleep 1.5
     kill $job

@@ -39,7 +39,7 @@ CONTENTION = """root=/sys/fs/cgroup
     echo +cpu > $root/cgroup.subtree_control
     mkdir $root/roomy
     echo 400000 100000 > $root/roomy/cpu.max
-    taskset 2 spinners 1 1 60000 0 &
+    taskset 2 spinners 1 1 600000 0 &
     echo $! > rival.pid
     gtrace record -F 0 -- sh -c 'echo $$ > $0/roomy/cgroup.procs
         exec taskset 2 /bin/chrt -b 0 spinners 1 20 5 5' $root
