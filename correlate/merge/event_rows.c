@@ -25,9 +25,11 @@ static const char seam_sql[] =
 	"SELECT ifnull(max(end_ns), ?4) FROM coverage"
 	" WHERE table_number = ?1 AND owner = ?2 AND input <> ?3";
 
+/* Each file has mapped CUPTI's clock for itself. */
 static const char same_call_sql[] =
 	"SELECT id FROM cuda_call WHERE thread_id = ?1 AND api = ?2"
-	" AND start_ns BETWEEN ?3 - 1000000 AND ?3 + 1000000 AND correlation_id IS ?4";
+	" AND start_ns BETWEEN ?3 - 1000000 AND ?3 + 1000000 AND correlation_id IS ?4"
+	" ORDER BY abs(start_ns - ?3) LIMIT 1";
 /* clang-format on */
 
 static int64_t seam_of(struct copy *copy, sqlite3_stmt *row)

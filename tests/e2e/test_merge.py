@@ -171,6 +171,23 @@ def test_what_spans_the_end_of_an_earlier_recording_is_joined():
     assert merged.calls("getpid") == (2, 0) and merged.diagnostics()["merge-seam"] == 3
 
 
+def test_work_that_only_a_later_dump_has_keeps_its_launch():
+    for name, start, kernels in ("a", 0, 1), ("b", 50, 2):
+        timeline, thread = sleeper(name, start, [("running", 100 * MS)])
+        story = Story(timeline, thread, start=60 - start)
+        story.launches(1, name="first")
+        if kernels > 1:
+            story.launches(1, delay=60, name="queued")
+        else:
+            story.calls_cuda(0.01, "cudaLaunchKernel")
+        timeline.db.execute("UPDATE gpu SET uuid = 'GPU-1'")
+    merged = merge("a", "b")
+    assert merged.value("SELECT count(*) FROM cuda_calls") == 2
+    assert merged.rows(
+        """SELECT gpu_id, k.name, c.start_ns FROM gpu_ops k JOIN cuda_calls c USING (call_id)
+           ORDER BY k.start_ns""") == [(0, "first", ns(60)), (0, "queued", ns(60.01))]
+
+
 def test_overlapping_recordings_of_the_whole_system(bpf):
     in_pid_namespace(f"""
         begin() {{
