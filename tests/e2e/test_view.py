@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import stat
 from collections import Counter
 from pathlib import Path
@@ -62,6 +63,18 @@ def test_a_mistake_gets_one_line(job, flags, status, words):
     (line,) = result.stderr.splitlines()
     assert words in line and result.stdout == ""
     assert Path("gtrace.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("verb", ["view", "export --format chrome"])
+@pytest.mark.parametrize("name", ["run.sqlite", "run.sqlite.spool"])
+def test_a_recording_given_as_the_output_is_spared(job, verb, name):
+    shutil.copy("gtrace.sqlite", "run.sqlite")
+    shutil.copy(next(harness.ROOT.glob("tests/golden/*.spool")), "run.sqlite.spool")
+    before = Path(name).read_bytes()
+    (line,) = gtrace(*verb.split(), "-o", name, status=2).stderr.splitlines()
+    assert "is a recording; read it with -i" in line and Path(name).read_bytes() == before
+    for _ in range(2):
+        gtrace(*verb.split(), "-o", "out")
 
 
 def test_a_damaged_trace_leaves_the_earlier_page(timeline):

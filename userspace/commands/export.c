@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,11 +6,11 @@
 
 #include "userspace/arguments.h"
 #include "userspace/commands/commands.h"
+#include "userspace/derived_file.h"
 #include "userspace/export/export.h"
 #include "userspace/export/gzip_stream.h"
 #include "userspace/message.h"
 #include "userspace/report/diagnostics.h"
-#include "userspace/safe_path.h"
 
 struct request {
 	const char *path;
@@ -120,21 +119,13 @@ static int parse(int argc, char **argv, struct request *request)
 		message_error("unexpected argument '%s'; give the trace as -i FILE", argv[optind]);
 	else if (!request->format)
 		message_error("no format given; choose one, as in --format folded");
-	else if (request->output_path && safe_path_is_same(request->output_path, request->path))
-		message_error("-o: %s is the trace itself; give another name",
-			      request->output_path);
 	else if (request->compresses && !request->output_path && isatty(STDOUT_FILENO))
 		message_error("--gzip: that is of no use on a terminal; give a file with -o");
+	else if (request->output_path)
+		return derived_file_check(request->output_path, request->path);
 	else
 		return 0;
 	return -EINVAL;
-}
-
-static int complain(const char *path, int err)
-{
-	message_error("cannot write %s: %s; give another place with -o", path,
-		      safe_path_strerror(err));
-	return err;
 }
 
 static bool wants_gzip(const struct request *request)
@@ -164,26 +155,13 @@ static int write_format(const struct request *request, struct reader *reader, st
 	return err;
 }
 
-/* What is taken from a trace is as private as the trace. */
 static int write_file(const struct request *request, struct reader *reader)
 {
 	const char *const path = request->output_path;
-	const int fd = safe_path_open(path, O_WRONLY | O_CREAT | O_TRUNC);
-	struct output output = { fd < 0 ? NULL : fdopen(fd, "w"), .width = SIZE_MAX };
-	int err;
+	struct output file;
 
-	if (!output.stream) {
-		err = complain(path, fd < 0 ? fd : -errno);
-		if (fd >= 0)
-			close(fd);
-		return err;
-	}
-	err = write_format(request, reader, &output);
-	if (!err && (fflush(output.stream) || output_is_lost(&output)))
-		err = complain(path, -errno);
-	if (fclose(output.stream) && !err)
-		err = complain(path, -errno);
-	return err;
+	return derived_file_open(path, &file)
+		       ?: derived_file_close(path, &file, write_format(request, reader, &file));
 }
 
 static int run(const struct request *request)

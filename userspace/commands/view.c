@@ -1,18 +1,16 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "correlate/macros.h"
 #include "userspace/arguments.h"
 #include "userspace/commands/commands.h"
+#include "userspace/derived_file.h"
 #include "userspace/message.h"
 #include "userspace/report/diagnostics.h"
 #include "userspace/report/units.h"
-#include "userspace/safe_path.h"
 #include "userspace/view/page.h"
 
 #define USUAL_EVENTS_MAX   1000000
@@ -115,36 +113,22 @@ static int parse(int argc, char **argv, struct request *request)
 		return err;
 	if (!request->output_path)
 		request->output_path = name_after_trace(request);
-	if (optind < argc)
+	if (optind < argc) {
 		message_error("unexpected argument '%s'; give the trace as -i FILE", argv[optind]);
-	else if (safe_path_is_same(request->output_path, request->path))
-		message_error("-o: %s is the trace itself; give another name",
-			      request->output_path);
-	else
-		return 0;
-	return -EINVAL;
+		return -EINVAL;
+	}
+	return derived_file_check(request->output_path, request->path);
 }
 
-/* A page is as private as its trace. */
 static int write_file(const char *path, const struct page *page)
 {
-	const int fd = safe_path_open(path, O_WRONLY | O_CREAT | O_TRUNC);
-	int err = MIN(fd, 0);
+	struct output file;
+	const int err = derived_file_open(path, &file);
 
-	for (size_t done = 0; !err && done < page->size;) {
-		const ssize_t count = write(fd, page->html + done, page->size - done);
-
-		if (count < 0)
-			err = -errno;
-		else
-			done += (size_t)count;
-	}
-	if (fd >= 0 && close(fd) && !err)
-		err = -errno;
 	if (err)
-		message_error("cannot write %s: %s; give another place with -o", path,
-			      safe_path_strerror(err));
-	return err;
+		return err;
+	(void)fwrite(page->html, 1, page->size, file.stream);
+	return derived_file_close(path, &file, 0);
 }
 
 static int deliver(const char *path, const struct page *page)
@@ -207,7 +191,7 @@ static int run(const struct request *request)
 
 	int err = diagnostics_warn(reader, NULL) ?: warn_of_delay(reader);
 
-	/* An earlier page is replaced only by a whole one. */
+	/* Made in memory, so that a trace that cannot be read leaves the earlier page. */
 	if (!err)
 		err = page_make(&page, reader, events_max(request));
 	if (!err)
