@@ -104,6 +104,15 @@ def test_text_shows_the_changes_and_a_named_table_shows_all():
     assert named.count("steady") == 12 and "wall time" not in named
 
 
+def test_text_leaves_out_names_that_come_and_go_under_the_floor():
+    trace("a", waits={"read": [50 * MS], "puts": [50 * US]}, calls={"old": [US]})
+    trace("b", waits={"read": [50 * MS], "qsort": [50 * US], "flock": [9 * MS]})
+    text = gtrace("diff", "a", "b").stdout
+    assert "(1 of 4 rows)" in text and "flock" in text
+    assert "No change beyond noise in cuda-api, kernels" in text
+    assert "qsort" in gtrace("diff", "a", "b", "osrt").stdout
+
+
 def test_causes_are_those_that_why_finds():
     for path, held in ("a", 30), ("b", 0):
         main, holder = cast(Timeline(path), "main", "holder")

@@ -19,7 +19,7 @@ static const char origin_sql[] =
 
 static const char unchanged_sql[] =
 	"SELECT group_concat(topic, ', ') FROM (SELECT topic FROM change WHERE topic <> 'run'"
-	"  GROUP BY topic HAVING min(change = 'same') AND NOT count(tripped))";
+	"  GROUP BY topic HAVING NOT max" SQL_IS_NOTABLE ")";
 /* clang-format on */
 
 /* Room for the doubts, and the NULL at the end. */

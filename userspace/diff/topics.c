@@ -39,7 +39,7 @@ static const struct column domain = { "domain", "Domain", COLUMN_TEXT, .sparse =
 	.title = (report_title), \
 	.sql = "SELECT *, NULL AS process_id, NULL AS thread_id FROM change WHERE topic = '" topic "'", \
 	.columns = (const struct column *const[]){ COLUMNS_CHANGE, __VA_ARGS__, NULL }, \
-	.weight = "(change <> 'same' OR tripped NOT NULL OR topic = 'run')", \
+	.weight = "(" SQL_IS_NOTABLE " OR topic = 'run')", \
 	.order = "name <> '" WALL_TIME "' OR topic <> 'run', tripped IS NULL, abs(delta_ns) DESC", \
 }
 

@@ -10,6 +10,9 @@
 #define CPU_TIME  "CPU time"
 #define GPU_WORK  "GPU work"
 
+/* Of a row of `change`. A name that is new or gone may be noise too. */
+#define SQL_IS_NOTABLE "(abs(delta_ns) >= floor_ns OR tripped NOT NULL)"
+
 struct topic {
 	struct report report; /* of its rows in `change`; see comparison.h */
 
