@@ -248,6 +248,14 @@ def test_a_job_that_crashed_early_does_not_pass():
     assert gate() == (UNDECIDED, {}, ["job-failed"])
 
 
+def test_a_pid_on_another_host_does_not_hide_a_rank_that_crashed():
+    trace("a")
+    timeline = trace("b")
+    timeline.db.execute("UPDATE process SET host = 'node0'")
+    timeline.process(101, "job", host="node1", ppid=100, exit_status=139)
+    assert gate() == (UNDECIDED, {}, ["job-failed"])
+
+
 @pytest.mark.parametrize("after, flags, doubts", [
     ({"kernels": {}}, "", ["no-common-kernels"]),
     ({"kernels": {"other": [MS]}}, "", ["no-common-kernels"]),

@@ -30,7 +30,8 @@
 	"    ifnull(comm, 'the job') || ' exited with status ' || max(exit_status)" \
 	"      || ', so it may have done only part of its work'" \
 	"  FROM processes WHERE traced AND exit_status AND " SQL_META("scope") " IN ('command', 'pids')" \
-	"    AND (ppid IN (SELECT pid FROM processes WHERE traced)) IS NOT TRUE HAVING count(*)" \
+	"    AND ((ppid, ifnull(host, '')) IN (SELECT pid, ifnull(host, '') FROM processes WHERE traced))" \
+	"      IS NOT TRUE HAVING count(*)" \
 	"  UNION ALL" \
 	"  SELECT '" FIXED_WINDOW "', 'its length was not set by the job, so its totals may be of" \
 	" another amount of work; compare them with --per RANGE'" \
