@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import ranks
 import real_traces
 import verbs
 from harness import MS, ROOT, gtrace, pick
@@ -254,6 +255,16 @@ def test_a_pid_on_another_host_does_not_hide_a_rank_that_crashed():
     timeline.db.execute("UPDATE process SET host = 'node0'")
     timeline.process(101, "job", host="node1", ppid=100, exit_status=139)
     assert gate() == (UNDECIDED, {}, ["job-failed"])
+
+
+def test_a_merge_that_lacks_a_rank_does_not_pass():
+    for rank in range(3):
+        ranks.train(f"rank{rank}", rank, 10, 10)
+    gtrace("merge", "rank0", "rank1", "rank2", "-o", "a")
+    gtrace("merge", "rank0", "rank1", "-o", "b")
+    assert gate() == (UNDECIDED, {}, ["ranks-differ"])
+    assert "is 3 in A and 2 in B" in gtrace("diff", "a", "b").stderr
+    assert gate("--rank", "0,1") == PASSED
 
 
 @pytest.mark.parametrize("after, flags, doubts", [

@@ -57,6 +57,15 @@
 	"WHERE %d AND NOT EXISTS" \
 	"  (SELECT 1 FROM change WHERE gated AND max(a_total_ns, b_total_ns) >= floor_ns)"
 
+/* A job that has no ranks is one. */
+static const char ranks_sql[] =
+	"SELECT max(count(DISTINCT rank), 1) FROM processes WHERE process_id IN"
+	"  (SELECT process_id FROM threads WHERE traced AND thread_id IN chosen_threads)";
+
+#define SQL_OF_RANKS \
+	"INSERT INTO doubt VALUES (NULL, 'ranks-differ', 'the number of ranks is %lld in A and %lld" \
+	" in B, and totals are summed over them; choose the same with --rank', 0)"
+
 static const char ignore_sql[] =
 	"UPDATE doubt SET ignored = 1 WHERE instr(',' || :ignored || ',', ',' || code || ',')";
 
@@ -75,6 +84,30 @@ const struct report doubts_report = {
 };
 /* clang-format on */
 
+static int count_ranks(struct reader *reader, long long *count)
+{
+	sqlite3_stmt *const row = reader_prepare(reader, "%s", ranks_sql);
+	const int result = row ? reader_step(reader, row) : -EINVAL;
+
+	*count = result > 0 ? sqlite3_column_int64(row, 0) : 0;
+	sqlite3_finalize(row);
+	return result < 0 ? result : 0;
+}
+
+/* A rank's file that is missing from a merge would otherwise look like a gain. */
+static int compare_ranks(struct reader *const *readers)
+{
+	long long counts[SIDES];
+	int err = 0;
+
+	for (int side = 0; !err && side < SIDES; side++)
+		err = count_ranks(readers[side], &counts[side]);
+	if (err || counts[SIDE_A] == counts[SIDE_B])
+		return err;
+	return reader_run(readers[SIDE_A], reader_prepare(readers[SIDE_A], SQL_OF_RANKS,
+							  counts[SIDE_A], counts[SIDE_B]));
+}
+
 int doubts_of_traces(const struct comparison *comparison)
 {
 	const long long end_ns = comparison->filter.has_to ? comparison->filter.to_ns : INT64_MAX;
@@ -89,7 +122,7 @@ int doubts_of_traces(const struct comparison *comparison)
 			   : -EINVAL;
 		sqlite3_finalize(rows);
 	}
-	return err;
+	return err ?: compare_ranks(comparison->readers);
 }
 
 int doubts_of_changes(const struct comparison *comparison)
