@@ -262,6 +262,12 @@ def test_a_full_disk_gets_one_line(flags):
     assert "No space left" in result.stderr and result.stderr.count("\n") == 1
 
 
+@pytest.mark.parametrize("flag", ["--off-cpu", "--per-thread"])
+def test_the_flags_of_folded_are_refused_and_not_ignored(timeline, flag):
+    result = gtrace(*EXPORT, flag, status=2)
+    assert result.stderr.startswith(f"gtrace: {flag}: ") and result.stdout == ""
+
+
 def test_gzip_is_kept_from_a_terminal(timeline):
     ends = pty.openpty()
     result = subprocess.run([GTRACE, *EXPORT, "--gzip"], stdout=ends[1], stderr=subprocess.PIPE)

@@ -37,11 +37,11 @@ static const char flags_help[] =
 	"  -o, --output FILE   where to write (default stdout)\n"
 	"  --gzip              compress it, as a FILE that ends in .gz does\n"
 	FILTER_HELP
+	"  --interpreter       keep the Python interpreter's own frames in stacks\n"
 	"\n"
 	"For folded:\n"
 	"  --off-cpu           the stacks that threads waited in, weighed in microseconds\n"
 	"  --per-thread        keep threads of one name apart\n"
-	"  --interpreter       keep the Python interpreter's own frames in stacks\n"
 	"\n"
 	"Examples:\n"
 	"  gtrace export --format chrome -o timeline.json.gz\n"
@@ -119,6 +119,12 @@ static int parse(int argc, char **argv, struct request *request)
 		message_error("unexpected argument '%s'; give the trace as -i FILE", argv[optind]);
 	else if (!request->format)
 		message_error("no format given; choose one, as in --format folded");
+	else if (!request->format->takes_options &&
+		 (request->options.off_cpu || request->options.per_thread))
+		message_error(
+			"%s: that has no meaning for %s; leave it out, or give --format folded",
+			request->options.off_cpu ? "--off-cpu" : "--per-thread",
+			request->format->name);
 	else if (request->compresses && !request->output_path && isatty(STDOUT_FILENO))
 		message_error("--gzip: that is of no use on a terminal; give a file with -o");
 	else if (request->output_path)

@@ -14,6 +14,7 @@ struct export_options {
 struct export_format {
 	const char *name;
 	const char *summary;
+	bool takes_options; /* or else they are refused */
 
 	/* The caller checks the output. Returns 0, or a negative errno once it has printed a line.
 	 */

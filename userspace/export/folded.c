@@ -169,5 +169,6 @@ static int write_folded(struct reader *reader, const struct export_options *opti
 const struct export_format export_folded = {
 	.name = "folded",
 	.summary = "stacks for flame graph tools, weighed in samples",
+	.takes_options = true,
 	.write = write_folded,
 };
