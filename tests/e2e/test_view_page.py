@@ -287,6 +287,17 @@ def test_of_many_processes_the_busiest_are_shown(browser, timeline):
 
 
 @pytest.mark.slow
+def test_a_launchers_brief_helpers_do_not_hide_the_job(browser, timeline):
+    *helpers, waiter, job = cast(timeline, "sh", "sh", "sh", "waiter", "job")
+    for helper in helpers:
+        helper.runs(1).end()
+    waiter.runs(1).sleeps(900).end()
+    job.runs(900).end()
+    assert Page(browser).labels() == [
+        *["waiter (103)"] * 2, "OS calls", *["job (104)"] * 2, "3 more processes"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", real_traces.ALL)
 def test_every_stall_and_table_of_a_real_gpus_trace(browser, name):
     gtrace("import", real_traces.path(name), "-o", "gtrace.sqlite")

@@ -36,6 +36,10 @@ const OPEN_PROCESSES_MAX = 16;
 const OPEN_THREADS_MAX = 6;
 const OPEN_CPUS_MAX = 16;
 
+// A launcher's helpers would push the job off the screen. These are shares.
+const BRIEF_LIFE = 0.1;
+const SLIGHT_WORK = 0.01;
+
 class Rows {
   /** @param {Trace} trace */
   constructor(trace) {
@@ -68,7 +72,11 @@ class Rows {
     });
     const members = everyone.filter(member => member.threads.length || member.gpus.length);
     const busiest = [...members].sort((one, other) => other.work - one.work);
-    for (const member of busiest.slice(0, OPEN_PROCESSES_MAX)) member.isOpen = true;
+    const allRunning = threads.reduce((sum, thread) => sum + (thread.running_ns ?? 0), 0);
+    const isSlight = (/** @type {typeof members[0]} */ member) => !member.gpus.length &&
+        member.work < SLIGHT_WORK * allRunning && member.threads.every(each => this.isBrief(each));
+    const notable = busiest.filter((member, at) => !at || !isSlight(member));
+    for (const member of notable.slice(0, OPEN_PROCESSES_MAX)) member.isOpen = true;
     members.sort(
         (one, other) => (one.process.rank ?? Infinity) - (other.process.rank ?? Infinity) ||
             Math.sign(other.gpus.length) - Math.sign(one.gpus.length));
@@ -81,6 +89,15 @@ class Rows {
       ...hosts.length > 1 ? hosts : hosts[0]?.children ?? [],
       ...[...gpusLeft].map(id => heading(trace.gpuName(id), this.gpuRows(id))),
     ];
+  }
+
+  /** @param {Thread} thread */
+  isBrief({thread_id}) {
+    const {trace, trace: {events}} = this;
+    const lane = trace.threadLane(thread_id, "state");
+    return !!lane &&
+        events.reach[lane.limit - 1] - events.start[lane.first] <
+        BRIEF_LIFE * (trace.to - trace.from);
   }
 
   /**
