@@ -38,6 +38,8 @@ def midway(one, other):
 def test_it_opens_on_the_answer_and_a_stall_leads_to_its_chain(browser, page):
     assert browser.text("#warnings p") == "Warning: some events were lost (count: 3) [events-lost]"
     assert browser.text(".gpu .used") == "40%"
+    assert page.ask("document.querySelector('.gpu .shares *').style.background") == "var(--accent)"
+    assert browser.text("#summary-tabs [aria-pressed=true]") == "kernels"
     assert browser.text(".subject h2") == "GPU 1 was idle for 121 ms of 201 ms (60%)"
     assert browser.texts(".cause > *")[:3] == ["100%", "120 ms", "file-io"]
     assert page.ask("byId('answer').getBoundingClientRect().bottom < innerHeight")

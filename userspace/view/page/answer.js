@@ -38,8 +38,9 @@ function reportRows(trace, name) {
  * @param {Record<string, any>} row of the report `gpus`
  */
 function makeGpu(trace, {gpu_id, host, span_ns, busy_ns, idle_ns, unknown_ns}) {
+  // Not green, which just below is idle time whose cause is `cpu`.
   /** @type {[string, number, string][]} */
-  const parts = [["var(--running)", busy_ns, "busy"], ["var(--unknown)", unknown_ns, "unknown"]];
+  const parts = [["var(--accent)", busy_ns, "busy"], ["var(--unknown)", unknown_ns, "unknown"]];
   const name = make("span.faint", `\u00b7 ${trace.gpuName(gpu_id)}`, host && ` on ${host}`);
   const times = `${formatDuration(busy_ns)} busy, ${formatDuration(idle_ns)} idle`;
   return make(

@@ -54,11 +54,11 @@ function makeSwatch(colour) {
 }
 
 /**
- * Shows the first tab.
  * @param {HTMLElement} parent
  * @param {[string, () => void][]} tabs
+ * @param {number} first the tab to show
  */
-function fillTabs(parent, tabs) {
+function fillTabs(parent, tabs, first = 0) {
   const buttons =
       tabs.map(([label, show], index) => makeButton("button", () => {
                  buttons.forEach(
@@ -66,7 +66,7 @@ function fillTabs(parent, tabs) {
                  show();
                }, label));
   fill(parent, ...buttons);
-  buttons[0]?.click();
+  buttons[first]?.click();
 }
 
 /** @param {string} id */

@@ -120,5 +120,7 @@ function showSummaries({data: {summaries}}) {
         .append(make("p.faint.absent", `No rows in ${names}`, reason && `: ${reason}`));
   }
   fill(byId("summary"), make("p.empty", "No report has any rows."));
-  fillTabs(byId("summary-tabs"), tables.map(table => [table.summary.name, () => table.show()]));
+  fillTabs(
+      byId("summary-tabs"), tables.map(table => [table.summary.name, () => table.show()]),
+      Math.max(tables.findIndex(table => table.summary.name === "kernels"), 0));
 }
