@@ -1,7 +1,13 @@
 """The manual says what the product does."""
 
 import re
+import shutil
+import textwrap
+from pathlib import Path
 
+import pytest
+
+import users
 from harness import ROOT, gtrace, record, run, workload
 from verbs import help_of, listed_in
 
@@ -75,3 +81,24 @@ def test_every_command_has_a_real_verb_and_real_flags():
                 if verb not in known or set(flags) - {"--help", *known[verb]}:
                     wrong.append(f"{page.name}: {command}")
     assert wrong == [] and seen >= set(known) - {"help"}
+
+
+@pytest.mark.slow
+def test_the_tutorial_finds_the_lock_and_its_fix_removes_it(bpf, user):
+    page = ROOT / "docs/tutorial.md"
+    shutil.copytree(ROOT / "examples", "examples")
+    run("chmod", "-R", "a+rX", "examples")
+    source = Path("examples/log_archiver.py").read_text()
+    output = {}
+    for language, block in FENCED.findall(page.read_text()):
+        if language == "python":
+            assert textwrap.indent(block, " " * 12) in source
+        for command in re.findall(r"^\$ (.*)", block, re.MULTILINE):
+            output[command.split()[1]] = user.run("sh", "-c", command).stdout
+
+    (line,) = set(re.findall(r"\bline (\d+)", page.read_text()))
+    assert "archive.write(gzip.compress(" in source.splitlines()[int(line) - 1]
+    assert f"log_archiver.py:{line} pack" in output["report"] and " flock\n" in output["report"]
+    assert re.search(rf" lock .*held by packer .*\(log_archiver.py:{line}\)", output["why"])
+    assert re.search(r"^(gone|faster) .* lock$", output["diff"], re.MULTILINE)
+    assert Path(output["view"].strip()).stat().st_uid == users.ID
