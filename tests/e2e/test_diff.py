@@ -172,6 +172,8 @@ SMALL = {f"k{n}": [MS] for n in range(100)}
     pytest.param({"copies": {"copy": [MS] * 2}}, {"copies": {"copy": [MS] * 3}}, {"copy": "total"},
                  id="more-of-the-same"),
     pytest.param({}, {"kernels": {"gemm": [12 * MS] * 5}}, {"gemm": "avg"}, id="fewer-but-slower"),
+    pytest.param({"kernels": BASE | {"tiny": [2 * US] * 200}},
+                 {"kernels": BASE | {"tiny": [20 * US]}}, {}, id="one-slow-call-left-of-many"),
     pytest.param({"ranges": {"step": [50 * MS] * 4}}, {"ranges": {"step": [55 * MS] * 4}},
                  {"step": "total"}, id="a-range"),
     pytest.param({}, {"kernels": BASE | {"extra": [2 * MS], "speck": [US]}}, {"extra": "new"},
@@ -226,7 +228,7 @@ def test_a_failure_names_what_tripped(format):
 @pytest.mark.parametrize("side", "ab")
 @pytest.mark.parametrize("severity, code", [
     ("warning", "cupti-lost"), ("warning", "cut-short"), ("error", "of-a-later-release"),
-    ("info", "gpu-head-missing")])
+    ("info", "gpu-head-missing"), ("info", "injection-taken")])
 def test_a_loss_leaves_the_gate_undecided_until_it_is_accepted(side, severity, code):
     {path: trace(path) for path in "ab"}[side].diagnostic(severity, code, "some is lost", count=9)
     assert gate() == gate("--ignore", code[:-1]) == (UNDECIDED, {}, [code])
@@ -295,6 +297,14 @@ def test_in_a_fixed_window_more_work_is_no_regression_and_slower_work_is():
     Path("b").unlink()
     trace("b", kernels={"gemm": [12_500 * US] * 8})
     assert gate() == (REGRESSED, {"gemm": "avg"}, ["fixed-window"])
+
+
+@pytest.mark.parametrize("meta", [
+    {"stop_reason": "signal"}, {"stop_reason": "dump"}, {"window_offset_ns": 1}], ids=str)
+def test_what_else_makes_a_fixed_window(meta):
+    trace("a")
+    trace("b").meta(**meta)
+    assert gate() == (UNDECIDED, {}, ["fixed-window"])
 
 
 def test_a_time_with_an_end_is_a_fixed_window():
