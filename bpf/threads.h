@@ -208,6 +208,9 @@ static __always_inline struct thread *adopt(struct task_struct *task, enum event
 	struct thread *thread =
 		bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
+	/* Of two tracers that give a task its first storage at once, one fails. */
+	if (!thread)
+		thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!thread) {
 		count_loss(LOSS_ADOPTION, 1);
 		return NULL;
