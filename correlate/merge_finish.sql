@@ -44,6 +44,9 @@ SELECT * FROM (
 		WHERE key IN ('clock_bracket_error_ns', 'clock_causality_error_ns', 'min_duration_ns',
 			'world_size')
 		GROUP BY key
+	-- One rank whose recording ended before its job cuts the whole short.
+	UNION ALL SELECT key, min(value) FROM input_property
+		WHERE key = 'stop_reason' AND value NOT IN ('job-exited', 'targets-exited')
 	UNION ALL SELECT 'scope', 'all' FROM surveyed WHERE scope = 'all'
 	-- The rate at which the samples add up to the time that they stand for.
 	UNION ALL SELECT 'sample_hz', CAST(round(total(samples) / total(1.0 * samples / hz)) AS INTEGER)

@@ -105,6 +105,12 @@ def test_the_same_events_in_a_second_file_of_one_host_count_once():
     assert merged | {"diagnostics": None} == one | {"diagnostics": None}
 
 
+def test_one_recording_that_ended_before_its_job_gives_the_stop_reason():
+    for name, reason in ("a", "job-exited"), ("b", "signal"), ("c", "job-exited"):
+        recording(name, name, stop_reason=reason).process(1, name, host=name)
+    assert merge("a", "b", "c").meta("stop_reason") == "signal"
+
+
 def test_hosts_are_aligned_by_wall_clock_and_one_boot_by_its_own():
     for name, host, wall, monotonic in [("a", "x", 5, 100), ("b", "x", 900, 107), ("c", "y", 0, 3)]:
         timeline = recording(name, host, start=wall, boot_id="b", start_monotonic_ns=ns(monotonic))
