@@ -20,7 +20,7 @@ from stories import cast, subjects
 from timeline import Timeline
 
 US = 1000
-REGRESSED, UNDECIDED = 3, 1
+REGRESSED, UNDECIDED = 3, 4
 TABLES = ["run", "stalls", "kernels", "memops", "nvtx", "cuda-api", "osrt"]
 BASE = {"gemm": [10 * MS] * 10}
 
@@ -236,7 +236,8 @@ def test_a_loss_leaves_the_gate_undecided_until_it_is_accepted(side, severity, c
     warning = f"gtrace: warning: {side.upper()}: some is lost (count: 9) [{code}]\n"
     assert gtrace("diff", "a", "b").stderr == warning
     assert warning in gtrace("diff", "a", "b", "--fail-above", "5%", "--ignore", code).stderr
-    assert f"--ignore {code}\n" in gtrace("diff", "a", "b", "--fail-above", "5%", status=1).stderr
+    undecided = gtrace("diff", "a", "b", "--fail-above", "5%", status=UNDECIDED)
+    assert f"--ignore {code}\n" in undecided.stderr
 
 
 def test_a_regression_outranks_a_doubt_and_lost_stacks_are_no_doubt():

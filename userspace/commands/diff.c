@@ -12,6 +12,7 @@
 #include "userspace/message.h"
 
 #define EXIT_REGRESSION 3
+#define EXIT_UNDECIDED  4
 
 #define GATE_PERCENT_MAX 1e6
 
@@ -44,7 +45,7 @@ enum flag {
 /* clang-format off */
 static const char flags_help[] =
 	"  --fail-above N%     exit 3 if B is over N% slower in a row of the TABLEs, by\n"
-	"                      default run, kernels, memops and nvtx; exit 1 if the\n"
+	"                      default run, kernels, memops and nvtx; exit 4 if the\n"
 	"                      traces cannot tell\n"
 	"  --noise-floor T     a change in total time of less than T is none\n"
 	"  --ignore CODE,..    let the gate pass in spite of these warnings\n"
@@ -192,6 +193,8 @@ static int run(struct request *request)
 	comparison_close(comparison);
 	if (result == VERDICT_REGRESSED)
 		return EXIT_REGRESSION;
+	if (result == VERDICT_UNDECIDED)
+		return EXIT_UNDECIDED;
 	return result == VERDICT_PASSED ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
