@@ -71,21 +71,26 @@ static const char tables_sql[] =
 	"CREATE TEMP VIEW reference AS"
 	"  SELECT ifnull((SELECT input FROM witness ORDER BY rowid LIMIT 1), 1)";
 
-/* The reference's own host has its clock. */
+/* Machines from one image may share a name, so it takes the boot too to tell a clock. */
 static const char reference_sql[] =
-	"UPDATE input SET clock_error_ns = 0"
-	" WHERE id IN reference OR host = (SELECT host FROM input WHERE id IN reference)";
+	"CREATE TEMP TABLE clock (input INTEGER PRIMARY KEY, id INTEGER);"
+	"INSERT INTO clock SELECT input, min(input) OVER (PARTITION BY ifnull(host, input), boot)"
+	"  FROM (SELECT input, host, ifnull(boot, min(boot) OVER (PARTITION BY host)) AS boot"
+	"    FROM surveyed);"
+	"UPDATE input SET clock_error_ns = 0 WHERE id IN ("
+	"  SELECT input FROM clock WHERE id = (SELECT id FROM clock WHERE input IN reference))";
 
 static const char pairs_sql[] =
 	"SELECT own.input, own.id, theirs.id, max(own.first, theirs.first)"
 	" FROM witness own JOIN input ON input.id = own.input"
 	" JOIN witness theirs ON theirs.input IN reference WHERE clock_error_ns IS NULL";
 
-/* A host has one clock, so a file of it without collectives has the error of those with. */
+/* A file without collectives has the error of those of its clock that have some. */
 static const char spread_sql[] =
 	"UPDATE input SET clock_error_ns = measured.error_ns FROM ("
-	"  SELECT host, max(clock_error_ns) AS error_ns FROM input GROUP BY host) measured"
-	" WHERE measured.host = input.host AND clock_error_ns IS NULL";
+	"  SELECT input.id, max(clock_error_ns) OVER (PARTITION BY clock.id) AS error_ns"
+	"  FROM input JOIN clock ON clock.input = input.id) measured"
+	" WHERE measured.id = input.id AND clock_error_ns IS NULL";
 /* clang-format on */
 
 static size_t read_ends(struct traits *traits, const char *sql, int64_t witness, int64_t time,

@@ -136,6 +136,16 @@ def test_collectives_state_a_wrong_clock_and_move_nothing(skew_ms):
     assert ("merge-clock" in merged.diagnostics()) == (skew_ms > 1)
 
 
+def test_two_machines_of_one_name_do_not_share_a_clock():
+    for rank, start in enumerate((0, 250)):
+        train(f"rank{rank}", rank, 10, 10, start=start).meta(host="localhost", boot_id=f"b{rank}")
+    recording("idle", "localhost", boot_id="b1", start=250)
+    merged = merge("rank0", "rank1", "idle")
+    assert merged.column("SELECT clock_error_ns FROM inputs ORDER BY input_id") == [
+        0, 250 * MS, 250 * MS]
+    assert "collectives typically end 250 ms apart" in merged.run.stderr
+
+
 def sleeper(path, start, steps):
     """A recording of pid 7, which sleeps from 40 ms to 120 ms."""
     timeline = recording(path, "node", start=start, scope="all", duration_ns=100 * MS)

@@ -35,7 +35,7 @@ static const char usage[] =
 	"  gtrace merge --rank-from-name report.*.sqlite -o job.sqlite\n";
 
 static const char outcome_sql[] =
-	"SELECT count(*), count(DISTINCT ifnull(host, input_id)), max(clock_error_ns),"
+	"SELECT count(*), count(clock_matches), max(clock_error_ns),"
 	"  sum(clock_error_ns IS NULL), (SELECT count(DISTINCT rank) FROM processes WHERE traced) "
 	"FROM inputs";
 /* clang-format on */
@@ -46,7 +46,7 @@ enum {
 
 enum outcome {
 	OUTCOME_FILES,
-	OUTCOME_CLOCKS,
+	OUTCOME_CHECKED,
 	OUTCOME_ERROR,
 	OUTCOME_UNCHECKED,
 	OUTCOME_RANKS,
@@ -178,11 +178,11 @@ static void say_outcome(sqlite3_stmt *outcome)
 {
 	const int unchecked = sqlite3_column_int(outcome, OUTCOME_UNCHECKED);
 
-	if (sqlite3_column_int(outcome, OUTCOME_CLOCKS) > 1 && unchecked)
+	if (unchecked)
 		message_info(
 			"aligned by wall clock; for %d of %d files no collectives match, so the error is unknown",
 			unchecked, sqlite3_column_int(outcome, OUTCOME_FILES));
-	else if (sqlite3_column_int(outcome, OUTCOME_CLOCKS) > 1)
+	else if (sqlite3_column_int(outcome, OUTCOME_CHECKED))
 		message_info("aligned by wall clock; matching collectives typically end %s apart",
 			     units_duration(sqlite3_column_double(outcome, OUTCOME_ERROR)).text);
 	if (!sqlite3_column_int(outcome, OUTCOME_RANKS))
