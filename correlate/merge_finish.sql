@@ -102,6 +102,20 @@ SELECT 1, 'merge-sample-rates',
 		min(hz), max(hz))
 FROM surveyed WHERE samples AND hz > 0 HAVING max(hz) > 1.1 * min(hz);
 
+-- Of two processes with one rank, only one is compared. With -a, a file has strangers' ranks too.
+INSERT INTO diagnostic (severity, code, message)
+SELECT 1, 'merge-same-rank',
+	printf('%s and %s both have rank %d, in different processes; check that they are of one job, and any --rank-from-name',
+		a.path, b.path, first.rank)
+FROM surveyed first JOIN surveyed second ON second.rank = first.rank AND second.input > first.input
+JOIN input a ON a.id = first.input JOIN input b ON b.id = second.input
+WHERE a.start_ns < b.end_ns AND b.start_ns < a.end_ns
+	AND first.scope IS NOT 'all' AND second.scope IS NOT 'all'
+	AND NOT EXISTS (
+		SELECT 1 FROM sighting x JOIN sighting y USING (is_thread, id)
+		WHERE is_thread = 0 AND x.input = a.id AND y.input = b.id AND x.traced AND y.traced)
+LIMIT 1;
+
 -- 4026531836 is the number of the first PID namespace, which sees the tasks of all the others.
 INSERT INTO diagnostic (severity, code, message, input_id)
 SELECT DISTINCT 1, 'merge-namespaces',

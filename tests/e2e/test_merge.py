@@ -294,6 +294,15 @@ def test_files_without_ranks_take_them_from_their_names():
         (2, "run7.r2.sqlite"), (3, "node3"), (10, "run7.r10.sqlite")]
 
 
+@pytest.mark.parametrize("pid, start, warns", [(8, 0, True), (7, 0, False), (8, 2000, False)],
+                         ids=["another-process", "same-process", "restarted"])
+def test_one_rank_in_two_processes_at_once_is_pointed_out(pid, start, warns):
+    recording("r0.run5", "node").process(7, "job", host="node")
+    recording("r1.run5", "node", start, events=1).process(pid, "job", host="node")
+    said = merge("--rank-from-name", "r0.run5", "r1.run5").run.stderr
+    assert ("r0.run5 and r1.run5 both have rank 5" in said) == warns
+
+
 def damage(path, sql):
     with sqlite3.connect(shutil.copy("b", path)) as db:
         db.executescript(sql)
