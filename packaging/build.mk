@@ -31,5 +31,5 @@ tarball: $(TARBALL)
 $(TARBALL): $(BUILD)/gtrace $(BUILD)/libgtrace-inject.so $(BUILD)/launcher README.md LICENSE \
 		$(wildcard packaging/* packaging/man/* docs/* examples/*)
 	$(call say,PACK)
-	CC='$(CC)' packaging/bundle $(BUILD) $(BUILD)/tarball/gtrace
+	CC='$(CC)' packaging/bundle $(BUILD)
 	$(call pack,$(BUILD)/tarball/gtrace)
