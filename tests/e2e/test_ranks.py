@@ -53,14 +53,22 @@ def test_a_gpus_wait_is_followed_to_the_late_rank_on_another_host():
 @pytest.mark.parametrize("computes, words", [
     ((20, 20, 20), "the ranks waited from"),
     ((100, 102, 100), "the ranks waited from"),
+    ((10, 11), "the ranks waited from"),
     ((10, 30, 10, 29, 10), "rank 1 on node1 and rank 3 on node3 both waited little"),
     ((30, 30, 30, 10), "rank 0 on node0 and rank 1 on node1 both waited little"),
-], ids=["even", "slight", "two-late", "most-late"])
+], ids=["even", "slight", "brief", "two-late", "most-late"])
 def test_there_may_be_no_clear_straggler(computes, words):
     job(*computes)
     assert not any(pick(report("ranks"), "straggler"))
     assert (straggler()["found"], straggler()["rank"]) == (False, None)
     assert straggler()["detail"].startswith(f"No clear straggler: {words}")
+
+
+def test_a_lead_that_is_small_beside_the_waits_makes_no_straggler():
+    for rank, compute in enumerate((10, 20)):
+        train(f"rank{rank}", rank, compute, slowest=100)
+    merge("rank0", "rank1")
+    assert "the ranks waited from" in straggler()["detail"]
 
 
 def test_a_rank_is_not_blamed_for_what_was_not_recorded():
