@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from harness import (
-    GTRACE, MS, Trace, background, record, require, run, wait_for_recording, workload
+    GTRACE, MS, Trace, background, gtrace, record, require, run, wait_for, wait_for_recording,
+    workload
 )
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -108,6 +109,11 @@ def test_children_inherit_the_rank():
     assert ranks(trace) == [("sh", 7), ("sh", 7), ("true", 7)]
 
 
+def recorded_so_far():
+    gtrace("import", shutil.copy("gtrace.sqlite.spool", "copy.spool"), "-o", "so-far.sqlite")
+    return Trace("so-far.sqlite")
+
+
 def test_a_running_process_gives_its_rank_and_nothing_else():
     require(shutil.which("zstd"), "reading the spool needs zstd")
     secret = "a-value-that-must-stay-private"
@@ -117,6 +123,7 @@ def test_a_running_process_gives_its_rank_and_nothing_else():
         with background(GTRACE, "record", "-p", job.pid) as recorder:
             wait_for_recording()
             os.link("gtrace.sqlite.spool", "kept")
+            wait_for(lambda: ranks(recorded_so_far()) == [("sh", 5)], "the environment to be read")
             job.communicate("\n\n")
             recorder.communicate()
     assert ranks(Trace("gtrace.sqlite")) == [("sh", 5), ("true", 5)]
