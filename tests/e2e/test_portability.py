@@ -35,19 +35,21 @@ def lacking_in_glibc_2_28(library):
     return libraries | (versions - old) | (unversioned - IN_OLD_LIBRARIES)
 
 
-def make(target):
-    command = ["make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", target]
+def make(*arguments):
+    command = ["make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=BUILD_TIMEOUT_S)
 
 
 @pytest.fixture(scope="module")
-def arm64_build():
+def arm64_build(tmp_path_factory):
+    """Unoptimised, which takes a third of the time; `make check-arm64` runs the real thing."""
     require(shutil.which("aarch64-linux-gnu-gcc"), "no cross-compiler; 'make arm64' installs one")
     unpacked = make("arm64-libraries")
     require(unpacked.returncode == 0, f"no arm64 libraries: {unpacked.stderr}")
-    built = make("arm64")
+    folder = tmp_path_factory.mktemp("arm64")
+    built = make("arm64", f"ARM64_BUILD={folder}", "CFLAGS=-O0")
     assert built.returncode == 0, built.stderr
-    return BUILD / "arm64"
+    return folder
 
 
 def test_the_injection_needs_only_glibc_2_28():

@@ -336,6 +336,7 @@ def test_the_figures_of_launches_at_random(timeline, job, longest):
     check_launches(Trace("gtrace.sqlite"), report("launches"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", real_traces.ALL)
 def test_real_traces(name):
     trace = real_traces.imported(real_traces.path(name))

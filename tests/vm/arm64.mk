@@ -1,8 +1,9 @@
 # Cross-compiling for arm64, and running the VM's tests on the result.
 
 ARM64 := $(BUILD)/arm64
+ARM64_BUILD := $(ARM64)
 ARM64_SYSROOT := $(abspath $(ARM64))/sysroot
-ARM64_MAKE = $(MAKE) $(SUBMAKE_FLAGS) BUILD=$(ARM64) AR=aarch64-linux-gnu-ar \
+ARM64_MAKE = $(MAKE) $(SUBMAKE_FLAGS) BUILD=$(ARM64_BUILD) AR=aarch64-linux-gnu-ar \
 	CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_SYSROOT)' \
 	CLANG='$(CLANG) --sysroot=$(ARM64_SYSROOT) -isystem $(ARM64_SYSROOT)/usr/include/aarch64-linux-gnu'
 

@@ -22,7 +22,12 @@ def lacking(mark):
     return [name for name, path in files.items() if not guest_architecture().counterpart(path)]
 
 
-@pytest.fixture(scope="session", params=kernels.SERIES)
+# The oldest kernel is the hardest on the programs, and the host tests a newer one.
+OLDEST, *LATER = kernels.SERIES
+SERIES = [OLDEST, *(pytest.param(later, marks=pytest.mark.slow) for later in LATER)]
+
+
+@pytest.fixture(scope="session", params=SERIES)
 def series(request):
     return request.param
 
