@@ -365,10 +365,8 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_output():
 
 
 def peak_kb(*files):
-    with subprocess.Popen([GTRACE, "merge", *files], stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss
+    """Through `time`, since a child of ours would start from our own peak."""
+    return int(run("time", "-f", "%M", GTRACE, "merge", *files).stderr.split()[-1])
 
 
 @pytest.mark.slow
