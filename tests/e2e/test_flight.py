@@ -57,7 +57,7 @@ def check_window(trace, seconds):
 
 def check_old_names(trace):
     end = trace.meta("duration_ns")
-    (veteran,) = trace.column("SELECT thread_id FROM threads WHERE comm = 'veteran'")
+    (veteran,) = trace.column("SELECT thread_id FROM threads WHERE traced AND comm = 'veteran'")
     ((*call, stack),) = trace.rows(
         "SELECT name, path, start_ns, end_ns, stack_id FROM syscalls WHERE thread_id = ?", veteran
     )

@@ -138,9 +138,8 @@ def test_duration_ends_the_capture_but_not_the_job():
     trace = record("-d", "0.3", "sh", "-c", script, status=9)
     assert trace.run.stdout == "alive\n"
     assert trace.meta("stop_reason") == "duration"
-    assert trace.rows("SELECT exit_status, unfinished FROM processes WHERE comm = 'sh'")[0] == (
-        None, 1
-    )
+    shells = "SELECT exit_status, unfinished FROM processes WHERE traced AND comm = 'sh'"
+    assert trace.rows(shells)[0] == (None, 1)
 
 
 def test_delay_skips_the_start_but_follows_the_tree():

@@ -32,7 +32,7 @@ def test_two_containers_each_with_a_pid_1_from_outside():
     one, other = (f"{CONTAINER} {stand_in.JOB} threads=2 paced-kernels={n}" for n in (10, 20))
     trace = record("sh", "-c", f"{one} & {other}; wait", env=stand_in.environment())
     first, second = trace.column(
-        """SELECT pid FROM processes p WHERE comm = 'job'
+        """SELECT pid FROM processes p WHERE traced AND comm = 'job'
            ORDER BY (SELECT count(*) FROM gpu_ops o WHERE o.process_id = p.process_id)"""
     )
     assert len({1, first, second}) == 3
