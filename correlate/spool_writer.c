@@ -20,14 +20,15 @@
 
 /* A key or string that this frame has spelled out. */
 struct spelling {
-	uint32_t offset; /* in the frame; 0 in a free slot */
+	uint32_t offset; /* in the frame */
 	uint16_t length;
-	uint16_t number;
+	uint16_t slot;
 };
 
 struct dictionary {
-	struct spelling slots[DICTIONARY_SLOTS];
 	unsigned int count;
+	uint16_t slots[DICTIONARY_SLOTS]; /* a spelling's number plus 1, or 0 */
+	struct spelling spellings[FRAME_DICTIONARY_MAX];
 };
 
 struct spool_writer {
@@ -40,10 +41,10 @@ struct spool_writer {
 	uint64_t last_time;
 	uint64_t last_gpu_time;
 	uint64_t last_serial;
+	size_t size;
 	struct dictionary keys;
 	struct dictionary strings;
 	char cut_string[RECORD_STRING_MAX + 1];
-	size_t size;
 	unsigned char frame[FRAME_SIZE_MAX];
 	unsigned char compressed[ZSTD_COMPRESSBOUND(FRAME_SIZE_MAX)];
 };
@@ -87,23 +88,32 @@ static bool put_reference(struct spool_writer *writer, struct dictionary *dictio
 {
 	size_t index = hash_bytes(bytes, length) % DICTIONARY_SLOTS;
 
-	for (; dictionary->slots[index].offset; index = (index + 1) % DICTIONARY_SLOTS) {
-		const struct spelling *const known = &dictionary->slots[index];
+	for (; dictionary->slots[index]; index = (index + 1) % DICTIONARY_SLOTS) {
+		const unsigned int number = dictionary->slots[index] - 1U;
+		const struct spelling *const known = &dictionary->spellings[number];
 
 		if (known->length == length &&
 		    memcmp(writer->frame + known->offset, bytes, length) == 0) {
-			put_varint(writer, REFERENCE_FIRST_KNOWN + known->number);
+			put_varint(writer, REFERENCE_FIRST_KNOWN + number);
 			return false;
 		}
 	}
 	put_varint(writer, REFERENCE_NEW);
-	dictionary->slots[index] = (struct spelling){
+	dictionary->spellings[dictionary->count] = (struct spelling){
 		.offset = (uint32_t)writer->size,
 		.length = (uint16_t)length,
-		.number = (uint16_t)dictionary->count++,
+		.slot = (uint16_t)index,
 	};
+	dictionary->slots[index] = (uint16_t)++dictionary->count;
 	put_bytes(writer, bytes, length);
 	return true;
+}
+
+/* A quiet recorder writes many frames that spell out next to nothing. */
+static void forget_spellings(struct dictionary *dictionary)
+{
+	while (dictionary->count)
+		dictionary->slots[dictionary->spellings[--dictionary->count].slot] = 0;
 }
 
 static void put_key(struct spool_writer *writer, uint64_t key)
@@ -247,8 +257,8 @@ int spool_writer_flush(struct spool_writer *writer)
 	writer->last_time = 0;
 	writer->last_gpu_time = 0;
 	writer->last_serial = 0;
-	memset(&writer->keys, 0, sizeof(writer->keys));
-	memset(&writer->strings, 0, sizeof(writer->strings));
+	forget_spellings(&writer->keys);
+	forget_spellings(&writer->strings);
 	return writer->error;
 }
 
@@ -298,7 +308,9 @@ int spool_writer_open(int fd, uint8_t stream, struct spool_writer **writer)
 	if (!opened)
 		return -ENOMEM;
 	/* As in the reader, the buffers' pages are left untouched until they are needed. */
-	memset(opened, 0, offsetof(struct spool_writer, frame));
+	memset(opened, 0, offsetof(struct spool_writer, keys));
+	memset(&opened->keys, 0, offsetof(struct dictionary, spellings));
+	memset(&opened->strings, 0, offsetof(struct dictionary, spellings));
 	opened->stream = stream;
 
 	const int error = start(opened, fd);

@@ -78,12 +78,12 @@ int details_move(struct details *details, int spool_fd)
 	if (!details->programs)
 		return 0;
 
-	int error = programs_clear_array(details->programs, "bystanders");
+	const int error = programs_forget_bystanders(details->programs);
 
 	if (error || !details->worker)
 		return error;
-	error = programs_clear_array(details->programs, "seen");
-	return error ? error : stack_worker_move(details->worker, spool_fd);
+	programs_forget_seen(details->programs);
+	return stack_worker_move(details->worker, spool_fd);
 }
 
 uint64_t details_written_until(const struct details *details)

@@ -1,6 +1,7 @@
 #include "userspace/record/gpu_rendezvous.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -213,7 +214,9 @@ int gpu_rendezvous_poll(struct gpu_rendezvous *rendezvous,
 		if (hear_caller(rendezvous, i - 1, &arrival))
 			err = admit(context, &arrival);
 
-	rendezvous->queue_empty = false;
+	/* A futile accept() makes a whole socket before it finds that out. */
+	rendezvous->queue_empty =
+		poll(&(struct pollfd){ .fd = rendezvous->listener, .events = POLLIN }, 1, 0) == 0;
 	for (int i = 0; !err && !rendezvous->queue_empty && i < ACCEPTS_PER_POLL; i++)
 		if (accept_caller(rendezvous) &&
 		    hear_caller(rendezvous, rendezvous->caller_count - 1, &arrival))

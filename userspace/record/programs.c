@@ -60,12 +60,14 @@ static const struct {
 	{ "name_address", PROGRAMS_CALLED, NEEDS_DETAILS, SOURCES_ALL },
 };
 
-#define BATCH_MAX 64
+#define BATCH_MAX  64
+#define SEEN_BYTES (SEEN_SIZE * sizeof(__u64))
 
 struct programs {
 	struct loader loader;
 	struct bpf_link *links[ARRAY_SIZE(program_table)];
 	void *control;
+	void *seen; /* kept mapped, as a flight recorder clears it for every segment */
 };
 
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
@@ -137,7 +139,11 @@ static int load(struct programs *programs, const struct capture_settings *settin
 		return error;
 	programs->control = mmap(NULL, sizeof(struct capture_control), PROT_READ | PROT_WRITE,
 				 MAP_SHARED, programs_map_fd(programs, ".bss"), 0);
-	return programs->control == MAP_FAILED ? -errno : 0;
+	if (programs->control == MAP_FAILED)
+		return -errno;
+	programs->seen = mmap(NULL, SEEN_BYTES, PROT_WRITE, MAP_SHARED,
+			      programs_map_fd(programs, "seen"), 0);
+	return programs->seen == MAP_FAILED ? -errno : 0;
 }
 
 static const char *remedy_for(int error)
@@ -163,6 +169,7 @@ int programs_load(const struct capture_settings *settings, struct btf *kernel_bt
 	(void)libbpf_set_print(verbose ? print_libbpf : NULL);
 	if (loaded) {
 		loaded->control = MAP_FAILED;
+		loaded->seen = MAP_FAILED;
 		error = loader_open(&loaded->loader, kernel_btf);
 	}
 	btf__free(kernel_btf);
@@ -210,6 +217,9 @@ void programs_detach(struct programs *programs, enum program_group group)
 
 void programs_unload(struct programs *programs)
 {
+	if (programs->seen != MAP_FAILED)
+		(void)munmap(programs->seen, SEEN_BYTES);
+	programs->seen = MAP_FAILED;
 	loader_close(&programs->loader);
 }
 
@@ -245,17 +255,17 @@ size_t programs_map_entries(const struct programs *programs, const char *name)
 	return bpf_map__max_entries(find_map(programs, name));
 }
 
-static int clear_by_updates(const struct bpf_map *map)
+int programs_forget_bystanders(const struct programs *programs)
 {
-	const int copies =
-		bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ? libbpf_num_possible_cpus() : 1;
+	const struct bpf_map *const map = find_map(programs, "bystanders");
+	const int cpus = libbpf_num_possible_cpus();
 	__u32 count = bpf_map__max_entries(map);
 
-	if (copies < 0)
-		return copies;
+	if (cpus < 0)
+		return cpus;
 
 	__u32 *const keys = calloc(count, sizeof(*keys));
-	__u64 *const zeros = calloc((size_t)count * (size_t)copies, sizeof(*zeros));
+	__u64 *const zeros = calloc((size_t)count * (size_t)cpus, sizeof(*zeros));
 	int error = -ENOMEM;
 
 	if (keys && zeros) {
@@ -268,25 +278,9 @@ static int clear_by_updates(const struct bpf_map *map)
 	return error;
 }
 
-static int clear_in_place(const struct bpf_map *map)
+void programs_forget_seen(const struct programs *programs)
 {
-	const size_t size = bpf_map__max_entries(map) * sizeof(__u64);
-	void *const values = mmap(NULL, size, PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-
-	if (values == MAP_FAILED)
-		return -errno;
-	memset(values, 0, size);
-	return munmap(values, size) ? -errno : 0;
-}
-
-/* Updates take 0.1 us a value, which a flight recorder would pay for every segment. */
-int programs_clear_array(const struct programs *programs, const char *name)
-{
-	const struct bpf_map *const map = find_map(programs, name);
-
-	assert(bpf_map__value_size(map) == sizeof(__u64));
-	return bpf_map__map_flags(map) & BPF_F_MMAPABLE ? clear_in_place(map)
-							: clear_by_updates(map);
+	memset(programs->seen, 0, SEEN_BYTES);
 }
 
 int programs_iterate(const struct programs *programs, enum iterator iterator, size_t batch,

@@ -41,8 +41,9 @@ int programs_fd(const struct programs *programs, const char *name);
 int programs_map_fd(const struct programs *programs, const char *name);
 size_t programs_map_entries(const struct programs *programs, const char *name);
 
-/* Zeroes an array of 64-bit values, which may be per CPU. Prints nothing. */
-int programs_clear_array(const struct programs *programs, const char *name);
+/* After these the programs describe bystanders, or files and code, anew. They print nothing. */
+int programs_forget_bystanders(const struct programs *programs);
+void programs_forget_seen(const struct programs *programs);
 
 /* Runs an iterator, and calls `drain` after every `batch` tasks that it worked on. Prints nothing.
  */
