@@ -235,8 +235,10 @@ void channel_count_drop(void)
 		ring_count_drop(&the_channel->common.writer);
 }
 
-void channel_notify_since(struct channel *channel, enum protocol_problem problem, uint64_t since,
-			  const char *detail)
+/* Inlined below, it has gcc warn that strnlen()'s bound is more than the buffer holds. */
+__attribute__((noinline)) void channel_notify_since(struct channel *channel,
+						    enum protocol_problem problem, uint64_t since,
+						    const char *detail)
 {
 	const struct protocol_notice notice = { process_now(), problem, since };
 	const struct message message = {
