@@ -28,9 +28,9 @@ CREATE INDEX temp.why_loss_by_gpu ON why_loss (gpu_id);
 
 DROP TABLE IF EXISTS temp.why_collective;
 CREATE TEMP TABLE why_collective (
-	name_id INTEGER, end_ns INTEGER, gpu_id INTEGER, tie INTEGER, start_ns INTEGER,
+	name_id INTEGER, start_ns INTEGER, gpu_id INTEGER, tie INTEGER, end_ns INTEGER,
 	call_id INTEGER,
-	PRIMARY KEY (name_id, end_ns, gpu_id, tie)
+	PRIMARY KEY (name_id, start_ns, gpu_id, tie)
 ) WITHOUT ROWID;
 
 DROP TABLE IF EXISTS temp.why_spin;
