@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,8 +38,13 @@ static bool holds_recording(const char *path)
 /* `record` names its trace with -o, so that flag is easily given here in place of -i. */
 int derived_file_check(const char *path, const char *input_path)
 {
+	char partial[PATH_MAX];
+
+	(void)snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, path);
 	if (safe_path_is_same(path, input_path))
 		message_error("-o: %s is the trace itself; give another name", path);
+	else if (safe_path_is_same(partial, input_path))
+		message_error("-o: writing %s would replace %s; give another name", path, partial);
 	else if (holds_recording(path))
 		message_error("-o: %s is a recording; read it with -i, or give another name", path);
 	else
@@ -53,24 +59,79 @@ static int complain(const char *path, int err)
 	return err;
 }
 
-int derived_file_open(const char *path, struct output *output)
+/* A new file would be none of these: another's, write-protected, mounted, or of several names. */
+static bool is_replaceable(const char *path, const struct statx *old)
 {
-	const int fd = safe_path_open(path, O_WRONLY | O_CREAT | O_TRUNC);
-
-	if (fd < 0)
-		return complain(path, fd);
-	*output = (struct output){ fdopen(fd, "w"), .width = SIZE_MAX };
-	if (output->stream)
-		return 0;
-	(void)close(fd);
-	return complain(path, -ENOMEM);
+	return S_ISREG(old->stx_mode) && old->stx_nlink == 1 && old->stx_uid == geteuid() &&
+	       !(old->stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+	       faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0;
 }
 
-int derived_file_close(const char *path, struct output *output, int err)
+/* If this fails, it stays private. */
+static void share_like(int fd, const struct statx *old)
 {
+	if (fchown(fd, (uid_t)-1, old->stx_gid) == 0)
+		(void)fchmod(fd, old->stx_mode & ACCESSPERMS);
+}
+
+/* Returns a descriptor for the stream, or a negative errno. */
+static int open_target(struct derived_file *file)
+{
+	struct statx old;
+	const bool exists =
+		statx(AT_FDCWD, file->path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &old) == 0;
+
+	if (exists ? is_replaceable(file->path, &old) : errno == ENOENT) {
+		const int err = staged_file_open(file->path, &file->staged);
+
+		file->is_staged = !err;
+		if (file->is_staged) {
+			if (exists)
+				share_like(file->staged.fd, &old);
+
+			const int fd = fcntl(file->staged.fd, F_DUPFD_CLOEXEC, 0);
+
+			return fd < 0 ? -errno : fd;
+		}
+		staged_file_close(&file->staged);
+		/* The file may be writable though its folder is not. */
+		if (err != -EACCES)
+			return err;
+	}
+	return safe_path_open(file->path, O_WRONLY | O_CREAT | O_TRUNC);
+}
+
+int derived_file_open(const char *path, struct derived_file *file)
+{
+	*file = (struct derived_file){ .output.width = SIZE_MAX, .path = path };
+	/* Passing `ulimit -f` then fails the write, which gets its message. */
+	(void)signal(SIGXFSZ, SIG_IGN);
+
+	const int fd = open_target(file);
+
+	file->output.stream = fd < 0 ? NULL : fdopen(fd, "w");
+	if (file->output.stream)
+		return 0;
+	if (fd >= 0)
+		(void)close(fd);
+	if (file->is_staged)
+		staged_file_close(&file->staged);
+	return complain(path, fd < 0 ? fd : -ENOMEM);
+}
+
+int derived_file_close(struct derived_file *file, int err)
+{
+	struct output *const output = &file->output;
+
 	if (!err && (fflush(output->stream) || output_is_lost(output)))
-		err = complain(path, errno ? -errno : -EIO);
+		err = complain(file->path, errno ? -errno : -EIO);
 	if (fclose(output->stream) && !err)
-		err = complain(path, -errno);
-	return err;
+		err = complain(file->path, -errno);
+	if (!file->is_staged)
+		return err;
+
+	const int failure = err ? 0 : staged_file_publish(&file->staged, NULL);
+
+	staged_file_close(&file->staged);
+	return failure ? complain(file->path, failure) : err;
 }

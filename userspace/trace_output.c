@@ -1,20 +1,18 @@
 #include "userspace/trace_output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "correlate/sqlite_descriptor.h"
 #include "correlate/window_files.h"
 #include "userspace/commands/commands.h"
 #include "userspace/message.h"
 #include "userspace/safe_path.h"
+#include "userspace/staged_file.h"
 
-#define PARTIAL_SUFFIX ".partial"
 #define OLD_SUFFIX     ".old"
 #define WARNINGS_SHOWN 8
 
@@ -87,126 +85,47 @@ static void print_summary(sqlite3 *db, const char *path)
 	(void)sqlite3_finalize(query);
 }
 
-/* All names are relative to one open directory, so that nobody can swap it for another midway. */
-struct output {
-	const char *path;
-	int directory;
-	const char *name;
-	int fd;
-	/* The file's name until it is whole, or else the link to it that /proc has. */
-	bool is_nameless;
-	char partial[NAME_MAX + 1];
-};
-
-static int cannot_write(const struct output *output, const struct trace_author *author, int error)
+static int cannot_write(const char *path, const struct trace_author *author, int error)
 {
-	message_error("cannot write %s: %s; %s", output->path, safe_path_strerror(error),
-		      author->remedy);
+	message_error("cannot write %s: %s; %s", path, safe_path_strerror(error), author->remedy);
 	return error;
 }
 
-/* A kill leaves nothing of such a file. NFS cannot make one, and only /proc can give it a name. */
-static bool create_nameless(struct output *output)
-{
-	output->fd = openat(output->directory, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
-	if (output->fd < 0)
-		return false;
-	(void)snprintf(output->partial, sizeof(output->partial), "/proc/self/fd/%d", output->fd);
-	output->is_nameless = faccessat(AT_FDCWD, output->partial, F_OK, AT_EACCESS) == 0;
-	if (!output->is_nameless) {
-		(void)close(output->fd);
-		output->fd = -1;
-	}
-	return output->is_nameless;
-}
-
-static int create_partial(struct output *output)
-{
-	output->directory = safe_path_open_parent(output->path, &output->name);
-	if (output->directory < 0)
-		return output->directory;
-	if (create_nameless(output))
-		return 0;
-	(void)snprintf(output->partial, sizeof(output->partial), "%s" PARTIAL_SUFFIX, output->name);
-	/* A conversion that was killed leaves one behind. */
-	if (unlinkat(output->directory, output->partial, 0) && errno != ENOENT)
-		return -errno;
-	output->fd = openat(output->directory, output->partial,
-			    O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return output->fd < 0 ? -errno : 0;
-}
-
-static int move_into_place(const struct output *output)
-{
-	const int directory = output->directory;
-	char old[NAME_MAX + 1];
-
-	(void)snprintf(old, sizeof(old), "%s" OLD_SUFFIX, output->name);
-	if (fsync(output->fd) && errno != EINVAL)
-		return -errno;
-	if (renameat(directory, output->name, directory, old) && errno != ENOENT)
-		return -errno;
-
-	const int result = output->is_nameless
-				   ? linkat(AT_FDCWD, output->partial, directory, output->name,
-					    AT_SYMLINK_FOLLOW)
-				   : renameat(directory, output->partial, directory, output->name);
-
-	return result ? -errno : 0;
-}
-
-/* Without this, a crash could keep the spool's removal and lose the trace's name. */
-static int sync_directory(const struct output *output)
-{
-	const int fd = openat(output->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	const int error = fd < 0 || fsync(fd) ? -errno : 0;
-
-	if (fd >= 0)
-		(void)close(fd);
-	/* Any other error only says that this directory cannot be synced. */
-	return error == -EIO || error == -ENOSPC || error == -EDQUOT ? error : 0;
-}
-
-static int fill(const struct output *output, sqlite3 *db, const struct trace_author *author)
+static int fill(const char *path, struct staged_file *file, sqlite3 *db,
+		const struct trace_author *author)
 {
 	int error = author->fill(author->context, db);
 
 	if (error)
 		return error;
-	error = move_into_place(output);
-	if (!error)
-		error = sync_directory(output);
-	return error ? cannot_write(output, author, error) : 0;
+	error = staged_file_publish(file, OLD_SUFFIX);
+	return error ? cannot_write(path, author, error) : 0;
 }
 
-static int write_trace(const struct output *output, const struct trace_author *author)
+static int write_trace(const char *path, struct staged_file *file,
+		       const struct trace_author *author)
 {
 	sqlite3 *db;
-	int error = sqlite_descriptor_open(output->fd, &db);
+	int error = sqlite_descriptor_open(file->fd, &db);
 
-	error = error ? cannot_write(output, author, error) : fill(output, db, author);
+	error = error ? cannot_write(path, author, error) : fill(path, file, db, author);
 	if (!error) {
 		author->conclude(author->context, db);
 		print_warnings(db);
-		print_summary(db, output->path);
+		print_summary(db, path);
 	}
 	/* All is committed and synced, or else thrown away. */
 	(void)sqlite3_close(db);
-	if (error && !output->is_nameless)
-		(void)unlinkat(output->directory, output->partial, 0);
 	return error;
 }
 
 int trace_output_write(const char *path, const struct trace_author *author)
 {
-	struct output output = { .path = path, .fd = -1 };
-	int error = create_partial(&output);
+	struct staged_file file;
+	int error = staged_file_open(path, &file);
 
-	error = error ? cannot_write(&output, author, error) : write_trace(&output, author);
-	if (output.fd >= 0)
-		(void)close(output.fd);
-	if (output.directory >= 0)
-		(void)close(output.directory);
+	error = error ? cannot_write(path, author, error) : write_trace(path, &file, author);
+	staged_file_close(&file);
 	return error;
 }
 

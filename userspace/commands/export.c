@@ -163,11 +163,10 @@ static int write_format(const struct request *request, struct reader *reader, st
 
 static int write_file(const struct request *request, struct reader *reader)
 {
-	const char *const path = request->output_path;
-	struct output file;
+	struct derived_file file;
 
-	return derived_file_open(path, &file)
-		       ?: derived_file_close(path, &file, write_format(request, reader, &file));
+	return derived_file_open(request->output_path, &file)
+		       ?: derived_file_close(&file, write_format(request, reader, &file.output));
 }
 
 static int run(const struct request *request)

@@ -122,13 +122,13 @@ static int parse(int argc, char **argv, struct request *request)
 
 static int write_file(const char *path, const struct page *page)
 {
-	struct output file;
+	struct derived_file file;
 	const int err = derived_file_open(path, &file);
 
 	if (err)
 		return err;
-	(void)fwrite(page->html, 1, page->size, file.stream);
-	return derived_file_close(path, &file, 0);
+	(void)fwrite(page->html, 1, page->size, file.output.stream);
+	return derived_file_close(&file, 0);
 }
 
 static int deliver(const char *path, const struct page *page)
