@@ -52,8 +52,8 @@ int staged_file_open(const char *path, struct staged_file *file)
 
 	if (error)
 		return error;
-	file->fd = openat(file->directory, file->partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-			  0600);
+	file->fd =
+		openat(file->directory, file->partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	file->is_partial = file->fd >= 0;
 	return file->is_partial ? 0 : -errno;
 }

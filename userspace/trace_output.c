@@ -71,7 +71,8 @@ static void print_summary(sqlite3 *db, const char *path)
 		" (SELECT value FROM meta WHERE key = 'events'), count(*), iif(count(*) = 1, '', 'es'),"
 		" (SELECT value FROM meta WHERE key = 'duration_ns') / 1e9,"
 		" (SELECT ', with no ' || group_concat(iif(code = 'no-cuda', 'CUDA', 'kernel events'), ' or ')"
-		"  FROM (SELECT DISTINCT code FROM diagnostics WHERE code IN ('kernel-unavailable', 'no-cuda'))))"
+		"  FROM (SELECT DISTINCT code FROM diagnostics WHERE code = 'no-cuda'"
+		"   OR code = 'kernel-unavailable' AND severity != 'info')))"
 		" FROM processes WHERE traced";
 	const bool is_default = strcmp(path, DEFAULT_TRACE) == 0;
 	sqlite3_stmt *query;

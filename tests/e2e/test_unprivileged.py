@@ -67,6 +67,15 @@ def test_without_the_kernel_cuda_and_nvtx_are_recorded(bpf, user, options, cause
     assert count(trace, "thread_states") == 0
 
 
+def test_kernel_events_that_were_not_asked_for_are_not_missed(bpf, user):
+    stand_in.require()
+    trace = user.record("--trace", "cuda", *GPU_WORK)
+    assert_gpu_work_is_whole(trace)
+    assert warnings(trace) == [] and "/proc" in message(trace, "kernel-unavailable")
+    (summary,) = trace.run.stderr.splitlines()
+    assert "of 1 process" in summary and "kernel" not in summary
+
+
 def test_when_the_programs_cannot_be_loaded_cuda_and_nvtx_are_still_recorded(bpf, user):
     stand_in.require()
     garble_btf = "mount --bind /etc/group /sys/kernel/btf/vmlinux"

@@ -8,6 +8,7 @@
 #include "userspace/record/details.h"
 #include "userspace/record/hooks.h"
 #include "userspace/record/obstacle.h"
+#include "userspace/record/sources.h"
 
 struct capture {
 	const struct record_sink *sink;
@@ -18,6 +19,7 @@ struct capture {
 	const struct obstacle *obstacle;
 	struct details no_details;
 	bool only_attaches;
+	bool wants_kernel;
 	uint64_t sealed_at;
 };
 
@@ -44,6 +46,7 @@ static int open_what_works(struct capture *capture, const struct capture_options
 		capture->obstacle = &obstacle_programs_refused;
 	}
 	capture->only_attaches = options->only_attaches;
+	capture->wants_kernel = SOURCES_ALL & ~SOURCE_CUDA & ~options->left_out;
 	capture->census = census_new(capture->sink);
 	if (!capture->census)
 		message_error("out of memory");
@@ -165,7 +168,7 @@ int capture_start(struct capture *capture, uint64_t origin, uint64_t *start_time
 	if (capture->hooks)
 		return hooks_start(capture->hooks, now);
 	census_start(capture->census);
-	return obstacle_report(capture->obstacle, capture->sink);
+	return obstacle_report(capture->obstacle, capture->wants_kernel, capture->sink);
 }
 
 int capture_start_details(struct capture *capture, int spool_fd)

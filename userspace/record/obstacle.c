@@ -83,13 +83,20 @@ const struct obstacle *obstacle_find(void)
 	return is_overruled() ? &overruled : NULL;
 }
 
-int obstacle_report(const struct obstacle *obstacle, const struct record_sink *sink)
+int obstacle_report(const struct obstacle *obstacle, bool matters, const struct record_sink *sink)
 {
 	/* Each report looks for the reason why it is empty under its own code. */
 	static const char *const absent[] = { "states-unavailable", "syscalls-unavailable",
 					      "samples-unavailable", "stacks-unavailable" };
 	char message[512];
 
+	/* The correlator must know either way that the tasks are only those seen in /proc. */
+	if (!matters) {
+		(void)snprintf(message, sizeof(message),
+			       "processes and threads were read from /proc, as %s",
+			       obstacle->cause);
+		return diagnose(sink, SEVERITY_INFO, "kernel-unavailable", message);
+	}
 	(void)snprintf(
 		message, sizeof(message),
 		"only CUDA and NVTX are recorded, with no thread states, syscalls, samples or stacks, as %s; %s",

@@ -2,6 +2,8 @@
 #ifndef USERSPACE_RECORD_OBSTACLE_H
 #define USERSPACE_RECORD_OBSTACLE_H
 
+#include <stdbool.h>
+
 #include "correlate/records.h"
 
 struct obstacle {
@@ -15,7 +17,10 @@ extern const struct obstacle obstacle_programs_refused;
 /* NULL if nothing is known to stand in the way. */
 const struct obstacle *obstacle_find(void);
 
-/* Says what a recording will lack because of it, to the user and in the trace. */
-int obstacle_report(const struct obstacle *obstacle, const struct record_sink *sink);
+/*
+ * Says what a recording will lack because of it, in the trace and, if it `matters` because kernel
+ * events were asked for, to the user.
+ */
+int obstacle_report(const struct obstacle *obstacle, bool matters, const struct record_sink *sink);
 
 #endif
