@@ -102,6 +102,11 @@ SELECT 1, 'merge-sample-rates',
 		min(hz), max(hz))
 FROM surveyed WHERE samples AND hz > 0 HAVING max(hz) > 1.1 * min(hz);
 
+-- It may be a server's or a launcher's, so this is no warning.
+INSERT INTO diagnostic (severity, code, message, input_id)
+SELECT 0, 'merge-no-rank', 'the file has no rank, so it is not compared with the ranks', input
+FROM surveyed WHERE rank IS NULL AND EXISTS (SELECT 1 FROM surveyed WHERE rank NOT NULL);
+
 -- Of two processes with one rank, only one is compared. With -a, a file has strangers' ranks too.
 INSERT INTO diagnostic (severity, code, message)
 SELECT 1, 'merge-same-rank',

@@ -293,6 +293,16 @@ def test_files_without_ranks_take_them_from_their_names():
         (2, "run7.r2.sqlite"), (3, "node3"), (10, "run7.r10.sqlite")]
 
 
+@pytest.mark.parametrize("names, unranked", [
+    ("r0 r1 own", None), ("r0 last own", "last"), ("r0 last first", "first and 1 more"),
+    ("last first", "any file")])
+def test_names_that_give_no_rank_are_pointed_out(names, unranked):
+    for name in names.split():
+        recording(name, name).process(7, "job", host=name, rank=5 if name == "own" else None)
+    said = merge("--rank-from-name", *names.split()).run.stderr
+    assert (f"no rank for {unranked};" in said) if unranked else "rank" not in said
+
+
 @pytest.mark.parametrize("pid, start, warns", [(8, 0, True), (7, 0, False), (8, 2000, False)],
                          ids=["another-process", "same-process", "restarted"])
 def test_one_rank_in_two_processes_at_once_is_pointed_out(pid, start, warns):

@@ -36,7 +36,9 @@ static const char usage[] =
 
 static const char outcome_sql[] =
 	"SELECT count(*), count(clock_matches), max(clock_error_ns),"
-	"  sum(clock_error_ns IS NULL), (SELECT count(DISTINCT rank) FROM processes WHERE traced) "
+	"  sum(clock_error_ns IS NULL), (SELECT count(DISTINCT rank) FROM processes WHERE traced),"
+	"  (SELECT min(path) || iif(count(*) > 1, printf(' and %d more', count(*) - 1), '')"
+	"    FROM diagnostics JOIN inputs USING (input_id) WHERE code = 'merge-no-rank') "
 	"FROM inputs";
 /* clang-format on */
 
@@ -50,6 +52,7 @@ enum outcome {
 	OUTCOME_ERROR,
 	OUTCOME_UNCHECKED,
 	OUTCOME_RANKS,
+	OUTCOME_UNRANKED,
 };
 
 struct request {
@@ -185,7 +188,20 @@ static void say_outcome(sqlite3_stmt *outcome)
 	else if (sqlite3_column_int(outcome, OUTCOME_CHECKED))
 		message_info("aligned by wall clock; matching collectives typically end %s apart",
 			     units_duration(sqlite3_column_double(outcome, OUTCOME_ERROR)).text);
-	if (!sqlite3_column_int(outcome, OUTCOME_RANKS))
+}
+
+static void say_ranks(const struct request *request, sqlite3_stmt *outcome)
+{
+	const bool has_ranks = sqlite3_column_int(outcome, OUTCOME_RANKS);
+	const char *const unranked =
+		has_ranks ? (const char *)sqlite3_column_text(outcome, OUTCOME_UNRANKED)
+			  : "any file";
+
+	if (request->takes_rank_from_name && unranked)
+		message_warning(
+			"--rank-from-name: no rank for %s; to compare a file with the ranks, put its number last in its name",
+			unranked);
+	else if (!has_ranks)
 		message_info("no file has a rank; if their names do, add --rank-from-name");
 }
 
@@ -193,11 +209,12 @@ static void conclude(void *context, sqlite3 *db)
 {
 	sqlite3_stmt *outcome;
 
-	(void)context;
 	if (sqlite3_prepare_v2(db, outcome_sql, -1, &outcome, NULL) != SQLITE_OK)
 		return;
-	if (sqlite3_step(outcome) == SQLITE_ROW)
+	if (sqlite3_step(outcome) == SQLITE_ROW) {
 		say_outcome(outcome);
+		say_ranks(context, outcome);
+	}
 	(void)sqlite3_finalize(outcome);
 }
 
