@@ -102,6 +102,22 @@ int arguments_size(const char *flag, const char *text, uint64_t *bytes)
 	return -EINVAL;
 }
 
+int arguments_format(const char *text, enum table_format *format)
+{
+	static const char *const names[] = {
+		[FORMAT_TEXT] = "text",
+		[FORMAT_CSV] = "csv",
+		[FORMAT_JSON] = "json",
+	};
+
+	for (*format = FORMAT_TEXT; *format <= FORMAT_JSON; ++*format) {
+		if (strcmp(text, names[*format]) == 0)
+			return 0;
+	}
+	message_error("--format: unknown format '%s'; use text, csv or json", text);
+	return -EINVAL;
+}
+
 int arguments_pids(const char *flag, const char *text, pid_t **pids, size_t *count)
 {
 	for (const char *next = text;;) {

@@ -22,6 +22,15 @@ int arguments_size(const char *flag, const char *text, uint64_t *bytes);
 /* A number from 1 to `most`. */
 int arguments_count(const char *flag, const char *text, unsigned int most, unsigned int *count);
 
+enum table_format {
+	FORMAT_TEXT,
+	FORMAT_CSV,
+	FORMAT_JSON,
+};
+
+/* The --format of the verbs that print tables. */
+int arguments_format(const char *text, enum table_format *format);
+
 /* "12,34". Appends to an array that the caller frees. */
 int arguments_pids(const char *flag, const char *text, pid_t **pids, size_t *count);
 

@@ -3,6 +3,7 @@
  * votes for the difference of its ends, and the true pairs are those that agree.
  */
 #include "correlate/merge/clock_error.h"
+#include "correlate/nccl.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -66,7 +67,7 @@ static const struct witness_kind kinds[] = {
 static const char tables_sql[] =
 	"CREATE TEMP TABLE collective_name (id INTEGER PRIMARY KEY);"
 	"INSERT INTO collective_name SELECT id FROM string"
-	"  WHERE text GLOB 'nccl*' OR text GLOB 'void nccl*';"
+	"  WHERE" SQL_IS_NCCL("text") ";"
 	"CREATE TEMP TABLE witness (input INTEGER UNIQUE, id INTEGER, first INTEGER);"
 	"CREATE TEMP VIEW reference AS"
 	"  SELECT ifnull((SELECT input FROM witness ORDER BY rowid LIMIT 1), 1)";

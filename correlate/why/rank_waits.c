@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "correlate/cover.h"
+#include "correlate/nccl.h"
 
 #define NS_PER_SECOND 1000000000
 /* A shorter wait may have only its innermost frames, which do not say what it was part of. */
@@ -17,7 +18,7 @@ struct candidate {
 };
 
 /* clang-format off */
-#define SQL_NCCL_NAMES " SELECT id FROM string WHERE text GLOB 'nccl*' OR text GLOB 'void nccl*' "
+#define SQL_NCCL_NAMES " SELECT id FROM string WHERE" SQL_IS_NCCL("text")
 
 static const char kernels_sql[] =
 	"SELECT rank, process_id, gpu_id, x.start_ns, duration_ns"

@@ -21,7 +21,9 @@ from timeline import Timeline
 
 US = 1000
 REGRESSED, UNDECIDED = 3, 4
-TABLES = ["run", "stalls", "kernels", "memops", "nvtx", "cuda-api", "osrt"]
+TABLES = ["run", "stalls", "kernels", "collectives", "memops", "nvtx", "cuda-api", "osrt"]
+REPORTS = ["kernels", "memops", "nvtx", "cuda-api", "osrt"]
+VERDICTS = {0: "passed", REGRESSED: "regressed", UNDECIDED: "undecided"}
 BASE = {"gemm": [10 * MS] * 10}
 
 
@@ -61,6 +63,7 @@ def gate(*flags, percent=5):
     result = gtrace("diff", "a", "b", "--format", "json", "--fail-above", f"{percent}%", *flags,
                     status=None)
     tables = json.loads(result.stdout)
+    assert tables.pop("verdict") == VERDICTS[result.returncode]
     doubts = [doubt["code"] for doubt in tables.pop("doubts") if not doubt["ignored"]]
     tripped = {row["name"]: row["tripped"]
                for rows in tables.values() for row in rows if row["tripped"]}
@@ -77,8 +80,8 @@ def test_every_table_says_what_is_slower_faster_new_and_gone():
     for path, names in ("a", before), ("b", after):
         trace(path, **dict.fromkeys(("kernels", "copies", "ranges", "calls", "waits"), names))
     tables = diff()
-    assert list(tables) == [*TABLES, "doubts"]
-    for name in TABLES[2:]:
+    assert list(tables) == ["verdict", *TABLES, "doubts"] and tables["verdict"] is None
+    for name in REPORTS:
         assert pick(tables[name], "name", "change", "delta_ns", "delta_percent", "a_count",
                     "b_count", "a_avg_ns", "b_avg_ns", "avg_percent") == [
             ("fast", "faster", -30 * MS, -75, 1, 1, 40 * MS, 10 * MS, -75),
@@ -192,6 +195,15 @@ def test_what_trips_the_gate(before, after, tripped):
     trace("a", **before)
     trace("b", **after)
     assert gate() == (REGRESSED if tripped else 0, tripped, [])
+
+
+@pytest.mark.parametrize("name", ["ncclDevKernel_AllReduce_Sum_f32", "void ncclKernel<0>()"])
+def test_a_rank_that_got_faster_and_so_waits_longer_in_nccl_passes(name):
+    trace("a", kernels=BASE | {name: [2 * MS] * 10})
+    trace("b", kernels={"gemm": [9 * MS] * 10, name: [9 * MS] * 10})
+    assert gate() == gate("kernels") == gate("run") == PASSED
+    assert by_name(diff()["collectives"], "change") == {name: "slower"}
+    assert gate("collectives") == (REGRESSED, {name: "total"}, [])
 
 
 def test_named_tables_are_the_ones_gated():
@@ -381,14 +393,14 @@ def check_totals_are_the_reports(a, b, *flags):
     tables = diff(*flags, a=a, b=b)
     for side, path in ("a", a), ("b", b):
         expected = json.loads(
-            gtrace("report", *TABLES[2:], "-i", path, "--format", "json", *flags).stdout)
+            gtrace("report", *REPORTS, "-i", path, "--format", "json", *flags).stdout)
         expected["stalls"] = [{"name": cause["cause"], "total_ns": cause["ns"]}
                               for each in subjects("-i", path, *flags) for cause in each["causes"]]
         for name, rows in expected.items():
             wanted, found = Counter(), Counter()
             for row in rows:
                 wanted[row.get("domain"), row["name"]] += row["total_ns"]
-            for row in tables[name]:
+            for row in tables[name] + tables["collectives"] * (name == "kernels"):
                 found[row.get("domain"), row["name"]] += row[f"{side}_total_ns"] or 0
             assert +found == +wanted, name
     return tables

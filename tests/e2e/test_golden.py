@@ -50,6 +50,7 @@ def test_every_verb_opens_it(golden):
         result = gtrace(*command, "-i", copy, text=False)
         assert result.stdout and result.stderr == b"", command
     for command in verbs.comparisons(copy):
+        command.remove("collectives")  # the job has none, which is a doubt once they are named
         result = gtrace(*command)
         assert "wall time" in result.stdout and result.stderr == "", command
     script = gtrace("script", "-i", copy).stdout

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "correlate/macros.h"
 #include "userspace/arguments.h"
 #include "userspace/commands/commands.h"
 #include "userspace/diff/doubts.h"
@@ -16,20 +15,15 @@
 
 #define GATE_PERCENT_MAX 1e6
 
-struct format {
-	const char *name;
-	int (*print)(const struct comparison *comparison);
-};
-
-static const struct format formats[] = {
-	{ "text", print_diff_text },
-	{ "csv", print_diff_csv },
-	{ "json", print_diff_json },
+static int (*const printers[])(const struct comparison *comparison) = {
+	[FORMAT_TEXT] = print_diff_text,
+	[FORMAT_CSV] = print_diff_csv,
+	[FORMAT_JSON] = print_diff_json,
 };
 
 struct request {
 	struct comparison comparison;
-	const struct format *format;
+	enum table_format format;
 	bool wants_help;
 };
 
@@ -90,17 +84,6 @@ static int parse_gate(struct comparison *comparison, const char *value)
 		       : refuse("--fail-above", value, "a percentage with its sign, as in 5%");
 }
 
-static int parse_format(struct request *request, const char *value)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (strcmp(value, formats[i].name) == 0) {
-			request->format = &formats[i];
-			return 0;
-		}
-	}
-	return refuse("--format", value, "text, csv or json");
-}
-
 static int parse_flag(struct request *request, int flag, const char *value)
 {
 	struct comparison *const comparison = &request->comparison;
@@ -129,7 +112,7 @@ static int parse_flag(struct request *request, int flag, const char *value)
 			       ? 0
 			       : refuse("--names", value, "full or base");
 	case FLAG_FORMAT:
-		return parse_format(request, value);
+		return arguments_format(value, &request->format);
 	default:
 		return filter_parse(&comparison->filter, flag, value);
 	}
@@ -185,7 +168,7 @@ static int run(struct request *request)
 	int result = comparison_make(comparison);
 
 	if (!result)
-		result = request->format->print(comparison);
+		result = printers[request->format](comparison);
 	if (!result)
 		result = doubts_warn(comparison);
 	if (!result && comparison->has_gate)
@@ -200,7 +183,7 @@ static int run(struct request *request)
 
 int command_diff(int argc, char **argv)
 {
-	struct request request = { .format = &formats[0] };
+	struct request request = { .format = FORMAT_TEXT };
 	int status = EXIT_SUCCESS;
 
 	if (parse(argc, argv, &request))

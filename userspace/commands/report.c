@@ -13,22 +13,16 @@
 #include "userspace/report/render.h"
 #include "userspace/report/sort.h"
 
-struct format {
-	const char *name;
-	int (*render)(struct output *output, struct table *const *tables);
-	bool is_for_people;
-};
-
-static const struct format formats[] = {
-	{ "text", render_text, true },
-	{ "csv", render_csv, false },
-	{ "json", render_json, false },
+static int (*const renderers[])(struct output *output, struct table *const *tables) = {
+	[FORMAT_TEXT] = render_text,
+	[FORMAT_CSV] = render_csv,
+	[FORMAT_JSON] = render_json,
 };
 
 struct request {
 	const char *path;
 	const struct report *named[REPORTS_MAX]; /* ends with NULL */
-	const struct format *format;
+	enum table_format format;
 	struct filter filter;
 	struct table_options table;
 	bool shows_interpreter;
@@ -104,18 +98,6 @@ static int parse_percent_limit(struct request *request, const char *value)
 	return -EINVAL;
 }
 
-static int parse_format(struct request *request, const char *value)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (strcmp(value, formats[i].name) == 0) {
-			request->format = &formats[i];
-			return 0;
-		}
-	}
-	message_error("--format: unknown format '%s'; use text, csv or json", value);
-	return -EINVAL;
-}
-
 static int parse_flag(struct request *request, int flag, const char *value)
 {
 	switch (flag) {
@@ -146,7 +128,7 @@ static int parse_flag(struct request *request, int flag, const char *value)
 	case FLAG_PERCENT_LIMIT:
 		return parse_percent_limit(request, value);
 	case FLAG_FORMAT:
-		return parse_format(request, value);
+		return arguments_format(value, &request->format);
 	default:
 		return filter_parse(&request->filter, flag, value);
 	}
@@ -171,7 +153,7 @@ static int parse_report_name(struct request *request, const char *name)
 
 static bool wants_overview(const struct request *request)
 {
-	return !request->named[0] && request->format->is_for_people;
+	return !request->named[0] && request->format == FORMAT_TEXT;
 }
 
 static const struct report *const *chosen_reports(const struct request *request)
@@ -209,7 +191,7 @@ static int check_flags(struct request *request)
 	else if (table->stacks && !has_facet(chosen_reports(request), FACET_STACKS))
 		complaint =
 			"-g: that report has no stacks; use cpu, offcpu, osrt, locks or cuda-api";
-	else if (table->stacks && request->format->render == render_csv)
+	else if (table->stacks && request->format == FORMAT_CSV)
 		complaint =
 			"-g: CSV cannot hold stacks; use --format json, or 'gtrace export --format folded'";
 	else if (table->children && !has_facet(chosen_reports(request), FACET_CHILDREN))
@@ -261,9 +243,9 @@ static int print_reports(const struct request *request, struct reader *reader,
 	if (!err && needs_stacks)
 		err = diagnostics_explain_no_stacks(reader);
 	if (!err)
-		err = request->format->render(output, tables);
+		err = renderers[request->format](output, tables);
 	for (struct table *const *table = tables; !err && *table; table++) {
-		if (table_report(*table)->conclude && request->format->is_for_people)
+		if (table_report(*table)->conclude && request->format == FORMAT_TEXT)
 			err = table_report(*table)->conclude(reader, output);
 	}
 	return err;
@@ -271,7 +253,7 @@ static int print_reports(const struct request *request, struct reader *reader,
 
 static int print(const struct request *request, struct reader *reader, struct table *const *tables)
 {
-	struct output output = output_open(request->format->is_for_people);
+	struct output output = output_open(request->format == FORMAT_TEXT);
 	const int err = wants_overview(request) ? overview_print(reader, &output, tables)
 						: print_reports(request, reader, &output, tables);
 
@@ -301,7 +283,7 @@ static int run(const struct request *request)
 
 int command_report(int argc, char **argv)
 {
-	struct request request = { .path = DEFAULT_TRACE, .format = &formats[0] };
+	struct request request = { .path = DEFAULT_TRACE };
 	int status = EXIT_SUCCESS;
 
 	if (parse(argc, argv, &request))

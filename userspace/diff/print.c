@@ -5,6 +5,7 @@
 
 #include "correlate/macros.h"
 #include "userspace/diff/doubts.h"
+#include "userspace/diff/verdict.h"
 #include "userspace/report/render.h"
 
 #define OVERVIEW_ROWS 8
@@ -120,17 +121,36 @@ int print_diff_text(const struct comparison *comparison)
 	return err;
 }
 
-static int print_data(const struct comparison *comparison, bool has_doubts,
-		      int (*render)(struct output *output, struct table *const *tables))
+static int print_object(struct output *output, const struct comparison *comparison,
+			struct tables *tables)
+{
+	static const char *const values[] = {
+		[VERDICT_PASSED] = "\"passed\"",
+		[VERDICT_REGRESSED] = "\"regressed\"",
+		[VERDICT_UNDECIDED] = "\"undecided\"",
+	};
+	const int verdict = verdict_reach(comparison);
+	int err = verdict < 0 ? verdict : add_table(tables, comparison, &doubts_report, 0);
+
+	if (err)
+		return err;
+	output_printf(output, "{\n  \"verdict\": %s,\n",
+		      comparison->has_gate ? values[verdict] : "null");
+	err = render_json_members(output, tables->each);
+	if (!err)
+		output_printf(output, "}\n");
+	return err;
+}
+
+static int print_data(const struct comparison *comparison, bool is_json)
 {
 	struct output output = output_open(false);
 	struct tables tables = { 0 };
 	int err = add_topics(&tables, comparison, 0);
 
-	if (!err && has_doubts)
-		err = add_table(&tables, comparison, &doubts_report, 0);
 	if (!err)
-		err = render(&output, tables.each);
+		err = is_json ? print_object(&output, comparison, &tables)
+			      : render_csv(&output, tables.each);
 	output_flush(&output);
 	close_tables(&tables);
 	return err;
@@ -138,10 +158,10 @@ static int print_data(const struct comparison *comparison, bool has_doubts,
 
 int print_diff_csv(const struct comparison *comparison)
 {
-	return print_data(comparison, false, render_csv);
+	return print_data(comparison, false);
 }
 
 int print_diff_json(const struct comparison *comparison)
 {
-	return print_data(comparison, true, render_json);
+	return print_data(comparison, true);
 }

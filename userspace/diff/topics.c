@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "correlate/nccl.h"
 #include "userspace/diff/stall_causes.h"
 #include "userspace/report/syscall_parts.h"
 
@@ -55,6 +56,8 @@ static const struct column domain = { "domain", "Domain", COLUMN_TEXT, .sparse =
 	") GROUP BY domain, name_id"
 
 #define SQL_OPS(condition) "op_groups WHERE " condition " AND" SQL_OP_GROUP_IS_CHOSEN
+#define SQL_IS_COLLECTIVE "(kind = 'kernel' AND" SQL_IS_NCCL("ifnull(name, '')") ")"
+#define SQL_KERNEL_NAME "iif(:base_names, base_name(name), name)"
 #define SQL_RANGES "range_groups WHERE" SQL_GROUP_IS_CHOSEN
 
 /* The wall time leaves out the recorder's own start, which varies. */
@@ -67,7 +70,7 @@ static const char run_sql[] =
 	"    (SELECT sum(window_ns(start_ns, end_ns)) FROM thread_states"
 	"      WHERE state = 'running' AND" SQL_IS_CHOSEN "))"
 	"  UNION ALL SELECT '" GPU_WORK "', sum(ns)"
-	"  FROM (SELECT ns FROM " SQL_OPS("1") SQL_UNMERGED ")"
+	"  FROM (SELECT ns FROM " SQL_OPS("NOT " SQL_IS_COLLECTIVE) SQL_UNMERGED ")"
 	"  UNION ALL SELECT 'GPU span', window_ns(min(start_ns), max(end_ns))"
 	"  FROM (SELECT start_ns, end_ns FROM gpu_ops AS op WHERE" SQL_OP_IS_CHOSEN SQL_UNMERGED ")"
 	") WHERE ns";
@@ -92,10 +95,16 @@ const struct topic topics[TOPICS] = {
 		.is_wait = true,
 	}, {
 		REPORT("kernels", "GPU kernels", COLUMN_NAME("Kernel", COLUMN_SIGNATURE)),
-		.sql = SQL_BY_NAME("NULL", "iif(:base_names, base_name(name), name)",
-				   SQL_OPS("kind IN ('kernel', 'graph')")),
+		.sql = SQL_BY_NAME("NULL", SQL_KERNEL_NAME,
+				   SQL_OPS("kind IN ('kernel', 'graph') AND NOT " SQL_IS_COLLECTIVE)),
 		.is_on_gpu = true,
 		.is_expected = true,
+	}, {
+		REPORT("collectives", "NCCL kernels, waiting included",
+		       COLUMN_NAME("Kernel", COLUMN_SIGNATURE)),
+		.sql = SQL_BY_NAME("NULL", SQL_KERNEL_NAME, SQL_OPS(SQL_IS_COLLECTIVE)),
+		.is_wait = true,
+		.is_on_gpu = true,
 	}, {
 		REPORT("memops", "GPU copies and memsets", COLUMN_NAME("Operation", COLUMN_TEXT)),
 		.sql = SQL_BY_NAME("NULL", "name", SQL_OPS("kind IN ('memcpy', 'memset')")),

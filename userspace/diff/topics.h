@@ -27,7 +27,7 @@ struct topic {
 	bool is_expected; /* if one trace has rows, the other should have some of the same */
 };
 
-#define TOPICS 7
+#define TOPICS 8
 
 extern const struct topic topics[TOPICS];
 

@@ -12,6 +12,8 @@
 #define NAME_WIDTH 60
 
 /* clang-format off */
+enum tally_field { TRIPPED, GATED, DOUBTS };
+
 static const char tally_sql[] =
 	"SELECT count(tripped), total(gated), (SELECT group_concat(DISTINCT code) FROM doubt"
 	"  WHERE NOT ignored) FROM change";
@@ -58,36 +60,54 @@ static int name_rows(struct reader *results, int64_t count)
 	return result;
 }
 
-static int judge(const struct comparison *comparison, sqlite3_stmt *tally)
+static int weigh(sqlite3_stmt *tally)
 {
-	const int64_t tripped = sqlite3_column_int64(tally, 0);
-	const struct figure gated = units_count(sqlite3_column_int64(tally, 1));
-	const double percent = comparison->gate_percent;
-
-	if (tripped) {
-		message_error("the gate failed: B is over %g%% slower in %s of %s gated rows:",
-			      percent, units_count(tripped).text, gated.text);
-		return name_rows(comparison->readers[SIDE_A], tripped) ?: VERDICT_REGRESSED;
-	}
-	if (sqlite3_column_type(tally, 2) != SQLITE_NULL) {
-		message_error(
-			"the gate cannot tell, for the reasons above; mend them, or accept them with --ignore %s",
-			reader_text(tally, 2));
-		return VERDICT_UNDECIDED;
-	}
-	message_info("the gate passed: no row is over %g%% slower, of %s gated", percent,
-		     gated.text);
-	return VERDICT_PASSED;
+	if (sqlite3_column_int64(tally, TRIPPED))
+		return VERDICT_REGRESSED;
+	return sqlite3_column_type(tally, DOUBTS) == SQLITE_NULL ? VERDICT_PASSED
+								 : VERDICT_UNDECIDED;
 }
 
-int verdict_give(const struct comparison *comparison)
+static int announce(const struct comparison *comparison, sqlite3_stmt *tally)
+{
+	const int verdict = weigh(tally);
+	const int64_t tripped = sqlite3_column_int64(tally, TRIPPED);
+	const struct figure gated = units_count(sqlite3_column_int64(tally, GATED));
+	const double percent = comparison->gate_percent;
+
+	if (verdict == VERDICT_REGRESSED) {
+		message_error("the gate failed: B is over %g%% slower in %s of %s gated rows:",
+			      percent, units_count(tripped).text, gated.text);
+		return name_rows(comparison->readers[SIDE_A], tripped) ?: verdict;
+	}
+	if (verdict == VERDICT_UNDECIDED)
+		message_error(
+			"the gate cannot tell, for the reasons above; mend them, or accept them with --ignore %s",
+			reader_text(tally, DOUBTS));
+	else
+		message_info("the gate passed: no row is over %g%% slower, of %s gated", percent,
+			     gated.text);
+	return verdict;
+}
+
+static int judge(const struct comparison *comparison, bool announces)
 {
 	struct reader *const results = comparison->readers[SIDE_A];
 	sqlite3_stmt *const tally = reader_prepare(results, "%s", tally_sql);
 	int result = tally ? reader_step(results, tally) : -EINVAL;
 
 	if (result >= 0)
-		result = judge(comparison, tally);
+		result = announces ? announce(comparison, tally) : weigh(tally);
 	sqlite3_finalize(tally);
 	return result;
+}
+
+int verdict_reach(const struct comparison *comparison)
+{
+	return judge(comparison, false);
+}
+
+int verdict_give(const struct comparison *comparison)
+{
+	return judge(comparison, true);
 }

@@ -10,7 +10,10 @@ enum verdict {
 	VERDICT_UNDECIDED,
 };
 
-/* Gives it and its reasons as messages. Returns it, or a negative errno after one line. */
+/* Returns it, or a negative errno after one line. */
+int verdict_reach(const struct comparison *comparison);
+
+/* The same, and gives it and its reasons as messages. */
 int verdict_give(const struct comparison *comparison);
 
 #endif

@@ -19,6 +19,9 @@ int render_csv(struct output *output, struct table *const *tables);
 
 int render_json(struct output *output, struct table *const *tables);
 
+/* The same without its braces, for an object that begins with other keys. */
+int render_json_members(struct output *output, struct table *const *tables);
+
 /* A value of the current row that is not text and not NULL, as both CSV and JSON write it. */
 void render_exact(struct output *output, const struct table *table, const struct column *column);
 

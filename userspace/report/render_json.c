@@ -92,9 +92,8 @@ static int print_table(struct output *output, struct table *table)
 	return result < 0 ? result : 0;
 }
 
-int render_json(struct output *output, struct table *const *tables)
+int render_json_members(struct output *output, struct table *const *tables)
 {
-	output_printf(output, "{\n");
 	for (struct table *const *table = tables; *table; table++) {
 		const int err = print_table(output, *table);
 
@@ -102,6 +101,16 @@ int render_json(struct output *output, struct table *const *tables)
 			return err;
 		output_printf(output, "%s\n", table[1] ? "," : "");
 	}
-	output_printf(output, "}\n");
 	return 0;
+}
+
+int render_json(struct output *output, struct table *const *tables)
+{
+	output_printf(output, "{\n");
+
+	const int err = render_json_members(output, tables);
+
+	if (!err)
+		output_printf(output, "}\n");
+	return err;
 }
