@@ -88,10 +88,23 @@ static OWN_FRAME void tokenise(void)
 	PLANT("throttled", BURN(STALL_NS));
 }
 
+/*
+ * The quota runs out wherever the thread then is, at times in a launch, and each time costs most of
+ * a period. So the whole loop is booked too. Its kernels are too brief to matter.
+ */
 void scene_quota(int unused)
 {
 	(void)unused;
-	train(STEPS, tokenise, BRIEF_KERNEL_NS);
+	launch(BRIEF_KERNEL_NS);
+
+	const struct stall loop = STALL_HERE("loop");
+
+	for (int step = 0; step < STEPS; step++) {
+		tokenise();
+		launch(BRIEF_KERNEL_NS);
+	}
+	ledger_count_from(loop.start);
+	ledger_book(&loop);
 }
 
 /* Returns how long the kernel kept the thread off its CPU for that. */
