@@ -87,6 +87,9 @@ enum reason {
 	REASON_CLOCK_ERROR,
 	REASON_NO_LAUNCH,
 	REASON_QUEUED,
+
+	/* Traces keep these numbers, so new ones come last. */
+	REASON_SILENT_PIPE,
 	REASONS,
 };
 

@@ -28,6 +28,8 @@ struct thread_memory {
 	int64_t gil_holder;
 	int64_t gil_wait_start;
 	int64_t late_rank;
+	int64_t pipe;
+	int64_t pipe_peer;
 };
 
 struct history {

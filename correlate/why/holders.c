@@ -20,6 +20,14 @@ static const char only_child_sql[] =
 	" JOIN process parent ON parent.id = ?1 AND parent.pid = p.ppid AND parent.host IS p.host"
 	" WHERE t.traced AND t.start_ns < ?2 AND t.end_ns >= ?2 HAVING count(*) = 1";
 
+static const char pipe_peer_sql[] =
+	"SELECT iif(count(*) > 1, ?4, max(t.id)) FROM thread t JOIN process p ON p.id = t.process_id"
+	" WHERE t.id <> ?1 AND t.id IN (SELECT thread_id FROM syscall_total"
+	"   WHERE file_id IN (SELECT id FROM file WHERE path = (SELECT path FROM file WHERE id = ?2))"
+	"   AND iif(?3, written_bytes, read_bytes) > 0)"
+	" AND p.host IS (SELECT host FROM process"
+	"   WHERE id = (SELECT process_id FROM thread WHERE id = ?1))";
+
 static const char leaders_sql[] =
 	"SELECT t.id FROM process p JOIN thread t ON t.process_id = p.id AND t.tid = p.pid"
 	" WHERE t.traced";
@@ -108,6 +116,22 @@ int64_t holders_only_child(struct evidence *evidence, int64_t thread, int64_t ti
 	const int64_t parent = history_facts(&evidence->history, thread).process;
 
 	return store_query(evidence->store, only_child_sql, CELLS(INTEGER(parent), INTEGER(time)));
+}
+
+/* The query reads a whole table, and a timer's signal can interrupt one wait after another. */
+int64_t holders_pipe_peer(struct evidence *evidence, int64_t thread, int64_t pipe, bool has_written)
+{
+	struct thread_memory *const memory = history_memory(&evidence->history, thread);
+
+	if (!memory)
+		return 0;
+	if (memory->pipe != pipe)
+		memory->pipe_peer =
+			store_query(evidence->store, pipe_peer_sql,
+				    CELLS(INTEGER(thread), INTEGER(pipe), INTEGER(has_written),
+					  INTEGER(SEVERAL_PEERS)));
+	memory->pipe = pipe;
+	return memory->pipe_peer;
 }
 
 /* Within one recording, any rank but MPI's is reached through its wake-ups. */

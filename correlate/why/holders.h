@@ -11,6 +11,12 @@ int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct s
 /* The main thread of the one child that the thread's process had just before that time. */
 int64_t holders_only_child(struct evidence *evidence, int64_t thread, int64_t time);
 
+#define SEVERAL_PEERS (-1)
+
+/* The other thread that has written to a pipe, or read from it. May also be SEVERAL_PEERS. */
+int64_t holders_pipe_peer(struct evidence *evidence, int64_t thread, int64_t pipe,
+			  bool has_written);
+
 /* The rank that had not yet reached the collective in which the piece's thread waited. */
 int64_t holders_late_rank(struct evidence *evidence, const struct piece *piece);
 

@@ -37,6 +37,7 @@ static const struct rule files[] = {
 	{ "/@(dev|proc|sys)/*", FILE_OTHER },
 	{ "/*", FILE_STORED },
 	{ "@(tcp|udp):*", FILE_NETWORK },
+	{ "pipe:*", FILE_PIPE },
 	{ "anon_inode:*timerfd*", FILE_TIMER },
 };
 

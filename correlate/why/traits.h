@@ -36,6 +36,7 @@ enum file_class {
 	FILE_STORED,
 	FILE_NETWORK,
 	FILE_TIMER,
+	FILE_PIPE, /* with no name */
 };
 
 enum stack_trait {

@@ -333,6 +333,35 @@ static struct wait gather(struct evidence *evidence, struct piece *piece, const 
 	return wait;
 }
 
+static bool is_on_pipe(const struct wait *wait)
+{
+	return (wait->class == CALL_READ || wait->class == CALL_WRITE) &&
+	       (wait->file == FILE_PIPE || wait->stack_traits & STACK_ON_PIPE);
+}
+
+/* No wake-up says whom it was for, but there may be just one thread that could have ended it. */
+static enum reason judge_unanswered(struct evidence *evidence, struct piece *piece,
+				    const struct wait *wait, enum reason reason)
+{
+	const int64_t thread = piece->link.thread;
+
+	if (wait->class == CALL_FOR_CHILD) {
+		piece->other = holders_only_child(evidence, thread, wait->state->end);
+		return piece->other ? REASON_FOR_THREAD : reason;
+	}
+	if (!is_on_pipe(wait))
+		return reason;
+
+	const int64_t peer = holders_pipe_peer(evidence, thread, wait->call.syscall.file,
+					       wait->class == CALL_READ);
+
+	if (peer == SEVERAL_PEERS)
+		return reason;
+	if (peer && history_facts(&evidence->history, peer).end >= wait->state->end)
+		piece->other = peer;
+	return REASON_SILENT_PIPE;
+}
+
 void waiting_judge(struct evidence *evidence, struct piece *piece, const struct span *state)
 {
 	const struct wait wait = gather(evidence, piece, state);
@@ -343,17 +372,16 @@ void waiting_judge(struct evidence *evidence, struct piece *piece, const struct 
 		return;
 	}
 	reason = reason_of_own(&wait);
-	if (reason == REASONS && can_follow(&wait))
+	if (reason == REASONS && can_follow(&wait)) {
 		piece->other = state->state.waker;
-	else if (reason == REASONS)
-		reason = reason_of_dead_end(evidence, piece, &wait);
-	if (wait.class == CALL_FOR_CHILD &&
-	    (reason == REASON_STILL_WAITING || reason == REASON_INTERRUPTED))
-		piece->other = holders_only_child(evidence, piece->link.thread, state->end);
-	if (piece->other) {
-		piece->verdict = VERDICT_WOKEN;
 		reason = REASON_FOR_THREAD;
+	} else if (reason == REASONS) {
+		reason = reason_of_dead_end(evidence, piece, &wait);
 	}
+	if (reason == REASON_STILL_WAITING || reason == REASON_INTERRUPTED)
+		reason = judge_unanswered(evidence, piece, &wait, reason);
+	if (piece->other)
+		piece->verdict = VERDICT_WOKEN;
 	settle_in_call(piece, &wait, reason);
 	if (reason == REASON_MAJOR_FAULT)
 		piece->blame.file = waiting_faulted_file(evidence, piece->link.thread, state->end);

@@ -197,7 +197,7 @@ static bool had_slack(struct walk *walk, const struct brief *brief, const struct
 	const struct piece then = piece_before(walk->evidence, own.thread, later - 1, later);
 
 	return then.verdict == VERDICT_WOKEN || then.blame.reason == REASON_STILL_WAITING ||
-	       then.blame.reason == REASON_INTERRUPTED;
+	       then.blame.reason == REASON_INTERRUPTED || then.blame.reason == REASON_SILENT_PIPE;
 }
 
 /*

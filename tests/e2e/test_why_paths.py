@@ -27,7 +27,8 @@ def test_a_last_message_from_a_watchdog_does_not_make_it_the_cause_of_all_before
 
 @pytest.mark.parametrize("call, columns, cause", [
     ("futex", {"function": "pthread_mutex_lock", "futex": 8}, "lock"),
-    ("read", {"path": "pipe:[3]"}, "unknown"),
+    ("read", {"path": "pipe:[3]"}, "file-io"),
+    ("ioctl", {}, "unknown"),
 ])
 def test_who_kills_a_hung_job_is_not_the_cause_of_the_hang(timeline, call, columns, cause):
     main, killer = cast(timeline, "main", "timeout")
@@ -55,6 +56,44 @@ def test_a_wrapper_that_is_still_waiting_leads_to_its_only_child(timeline, child
         Story(timeline, timeline.process(200 + n, "child", ppid=100)).runs(50).end()
     timeline.db.execute("UPDATE thread SET unfinished = 1")
     assert blame(why("--pid", 100)) == [cause]
+
+
+def hangs(story, ms, call, path="pipe:[3]", *frames):
+    story.waits(ms, call, *frames, source=None, ret=None, path=path).end()
+    story.timeline.db.execute("UPDATE thread SET unfinished = 1 WHERE id = ?", (story.id,))
+
+
+def has_used(story, call, path="pipe:[3]"):
+    traffic = {"read" if call == "read" else "written": 1}
+    story.timeline.counted(story.thread, call, 0, MS, [900], path=path, **traffic)
+    return story
+
+
+@pytest.mark.parametrize("call, uses, cause", [
+    ("read", [], ("file-io", 50, "main")),
+    ("read", ["read"], ("file-io", 50, "main")),
+    ("read", ["write", "read"], ("sleep", 50, "peer0")),
+    ("write", ["write", "read"], ("sleep", 50, "peer1")),
+    ("read", ["write", "write"], ("unknown", 50, "main")),
+])
+def test_a_hang_on_a_pipe_leads_to_the_one_thread_at_its_other_end(timeline, call, uses, cause):
+    main, stranger, *peers = cast(timeline, "main", "stranger", "peer0", "peer1")
+    hangs(main, 50, call)
+    has_used(stranger, "write", "pipe:[4]").runs(50).end()
+    for peer, use in zip(peers, uses):
+        has_used(peer, use).sleeps(50).end()
+    assert blame(why("--pid", 100)) == [cause]
+
+
+@pytest.mark.parametrize("peer_hangs", [False, True], ids=["writer-gone", "deadlock"])
+def test_a_hang_on_a_named_pipe_that_leads_nowhere_names_the_pipe(timeline, peer_hangs):
+    main, peer = cast(timeline, "main", "peer")
+    hangs(has_used(main, "write"), 50, "read", "/run/batches", kernel("pipe_read"), "load")
+    has_used(peer, "write", "/run/batches").runs(1)
+    hangs(peer, 49, "read") if peer_hangs else peer.end()
+    (cause,) = why("--pid", 100)["causes"]
+    assert (cause["cause"], cause["comm"], cause["path"]) == ("file-io", "main", "/run/batches")
+    assert "in read on /run/batches, and its other end never answered" in cause["detail"]
 
 
 def test_a_named_pipe_is_followed(timeline):

@@ -37,6 +37,8 @@ static const struct phrases table[REASONS] = {
 		"Flush less often, or from a thread that nothing waits for." },
 	[REASON_FILE_OTHER] = { "waited for storage[ in %c][ on %f]",
 		"Use fewer, larger files, or keep them on local storage." },
+	[REASON_SILENT_PIPE] = { "waited[ in %c] on [%f|a pipe], and its other end never answered",
+		"See who holds that end ('ls -l /proc/*/fd'), and close every copy that is unused." },
 	[REASON_MAJOR_FAULT] = { "faulted in pages[ of %f| from a file or swap]",
 		"Read the mapping ahead (MADV_WILLNEED, MAP_POPULATE), or keep it in memory." },
 	[REASON_MINOR_FAULT] = { "touched pages for the first time",
