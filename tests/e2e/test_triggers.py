@@ -10,7 +10,7 @@ import pytest
 
 from fake_cuda import stand_in
 from flight import S, flying, wait_for_dump
-from harness import GTRACE, Trace, gtrace, in_pid_namespace, pick, record
+from harness import GTRACE, Trace, gtrace, in_pid_namespace, pick, record, wait_for
 from stories import why
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -110,9 +110,24 @@ def test_a_gpu_that_completes_nothing_fires():
     assert "gpu-sync" in pick(thread["causes"][:2], "cause")
 
 
+def test_a_gpu_whose_first_kernel_hangs_fires():
+    job = [stand_in.JOB, "long-kernel=600000", "kernels=0"]
+    with flying("--trigger", "gpu-idle:500ms", "--", *job, env=stand_in.environment()) as recorder:
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children")
+        wait_for(children.read_text, "the job")
+        pid = int(children.read_text())
+        try:
+            trace = wait_for_dump(1)
+        finally:
+            os.kill(pid, signal.SIGKILL)
+        recorder.communicate()
+    assert f"the first GPU work of pid {pid} has not completed" in fired(trace)
+
+
 @pytest.mark.slow
 def test_a_gpu_that_is_busy_or_that_nobody_uses_does_not_fire():
     job = f"{stand_in.JOB} kernels=5; sleep 3; sleep 4 | {stand_in.JOB} train=1"
+    job += f"; {stand_in.JOB} init sleep=3500"
     record("--trigger", "gpu-idle:2s", "--", "sh", "-c", job, env=stand_in.environment())
     assert dumps() == []
 

@@ -24,6 +24,17 @@ struct gpu_use {
 	char uuid[48];
 };
 
+/*
+ * An unfinished kernel holds back all else in its buffer, so of a client whose first work hangs
+ * only this is heard: flush after flush gets no further.
+ */
+struct gpu_start {
+	uint64_t pid;
+	uint64_t flushed;     /* how far the last flush got */
+	uint64_t stuck_since; /* when it was first heard to get that far */
+	bool is_stuck;
+};
+
 struct stall_watch {
 	const struct flight_options *options;
 	bool all_tasks;
@@ -31,6 +42,7 @@ struct stall_watch {
 	bool name_was_seen[TRIGGERS_MAX];
 	struct carry *carry;
 	struct key_map gpu_uses;
+	struct key_map gpu_starts; /* by client, until it has completed something */
 	/* Stalls are measured to here, so that a recorder which is behind sees no false ones. */
 	uint64_t heard_until;
 	bool has_watermarks;
@@ -153,8 +165,21 @@ static bool check_gpu(void *value, void *context)
 	return true;
 }
 
+static bool check_gpu_start(void *value, void *context)
+{
+	const struct gpu_start *const start = value;
+	const struct search *const search = context;
+
+	if (start->is_stuck && take_stall(search, start->stuck_since))
+		(void)snprintf(search->stall->description, sizeof(search->stall->description),
+			       "the first GPU work of pid %" PRIu64 " has not completed in %.1f s",
+			       start->pid, seconds_of(search->stall));
+	return true;
+}
+
 static void find_idle_gpu(struct search *search)
 {
+	key_map_filter(&search->watch->gpu_starts, check_gpu_start, search);
 	key_map_filter(&search->watch->gpu_uses, check_gpu, search);
 }
 
@@ -170,7 +195,9 @@ static const struct {
 			   { RECORD_THREAD, RECORD_EXEC, RECORD_EXIT, RECORD_SWITCH,
 			     RECORD_GPU_CLIENT, RECORD_GPU_CLIENT_END, RECORD_NVTX_PUSH,
 			     RECORD_NVTX_POP, RECORD_NVTX_START, RECORD_NVTX_END } },
-	[TRIGGER_GPU_IDLE] = { find_idle_gpu, { RECORD_GPU_DEVICE, RECORD_GPU_OP } },
+	[TRIGGER_GPU_IDLE] = { find_idle_gpu,
+			       { RECORD_GPU_DEVICE, RECORD_GPU_OP, RECORD_GPU_CLIENT,
+				 RECORD_GPU_FLUSHED } },
 };
 
 struct stall_watch *stall_watch_new(const struct flight_options *options, bool all_tasks)
@@ -197,7 +224,14 @@ void stall_watch_free(struct stall_watch *watch)
 		return;
 	carry_free(watch->carry);
 	key_map_clear(&watch->gpu_uses, free);
+	key_map_clear(&watch->gpu_starts, free);
 	free(watch);
+}
+
+static void forget_gpu_start(struct stall_watch *watch, uint64_t client)
+{
+	free(key_map_get(&watch->gpu_starts, client));
+	key_map_remove(&watch->gpu_starts, client);
 }
 
 static int put_gpu_use(struct stall_watch *watch, const struct record *record)
@@ -219,10 +253,34 @@ static int put_gpu_use(struct stall_watch *watch, const struct record *record)
 		(void)snprintf(use->uuid, sizeof(use->uuid), "%s", record->gpu_device.uuid);
 	if (is_work && record->gpu_op.end && use->last_work != watch->heard_until) {
 		use->last_work = watch->heard_until;
+		forget_gpu_start(watch, client);
 		if (*use->uuid)
 			key_map_filter(&watch->gpu_uses, share_last_work, use);
 	}
 	return 0;
+}
+
+static int put_gpu_start(struct stall_watch *watch, const struct record_gpu_client *client)
+{
+	struct gpu_start *const start =
+		key_map_put_new(&watch->gpu_starts, client->client, sizeof(*start));
+
+	if (!start)
+		return -ENOMEM;
+	start->pid = client->pid;
+	return 0;
+}
+
+static void put_gpu_flush(struct stall_watch *watch, const struct record_gpu_flushed *flush)
+{
+	struct gpu_start *const start = key_map_get(&watch->gpu_starts, flush->client);
+
+	if (!start)
+		return;
+	start->is_stuck = flush->time == start->flushed;
+	start->flushed = flush->time;
+	if (!start->is_stuck)
+		start->stuck_since = watch->heard_until;
 }
 
 static bool keep_if_of_another(void *value, void *context)
@@ -276,11 +334,18 @@ int stall_watch_put(struct stall_watch *watch, const struct record *record)
 		uint64_t client = record->gpu_client_end.client;
 
 		key_map_filter(&watch->gpu_uses, keep_if_of_another, &client);
+		forget_gpu_start(watch, client);
 	}
 	if (!watch->follows[record->kind])
 		return 0;
+	if (record->kind == RECORD_GPU_FLUSHED) {
+		put_gpu_flush(watch, &record->gpu_flushed);
+		return 0;
+	}
 	if (record->kind == RECORD_GPU_DEVICE || record->kind == RECORD_GPU_OP)
 		return put_gpu_use(watch, record);
+	if (record->kind == RECORD_GPU_CLIENT && put_gpu_start(watch, &record->gpu_client))
+		return -ENOMEM;
 	for (size_t i = 0; i < watch->options->trigger_count; i++)
 		watch->name_was_seen[i] = watch->name_was_seen[i] ||
 					  gives_name_of(&watch->options->triggers[i], record);
