@@ -14,6 +14,7 @@ OF_ITS_FILES = 0x8000000  # FAN_EVENT_ON_CHILD
 
 FAN_CLOEXEC_AND_CLASS_CONTENT = 0x1 | 0x4
 FAN_MARK_ADD = 1
+FAN_MARK_FLUSH = 0x80
 AT_FDCWD = -100
 EVENT = struct.Struct("IBBHQii")
 
@@ -28,6 +29,12 @@ class HungFile:
         *_, fd, pid = EVENT.unpack(self.group.read(EVENT.size))
         os.close(fd)
         return pid
+
+    def spare_others(self):
+        """Whoever hangs already stays so."""
+        nothing = ctypes.c_uint64(0)
+        assert not ctypes.CDLL(None).fanotify_mark(
+            self.group.fileno(), FAN_MARK_FLUSH, nothing, AT_FDCWD, None)
 
     def recover(self):
         self.group.close()

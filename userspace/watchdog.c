@@ -135,6 +135,11 @@ int watchdog_start(int failure_status)
 	return 0;
 }
 
+uint64_t watchdog_limit(void)
+{
+	return watchdog.limit;
+}
+
 void watchdog_stop(void)
 {
 	watchdog.stopped = true;

@@ -10,8 +10,13 @@
 #ifndef USERSPACE_WATCHDOG_H
 #define USERSPACE_WATCHDOG_H
 
+#include <stdint.h>
+
 /* Call it from the main thread. It fails, with a message, only for a bad GTRACE_TIMEOUT. */
 int watchdog_start(int failure_status);
+
+/* GTRACE_TIMEOUT in ns, for a wait that must poll and so has to bound itself. */
+uint64_t watchdog_limit(void);
 
 /* For when the user is about to set the pace. */
 void watchdog_stop(void);

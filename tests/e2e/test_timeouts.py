@@ -1,5 +1,6 @@
 """gtrace waits without limit only for the user's job and reader, and says what it gave up on."""
 
+import contextlib
 import fcntl
 import os
 import shutil
@@ -86,6 +87,40 @@ def test_a_hung_output_is_named_and_costs_neither_the_job_nor_the_spool(impatien
     assert (output, recorder.returncode) == ("alive\n", 125)
     assert "gave up after" in errors
     assert "execve" in gtrace("report", "syscalls", "-i", "out/trace").stdout
+
+
+@contextlib.contextmanager
+def ending_with_a_hung_dump():
+    """The dump hangs as it opens its spool."""
+    Path("out").mkdir()
+    with background(GTRACE, "record", "--last", "5s", "-o", "out/trace", "cat") as recorder:
+        assert "keeping the last" in recorder.stderr.readline()
+        with hung("out", OPENING | OF_ITS_FILES) as folder:
+            recorder.send_signal(signal.SIGUSR2)
+            folder.wait_for_victim()
+            folder.spare_others()
+            recorder.stdin.close()
+            yield recorder
+
+
+@slow
+def test_a_hung_dump_is_named_and_does_not_cost_the_trace(impatient):
+    with ending_with_a_hung_dump() as recorder:
+        assert "gave up on 1 dump after 2 s in openat on" in recorder.stderr.read()
+        assert recorder.wait(TIMEOUT_S) == 0
+    assert Trace("out/trace").meta("complete") == 1
+
+
+@slow
+def test_a_dump_that_has_long_been_hung_is_given_up_at_ctrl_c():
+    with ending_with_a_hung_dump() as recorder:
+        assert "still waiting" in recorder.stderr.readline()
+        recorder.send_signal(signal.SIGINT)
+        assert "interrupt again" in recorder.stderr.readline()
+        recorder.send_signal(signal.SIGINT)
+        assert "gave up on 1 dump" in recorder.stderr.readline()
+        assert recorder.wait(TIMEOUT_S) == 0
+    assert "read" in gtrace("report", "syscalls", "-i", "out/trace").stdout
 
 
 def test_a_job_that_is_stopped_before_its_exec_holds_up_nothing(monkeypatch):

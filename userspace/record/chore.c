@@ -2,13 +2,15 @@
 
 #include <malloc.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "userspace/record/clock.h"
 
 static void *run(void *context)
 {
-	const struct chore *const chore = context;
+	struct chore *const chore = context;
 
+	chore->tid = gettid();
 	chore->work(chore->context);
 	/* What the busiest moment took would otherwise stay with the recorder for good. */
 	(void)malloc_trim(0);
@@ -56,22 +58,31 @@ bool chore_has_ended(struct chore *chore)
 	return true;
 }
 
-/* A second at a time while it works, so that the watchdog sees only a real hang as one. */
-static int join(struct chore *chore)
+bool chore_await_while(struct chore *chore, bool (*may_wait)(void *context), void *context)
 {
-	struct timespec deadline;
+	while (chore->running && may_wait(context)) {
+		struct timespec deadline = { 0 };
 
-	while (chore_idle_time(chore) < NS_PER_S && !clock_gettime(CLOCK_MONOTONIC, &deadline)) {
+		(void)clock_gettime(CLOCK_MONOTONIC, &deadline);
 		deadline.tv_sec++;
-		if (pthread_clockjoin_np(chore->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
-			return 0;
+		chore->running =
+			pthread_clockjoin_np(chore->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0;
+		if (!chore->running)
+			return true;
 	}
-	return pthread_join(chore->thread, NULL);
+	return false;
 }
 
+static bool is_working(void *chore)
+{
+	return chore_idle_time(chore) < NS_PER_S;
+}
+
+/* Only a real hang is waited for in earnest, and so shown to the watchdog. */
 bool chore_await(struct chore *chore)
 {
-	const bool has_ended = chore->running && join(chore) == 0;
+	const bool has_ended = chore_await_while(chore, is_working, chore) ||
+			       (chore->running && pthread_join(chore->thread, NULL) == 0);
 
 	chore->running = false;
 	return has_ended;

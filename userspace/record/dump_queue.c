@@ -1,16 +1,21 @@
 #include "userspace/record/dump_queue.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "correlate/macros.h"
+#include "userspace/blocked_call.h"
 #include "userspace/message.h"
 #include "userspace/record/clock.h"
+#include "userspace/watchdog.h"
 
 #define STACKS_PATIENCE_NS (5 * NS_PER_S)
 #define FINISH_POLL_US     20000
-#define STUCK_AFTER_NS     (15 * NS_PER_S)
+#define WARN_AFTER_NS      (15 * NS_PER_S)
+/* A dump that is at work notices well within this that it is cancelled. */
+#define CANCEL_PATIENCE_NS (2 * NS_PER_S)
 
 static struct dump_request *request_at(struct dump_queue *queue, size_t position)
 {
@@ -19,10 +24,15 @@ static struct dump_request *request_at(struct dump_queue *queue, size_t position
 
 void dump_queue_add(struct dump_queue *queue, const struct stall *stall)
 {
-	*request_at(queue, queue->count++) = (struct dump_request){
+	struct dump_request *const request = request_at(queue, queue->count++);
+
+	*request = (struct dump_request){
 		.dump = { queue->setup, *stall, WINDOW_TO_THE_END, .files.head = -1 },
 		.asked_at = clock_now(),
 	};
+	/* trace_output_check() has seen to it that it fits. */
+	(void)snprintf(request->dump.beside, sizeof(request->dump.beside), "%s",
+		       queue->setup->destination->path);
 }
 
 bool dump_queue_awaits_seal(struct dump_queue *queue)
@@ -113,6 +123,25 @@ int dump_queue_poll(struct dump_queue *queue, uint64_t *needed_at)
 	return error;
 }
 
+/* Polling keeps Ctrl-C heard, and looks like progress to the watchdog, so this does its job. */
+static bool gives_up(struct dump_queue *queue, bool is_cancelled)
+{
+	const uint64_t idle = chore_idle_time(&queue->writing);
+	const bool is_hopeless = idle >= (is_cancelled ? CANCEL_PATIENCE_NS : watchdog_limit());
+
+	if (is_hopeless)
+		message_error(
+			"gave up on %zu dump%s after %lu s in %s; check that its disk or server is alive",
+			queue->count, queue->count > 1 ? "s" : "", (unsigned long)(idle / NS_PER_S),
+			blocked_call_of(queue->writing.tid).text);
+	else if (idle >= WARN_AFTER_NS && !queue->has_warned)
+		message_warning(
+			"still waiting for a dump after %lu s in %s; interrupt twice to give it up",
+			(unsigned long)(idle / NS_PER_S), blocked_call_of(queue->writing.tid).text);
+	queue->has_warned = idle >= WARN_AFTER_NS;
+	return is_hopeless;
+}
+
 void dump_queue_finish(struct dump_queue *queue, bool (*may_wait)(void *context), void *context)
 {
 	for (size_t i = 0; i < queue->count; i++) {
@@ -120,12 +149,11 @@ void dump_queue_finish(struct dump_queue *queue, bool (*may_wait)(void *context)
 			take_files(queue, request_at(queue, i));
 	}
 	for (write_next(queue); queue->count; write_next(queue)) {
-		request_at(queue, 0)->dump.cancelled = !may_wait(context);
-		/* Polling looks like progress to the watchdog, which bounds only a wait in earnest.
-		 */
-		if (chore_idle_time(&queue->writing) >= STUCK_AFTER_NS &&
-		    chore_await(&queue->writing))
-			drop_first(queue);
+		const bool is_cancelled = !may_wait(context);
+
+		request_at(queue, 0)->dump.cancelled = is_cancelled;
+		if (gives_up(queue, is_cancelled))
+			return;
 		(void)usleep(FINISH_POLL_US);
 	}
 }

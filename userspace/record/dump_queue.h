@@ -28,6 +28,7 @@ struct dump_queue {
 	size_t first;
 	size_t count;
 	struct chore writing; /* the first */
+	bool has_warned;
 };
 
 /* The queue must have room. */
@@ -44,7 +45,7 @@ void dump_queue_seal(struct dump_queue *queue, uint64_t seal);
  */
 int dump_queue_poll(struct dump_queue *queue, uint64_t *needed_at);
 
-/* As flight_finish(). */
+/* As flight_finish(). If `writing` is still running, the queue and its setup must stay for good. */
 void dump_queue_finish(struct dump_queue *queue, bool (*may_wait)(void *context), void *context);
 
 #endif

@@ -84,6 +84,14 @@ static int prepare(struct flight *flight)
 	return error ? error : spool_writer_move(setup->writer, flight_fd(flight));
 }
 
+static void close_parts(const struct flight *flight)
+{
+	flight_segments_close(flight->segments);
+	stall_watch_free(flight->watch);
+	if (flight->directory >= 0)
+		(void)close(flight->directory);
+}
+
 int flight_open(const struct flight_setup *setup, struct flight **flight)
 {
 	struct flight *const opened = calloc(1, sizeof(*opened));
@@ -96,12 +104,14 @@ int flight_open(const struct flight_setup *setup, struct flight **flight)
 
 	const int error = prepare(opened);
 
-	if (error && opened->directory >= 0)
-		trace_file_remove_window(&setup->destination->spool);
-	if (error)
-		flight_close(opened);
-	else
+	if (!error) {
 		*flight = opened;
+		return 0;
+	}
+	if (opened->directory >= 0)
+		trace_file_remove_window(&setup->destination->spool);
+	close_parts(opened);
+	free(opened);
 	return error;
 }
 
@@ -109,11 +119,10 @@ void flight_close(struct flight *flight)
 {
 	if (!flight)
 		return;
-	flight_segments_close(flight->segments);
-	stall_watch_free(flight->watch);
-	if (flight->directory >= 0)
-		(void)close(flight->directory);
-	free(flight);
+	close_parts(flight);
+	/* A dump that was given up may yet wake. */
+	if (!flight->dumps.writing.running)
+		free(flight);
 }
 
 int flight_fd(const struct flight *flight)

@@ -25,7 +25,10 @@ void flight_request_dump(struct flight *flight);
 
 int flight_poll(struct flight *flight);
 
-/* After the last flush: waits for the dumps. Once `may_wait` says no, they are left as spools. */
+/*
+ * After the last flush: waits for the dumps. Once `may_wait` says no, they are left as spools. One
+ * that is stuck is given up then, or after GTRACE_TIMEOUT, with those behind it.
+ */
 void flight_finish(struct flight *flight, bool (*may_wait)(void *context), void *context);
 
 /* Accepts NULL. */

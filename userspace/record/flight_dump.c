@@ -127,7 +127,7 @@ void flight_dump_write(void *context)
 
 	/* On Linux this is the calling thread's alone. It is fine to go without. */
 	(void)!nice(NICENESS);
-	if (destination_create_dump(dump->setup->destination->path, &destination) == 0) {
+	if (destination_create_dump(dump->beside, &destination) == 0) {
 		write_to(dump, &destination);
 		destination_close(&destination);
 	}

@@ -3,6 +3,7 @@
 #ifndef USERSPACE_RECORD_FLIGHT_DUMP_H
 #define USERSPACE_RECORD_FLIGHT_DUMP_H
 
+#include <limits.h>
 #include <stdatomic.h>
 
 #include "correlate/window.h"
@@ -16,6 +17,8 @@ struct flight_dump {
 	bool lacks_stacks;
 	struct window_files files;
 	atomic_bool cancelled; /* leaves the dump a spool */
+	char beside[PATH_MAX]; /* the recording's name; a dump that is stuck outlives the original
+				*/
 };
 
 /* Takes a struct flight_dump, and closes its files. */

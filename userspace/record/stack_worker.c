@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -11,6 +10,7 @@
 
 #include "correlate/macros.h"
 #include "correlate/spool.h"
+#include "userspace/record/chore.h"
 #include "userspace/record/clock.h"
 #include "userspace/record/rings.h"
 #include "userspace/record/unwinder.h"
@@ -37,9 +37,7 @@ struct stack_worker {
 	struct record_sink sink;
 	struct unwinder *unwinder;
 	uint64_t flushed_at;
-	pthread_t thread;
-	_Atomic pid_t tid;
-	bool running;
+	struct chore chore;
 	atomic_int error;
 	atomic_uint_fast64_t stacks_done;
 	atomic_uint_fast64_t written_until;
@@ -132,7 +130,7 @@ static int work_once(struct stack_worker *worker)
 	return error ? error : flush_if_due(worker, clock_now());
 }
 
-static void *work(void *context)
+static void work(void *context)
 {
 	struct stack_worker *const worker = context;
 	struct pollfd fds[] = {
@@ -140,8 +138,6 @@ static void *work(void *context)
 		{ .fd = rings_fd(worker->notices), .events = POLLIN },
 		{ .fd = rings_fd(worker->stacks), .events = POLLIN },
 	};
-
-	worker->tid = gettid();
 
 	int error = work_once(worker);
 
@@ -151,7 +147,6 @@ static void *work(void *context)
 		error = work_once(worker);
 	}
 	worker->error = error ? error : spool_writer_flush(worker->spool);
-	return NULL;
 }
 
 static int open_rings(struct stack_worker *worker, size_t ring_size)
@@ -208,11 +203,7 @@ int stack_worker_start(struct stack_worker *worker, int spool_fd)
 	if (error)
 		return error;
 	worker->sink = spool_writer_sink(worker->spool);
-	error = -pthread_create(&worker->thread, NULL, work, worker);
-	worker->running = !error;
-	if (worker->running)
-		(void)pthread_setname_np(worker->thread, "gtrace-stacks");
-	return error;
+	return chore_start(&worker->chore, "gtrace-stacks", work, worker);
 }
 
 int stack_worker_move(struct stack_worker *worker, int spool_fd)
@@ -239,29 +230,35 @@ int stack_worker_error(const struct stack_worker *worker)
 	return worker->error;
 }
 
+struct patience {
+	const struct stack_worker *worker;
+	uint64_t stacks_done;
+	int idle_s;
+};
+
+/* By stacks and not by CPU time, so that an unwind which never ends is left behind too. */
+static bool gets_on(void *context)
+{
+	struct patience *const patience = context;
+	const uint64_t done = patience->worker->stacks_done;
+
+	patience->idle_s = done == patience->stacks_done ? patience->idle_s + 1 : 0;
+	patience->stacks_done = done;
+	return patience->idle_s < STUCK_AFTER_S;
+}
+
 int stack_worker_finish(struct stack_worker *worker, struct blocked_call *stuck_in)
 {
-	if (!worker->running)
+	struct patience patience = { worker, .stacks_done = UINT64_MAX };
+
+	if (!worker->chore.running)
 		return 0;
 	/* Only a counter about to overflow could refuse. */
 	(void)eventfd_write(worker->stop_fd, 1);
-	/* A second at a time, so that the watchdog sees this thread alive. */
-	for (int idle_s = 0;;) {
-		const uint64_t done = worker->stacks_done;
-		struct timespec deadline = { 0 };
-
-		(void)clock_gettime(CLOCK_MONOTONIC, &deadline);
-		deadline.tv_sec++;
-		if (pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
-			break;
-		idle_s = worker->stacks_done == done ? idle_s + 1 : 0;
-		if (idle_s == STUCK_AFTER_S) {
-			*stuck_in = blocked_call_of(worker->tid);
-			return -ETIMEDOUT;
-		}
-	}
-	worker->running = false;
-	return worker->error;
+	if (chore_await_while(&worker->chore, gets_on, &patience))
+		return worker->error;
+	*stuck_in = blocked_call_of(worker->chore.tid);
+	return -ETIMEDOUT;
 }
 
 void stack_worker_close(struct stack_worker *worker)
