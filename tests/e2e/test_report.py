@@ -1,13 +1,15 @@
 """The figures of each report, on timelines small enough to work out by hand."""
 
 import json
+import os
 import random
+import re
 import statistics
 
 import pytest
 
-from harness import MS, gtrace, pick, report
-from timeline import OPEN_AT_END
+from harness import GTRACE, MS, gtrace, pick, report, run
+from timeline import OPEN_AT_END, libc
 
 
 def assert_summarises(row, durations):
@@ -143,6 +145,37 @@ def test_a_window_includes_its_start_and_not_its_end(timeline, job):
     for name, start, duration in [("before", 0, 10), ("at start", 10, 0), ("at end", 20, 0)]:
         timeline.nvtx(job, name, start, duration)
     assert pick(report("nvtx", "--time", "10ns,20ns"), "name") == ["at start"]
+
+
+def test_a_window_has_a_call_that_encloses_others_before_it(timeline, job):
+    timeline.kept(job, "outer", [(0, 1000)])
+    timeline.kept(job, "inner", [(10, 10), (490, 10), (500, 0), (550, 10), (600, 10)])
+    assert pick(report("syscalls", "--time", "500ns,600ns"), "name", "count", "total_ns") == [
+        ("outer", 1, 100), ("inner", 2, 10)]
+
+
+def test_waits_outside_the_window_are_not_said_to_be_absent(timeline, job):
+    timeline.states(job, 0, ("sleeping", 100), ("running", 900))
+    timeline.kept(job, "futex", [(0, 100)], futex=64)
+    for name in "offcpu", "locks":
+        assert "widen --time" in gtrace("report", name, "--time", "500ns,").stderr
+
+
+def test_a_narrow_window_reads_little_of_a_large_trace(timeline, job):
+    timeline.meta(duration_ns=100 * MS)
+    timeline.states(job, 0, ("sleeping", 1000))
+    timeline.kept(job, "read", [(0, 1000)], stack=timeline.stack(libc("read")), path="/data")
+    for table in "thread_state", "syscall", "wait_stack":
+        columns = timeline.db.execute("SELECT name FROM pragma_table_info(?)", (table,))
+        copy = ", ".join("1000 * i" if name == "start_ns" else name for name, in columns)
+        timeline.db.execute(
+            f"""WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 99999)
+                INSERT INTO {table} SELECT {copy} FROM {table}, n""")
+    # A shell's counts include those of the children that it has waited for.
+    script = '"$0" report offcpu osrt syscalls sched files --time 1ms,1.1ms; cat /proc/$$/io'
+    output = run("sh", "-ec", script, GTRACE).stdout
+    assert re.search(r" 100 us +100 .* read$", output, re.MULTILINE)
+    assert int(re.search(r"rchar: (\d+)", output)[1]) < os.path.getsize("gtrace.sqlite") / 5
 
 
 def test_nvtx_domains_are_kept_apart(timeline, job):

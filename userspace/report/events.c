@@ -39,7 +39,7 @@ static const char *const sources[] = {
 	"    WHEN waker_thread_id NOT NULL THEN 'woken by ' END,"
 	"  NULL, iif(state = 'running' OR wake_source = 'hardirq', NULL,"
 	"    coalesce(preempted_by_thread_id, waker_thread_id))"
-	"FROM thread_states WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
+	"FROM nearby_states WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
 
 	"start_ns, end_ns - start_ns, unfinished, process_id, thread_id, 'nvtx',"
 	"  ifnull(domain || ': ', '') || name, NULL, NULL FROM nvtx_ranges WHERE" SQL_IS_CHOSEN,
@@ -70,7 +70,7 @@ static const char *const sources[] = {
 	"    || iif(failed, ifnull(' ' || errno_name(-ret), ''), '')"
 	"    || ifnull(' on ' || path, '') || ifnull(' in ' || nullif(function, name), ''),"
 	"  NULL, NULL "
-	"FROM syscalls WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
+	"FROM nearby_syscalls WHERE in_window(start_ns, end_ns) AND thread_id IN chosen_threads",
 
 	"start_ns, end_ns - start_ns, 0, process_id, thread_id, 'fault', ifnull(path, '[swap]'),"
 	"  NULL, NULL FROM major_faults WHERE" SQL_IS_CHOSEN,

@@ -30,11 +30,11 @@ static const struct view {
 		"sign(ret) AS ret_sign, failed IS TRUE AS errors," SQL_NS "AS min_ns,"
 		" 1.0 *" SQL_NS "*" SQL_NS "AS sum_squares,"
 		" NULL AS running_ns, NULL AS sleeping_ns, NULL AS blocked_ns, start_ns, end_ns,"
-		SQL_EVENT_SPREAD("unfinished") "FROM syscalls",
+		SQL_EVENT_SPREAD("unfinished") "FROM nearby_syscalls",
 	}, {
 		"wait_groups", "thread_id, state, stack_id",
 		SQL_SUMMARY_TIMES "FROM off_cpu_summaries",
-		SQL_EVENT_TIMES "FROM thread_states WHERE state NOT IN ('running', 'unknown')",
+		SQL_EVENT_TIMES "FROM nearby_states WHERE state NOT IN ('running', 'unknown')",
 	}, {
 		"cuda_call_groups", "thread_id, name, api, stack_id",
 		SQL_SUMMARY_SPREAD("0") "FROM cuda_call_summaries",

@@ -3,8 +3,8 @@
  * if it has them and there is no --time. Otherwise each event is a group of its own, so a report
  * has one query for both.
  *
- *   call_groups       of syscalls
- *   wait_groups       of thread_states off a CPU
+ *   call_groups       of syscalls; of those far outside --time, it may have none
+ *   wait_groups       of thread_states off a CPU; likewise
  *   cuda_call_groups  of cuda_calls
  *   op_groups         of gpu_ops, with the thread_id that launched them
  *   range_groups      of nvtx_ranges

@@ -9,6 +9,7 @@
 #include "userspace/report/groups.h"
 #include "userspace/report/heaviest.h"
 #include "userspace/report/names.h"
+#include "userspace/report/nearby.h"
 #include "userspace/report/stack_functions.h"
 #include "userspace/report/statistics.h"
 #include "userspace/report/totals.h"
@@ -123,6 +124,8 @@ struct reader *reader_open(const char *path, const struct filter *filter)
 		code = statistics_register(reader->db);
 	if (!code)
 		code = totals_register(reader->db);
+	if (!code)
+		code = nearby_define(reader->db, filter);
 	if (!code)
 		code = groups_define(reader->db, filter, &reader->reads_summaries);
 	if (!code)

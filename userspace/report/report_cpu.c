@@ -78,7 +78,7 @@ static const char offcpu_sql[] =
 	", stack_call AS MATERIALIZED ("
 	"  SELECT stack_id, min(name) AS name FROM ("
 	"    SELECT DISTINCT stack_id, coalesce(function, name) AS name FROM call_groups"
-	"    WHERE stack_id NOT NULL AND" SQL_GROUP_IS_CHOSEN
+	"    WHERE" SQL_GROUP_IS_CHOSEN
 	"  ) GROUP BY stack_id"
 	"), weight AS ("
 	"  SELECT off_cpu.*, stack_site(stack_id, name) AS depth,"
@@ -180,7 +180,7 @@ const struct report report_offcpu = {
 	.apart = "idle",
 	.apart_title = "Idle threads, which only waited for work",
 	.events = "waits off a CPU",
-	.events_from = "wait_groups",
+	.events_from = "thread_totals WHERE runnable_ns OR sleeping_ns OR blocked_ns OR stopped_ns",
 	.absence_codes = "'states-unavailable', 'states-partial'",
 	.needs_stacks = true,
 };

@@ -153,7 +153,8 @@ const struct report report_locks = {
 	.apart = "NOT contention",
 	.apart_title = "Waits for something to happen, which are not contention",
 	.events = "waits for locks",
-	.events_from = "call_groups WHERE futex NOT NULL",
+	.events_from = "call_groups WHERE :summarised AND futex NOT NULL UNION ALL "
+		       "SELECT 1 FROM syscalls WHERE NOT :summarised AND futex NOT NULL",
 	.absence_codes = "'syscalls-unavailable', 'syscalls-partial'",
 	.needs_stacks = true,
 };

@@ -36,7 +36,7 @@ static const char sql[] =
 	"  WHERE :all_time AND running_ns > 0"
 	"  UNION ALL SELECT thread_id, sum(iif(state = 'running', window_ns(start_ns, end_ns), 0)),"
 	"    sum(iif(state = 'runnable', window_ns(start_ns, end_ns), 0))"
-	"  FROM thread_states WHERE NOT :all_time AND state <> 'unknown'"
+	"  FROM nearby_states WHERE NOT :all_time AND state <> 'unknown'"
 	"    AND thread_id IN (SELECT leader FROM rank_survey) GROUP BY thread_id"
 	") ON thread_id = leader "
 	"WHERE :all_threads OR leader IN chosen_threads";

@@ -31,7 +31,7 @@ static const struct column pid = { "pid", "PID", COLUMN_ID, .expendable = 4 };
 	     SQL_STATE_TOTAL("blocked") SQL_STATE_TOTAL("stopped") SQL_STATE_TOTAL("unknown") \
 	"    sum(state = 'running'), max(iif(state = 'runnable', ns, 0))" \
 	"  FROM (" \
-	"    SELECT thread_id, state, window_ns(start_ns, end_ns) AS ns FROM thread_states" \
+	"    SELECT thread_id, state, window_ns(start_ns, end_ns) AS ns FROM nearby_states" \
 	"    WHERE NOT :all_time AND thread_id IN traced AND in_window(start_ns, end_ns)" \
 	     SQL_UNMERGED \
 	"  ) GROUP BY thread_id" \

@@ -52,7 +52,7 @@ const struct source view_sources[] = {
 		"  iif(" SQL_HAS_WAKER ", waker_thread_id,"
 		"    ifnull(behind_thread_id, preempted_by_thread_id)), iif(" SQL_HAS_WAKER ", 0, NULL),"
 		"  CASE WHEN end_ns - start_ns >= 80000 AND state <> 'running' THEN stack_id END "
-		"FROM thread_states WHERE" SQL_IS_CHOSEN SQL_AS_STORED,
+		"FROM nearby_states WHERE" SQL_IS_CHOSEN SQL_AS_STORED,
 	}, {
 		"range", TRACK_LANES_MAX,
 		SQL_OF_THREAD " intern(name), 0,"
@@ -62,8 +62,10 @@ const struct source view_sources[] = {
 		"  UNION ALL SELECT thread_id, time_ns, time_ns, name, domain, 0 FROM nvtx_marks"
 		") WHERE" SQL_IS_CHOSEN SQL_NESTED,
 	}, {
+		/* The + keeps SQLite from fetching every row through the index of threads. */
 		"cuda", 3,
-		SQL_OF_THREAD " intern(name), 0, intern(api), ret, NULL, NULL, stack_id "
+		"SELECT +thread_id, NULL, NULL, start_ns, end_ns, intern(name), 0, intern(api), ret,"
+		"  NULL, NULL, stack_id "
 		"FROM cuda_calls WHERE" SQL_IS_CHOSEN SQL_NESTED,
 	}, {
 		"call", 3,
@@ -72,7 +74,7 @@ const struct source view_sources[] = {
 		"    || CASE WHEN failed THEN ifnull(': ' || errno_name(-ret), '')"
 		"      WHEN unfinished THEN ', which ' ||" SQL_CUT "ELSE '' END),"
 		"  ret, NULL, NULL, stack_id "
-		"FROM syscalls WHERE" SQL_IS_CHOSEN SQL_AS_STORED,
+		"FROM nearby_syscalls WHERE" SQL_IS_CHOSEN SQL_AS_STORED,
 	}, {
 		"memory", 1,
 		SQL_OF_THREAD " intern(name), 0, intern(path), NULL, NULL, NULL, NULL FROM ("
@@ -93,7 +95,7 @@ const struct source view_sources[] = {
 		"  FROM threads AS t LEFT JOIN processes USING (process_id)"
 		"  WHERE thread_id IN chosen_threads"
 		") SELECT host, NULL, cpu, start_ns, end_ns, name, 0, NULL, NULL, thread_id, NULL, NULL "
-		"FROM runner CROSS JOIN thread_states USING (thread_id) "
+		"FROM runner CROSS JOIN nearby_states USING (thread_id) "
 		"WHERE state = 'running' AND cpu NOT NULL AND" SQL_IS_IN_TIME "ORDER BY 1, 3, 4",
 	},
 	{ 0 },
