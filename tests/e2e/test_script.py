@@ -105,6 +105,13 @@ def test_a_label_follows_the_name_of_its_thread(timeline):
     assert "woken by train:load 11/11" in script()[2]
 
 
+def test_a_note_without_a_time_does_not_pass_for_a_match(timeline):
+    result = gtrace("script", "--pid", "12")
+    assert result.stdout.rstrip().endswith("a note [note]")
+    assert "no events match the filter; widen --pid" in result.stderr
+    assert "no events" not in gtrace("script", "--pid", "10").stderr
+
+
 def test_no_filter_hides_a_warning_and_an_empty_list_says_why(timeline):
     timeline.db.execute("DELETE FROM diagnostic WHERE code = 'note'")
     result = gtrace("script", "--pid", "12")

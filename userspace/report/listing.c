@@ -140,14 +140,17 @@ static int print_events(struct reader *reader, struct output *output, const stru
 	/* The first step reads the whole trace, so damage shows before anything is printed. */
 	int result = reader_step(reader, events);
 	int err = result < 0 ? result : diagnostics_warn(reader, NULL);
+	bool has_events = false;
 
-	if (!err && !result)
-		explain_empty(reader_filter(reader));
 	while (!err && result > 0 && !output_is_lost(output)) {
+		/* A diagnostic with no time is listed whatever the filter. */
+		has_events |= has_field(events, EVENT_TIME);
 		err = print_event(output, widths, events);
 		if (!err)
 			result = reader_step(reader, events);
 	}
+	if (!err && !result && !has_events)
+		explain_empty(reader_filter(reader));
 	return err ? err : MIN(result, 0);
 }
 
