@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import GTRACE, Trace, gtrace, in_pid_namespace, pick, report, run
+from pages import Page
 from python.interpreters import interpreter
 from stalls import launchers, planted
 from stalls.launchers import GLOO_JOB, GLOO_SETTINGS, MPI_JOB
@@ -45,12 +46,37 @@ def check_straggler(scene, wait):
     planted.check_late_rank(scene.why("--rank", 0), scene)
 
 
+def check_page(browser, scene):
+    """The page names rank 1, and a click on rank 0's wait leads to it."""
+    page = Page(browser)
+    assert browser.text("#straggler h2").startswith("Straggler: rank 1")
+    assert [text[:6] for text in browser.texts(".wait")] == ["rank 1", "rank 0"]
+    (marked,) = (label for label in page.labels() if label.endswith("the straggler"))
+    assert marked.startswith("rank 1: ") and f"({scene.roles['late'].pid})" in marked
+
+    assert browser.text(".subject:nth-child(2) h2").startswith("Rank 0:")
+    browser.click(".subject:nth-child(2) summary")
+    causes = browser.texts(".subject:nth-child(2) .cause")
+    index = next(index for index, text in enumerate(causes) if "rank 1 was late" in text)
+    browser.click(page.ask("""(cause => {
+        cause.scrollIntoView({block: "center"});
+        const {x, y, width, height} = cause.getBoundingClientRect();
+        return [x + width / 2, y + height / 2];
+    })(document.querySelectorAll(".subject:nth-child(2) .cause")[arguments[0]])""", index))
+    assert page.details()["title"].startswith("collective: ")
+    links = browser.texts(".chain .link")
+    assert (links[0][:6], links[-1][:6]) == ("rank 0", "rank 1")
+    assert browser.errors() == []
+
+
 def test_gtrace_around_mpirun():
     check_straggler(planted.record(*launchers.mpirun(), *MPI_JOB), "collective")
 
 
-def test_gtrace_inside_mpirun():
-    check_straggler(merged(run(*launchers.mpirun(), *RECORD, *MPI_JOB)), "collective")
+def test_gtrace_inside_mpirun(browser):
+    scene = merged(run(*launchers.mpirun(), *RECORD, *MPI_JOB))
+    check_straggler(scene, "collective")
+    check_page(browser, scene)
 
 
 def test_each_rank_records_the_whole_system():
@@ -76,9 +102,10 @@ def inside_torchrun(*wrapper):
                interpreter("pytorch").path, *GLOO_JOB, env=os.environ | GLOO_SETTINGS)
 
 
-def test_gtrace_inside_torchrun():
+def test_gtrace_inside_torchrun(browser):
     scene = merged(inside_torchrun())
     check_straggler(scene, "wait")
+    check_page(browser, scene)
     assert scene.trace.rows(
         """SELECT DISTINCT a.rank, b.rank FROM thread_states s JOIN processes a USING (process_id)
            JOIN threads w ON w.thread_id = s.waker_thread_id AND w.traced

@@ -1,6 +1,7 @@
 """The page of `gtrace view` in a browser, under a user's mouse and keys."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from pytest import approx
 import ranks
 import real_traces
 from browser import CONTROL, ENTER, ESCAPE, RIGHT, SHIFT
-from harness import MS, Trace, gtrace
+from harness import MS, Trace, gtrace, record, workload
 from pages import Page, training_job
 from stories import cast
 from timeline import busy_timeline
@@ -208,6 +209,25 @@ def test_merged_events_say_so_and_how_to_get_them(browser, timeline):
     browser.type("/step")
     assert browser.text("#matches") == f"{count} matches"
     assert page.ask("byId('detail-level').textContent") == f"All {count + 1} events are here."
+
+
+@pytest.mark.slow
+def test_ten_million_events_give_a_page_that_can_be_sent_and_opened(browser, bpf, monkeypatch):
+    # Recording and making the page each take over half a minute of CPU time.
+    monkeypatch.setattr("harness.TIMEOUT_S", 600)
+    trace = record("--min-duration", 0, "--buffer-size", "64M", "--", "taskset", "-c",
+                   min(os.sched_getaffinity(0)), workload("ping_pong"), 1_000_000)
+    events = trace.value("""SELECT (SELECT count(*) FROM thread_states)
+        + (SELECT count(*) FROM syscalls) + (SELECT count(*) FROM samples)""")
+    page = Page(browser)
+    assert trace.meta("events") >= 10_000_000
+    assert Path("gtrace.html").stat().st_size < 30_000_000
+    assert "short events merged" in browser.text("#facts")
+    # The CPUs' tracks repeat the running states.
+    assert page.ask("viewer.timeline.trace.events.total") >= events
+    browser.click(".cause")
+    assert page.labels(lit=True)
+    Path("gtrace.sqlite").unlink()
 
 
 def test_a_merged_trace_names_the_straggler_and_follows_a_wait_to_it(browser):
