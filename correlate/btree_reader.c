@@ -76,6 +76,12 @@ void btree_reader_close(struct btree_reader *reader)
 	free(reader);
 }
 
+void btree_reader_hand_over(struct btree_reader *reader, struct store *store)
+{
+	if (reader)
+		reader->store = store;
+}
+
 __attribute__((noinline)) static void load_page(struct btree_reader *reader, struct page *page,
 						uint32_t number)
 {

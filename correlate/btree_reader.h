@@ -24,6 +24,9 @@ bool btree_reader_can_read(struct store *store, const char *name);
 struct btree_reader *btree_reader_open(struct store *store, const char *name);
 void btree_reader_close(struct btree_reader *reader);
 
+/* From now on it reports to `store`, and uses no connection. So another thread can take it. */
+void btree_reader_hand_over(struct btree_reader *reader, struct store *store);
+
 /*
  * Fills in the first `count` columns of the next row in key order. False at the end, after any
  * failure, and if `reader` is NULL. An INTEGER PRIMARY KEY reads as NULL.

@@ -8,11 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "correlate/side_thread.h"
 #include "correlate/sqlite_file.h"
 
 /* SQLite locks bytes at 1 GB, and leaves their page unused. */
 #define LOCK_PAGE ((1U << 30) / BTREE_PAGE_SIZE + 1)
 
+#define EXTENT_PAGES    128
 #define VARINT_SIZE_MAX 8
 #define CELL_SIZE_MAX   (BTREE_CHILD_SIZE + 2 * VARINT_SIZE_MAX + PACKED_ROW_ROOM)
 
@@ -24,6 +26,13 @@ struct page {
 	uint8_t bytes[BTREE_PAGE_SIZE];
 };
 
+/* Pages that follow each other in the file. */
+struct extent {
+	uint32_t first;
+	uint32_t count;
+	uint8_t bytes[EXTENT_PAGES * BTREE_PAGE_SIZE];
+};
+
 struct btree_writer {
 	struct store *store;
 	sqlite3_file *file;
@@ -33,6 +42,11 @@ struct btree_writer {
 	uint64_t rowid;
 	uint8_t header[SQLITE_HEADER_SIZE];
 	struct page levels[BTREE_LEVELS_MAX]; /* the leaf is first */
+
+	struct side_thread side;
+	struct extent *filling;
+	struct extent *writing;
+	struct extent extents[2];
 };
 
 static void put_16(uint8_t *at, size_t number)
@@ -80,23 +94,60 @@ static uint8_t *last_cell(struct page *page)
 	return page->bytes + BTREE_PAGE_SIZE - page->content_size;
 }
 
-static void write_page(struct btree_writer *writer, size_t level, uint32_t number)
+static void finish_page(struct btree_writer *writer, size_t level, uint8_t *bytes)
 {
 	struct page *const page = &writer->levels[level];
 
 	page->bytes[BTREE_TYPE] = writer->type | (level ? 0 : BTREE_LEAF);
 	put_16(page->bytes + BTREE_CELL_COUNT, page->cell_count);
 	put_16(page->bytes + BTREE_CONTENT_START, BTREE_PAGE_SIZE - page->content_size);
-	write_at(writer, page->bytes, BTREE_PAGE_SIZE, btree_page_offset(number));
+	memcpy(bytes, page->bytes, BTREE_PAGE_SIZE);
 	memset(page, 0, sizeof(*page));
 	store_poll(writer->store);
 }
 
-/* Writes a page at the file's end, and returns its number. */
+static void write_extent(void *context)
+{
+	struct btree_writer *const writer = context;
+	struct store *const store = &writer->side.store;
+	const struct extent *const extent = writer->writing;
+	const size_t size = (size_t)extent->count * BTREE_PAGE_SIZE;
+	sqlite3_file *const file = writer->file;
+
+	for (size_t done = 0; done < size && !store->error; done += SQLITE_TRANSFER_MAX)
+		store_check_file(store, file->pMethods->xWrite(
+						file, extent->bytes + done,
+						(int)MIN(size - done, SQLITE_TRANSFER_MAX),
+						btree_page_offset(extent->first) + (int64_t)done));
+}
+
+static void hand_over(struct btree_writer *writer)
+{
+	struct extent *const filled = writer->filling;
+
+	side_thread_wait(&writer->side);
+	writer->filling = writer->writing;
+	writer->filling->count = 0;
+	writer->writing = filled;
+	if (!writer->store->error)
+		side_thread_start(&writer->side, write_extent, writer);
+}
+
+/* Puts a page at the file's end, and returns its number. */
 static uint32_t append_page(struct btree_writer *writer, size_t level)
 {
-	writer->page_count += writer->page_count + 1 == LOCK_PAGE ? 2 : 1;
-	write_page(writer, level, writer->page_count);
+	const bool meets_lock = writer->page_count + 1 == LOCK_PAGE;
+
+	if (meets_lock || writer->filling->count == EXTENT_PAGES) {
+		side_thread_launch(&writer->side);
+		hand_over(writer);
+	}
+	writer->page_count += meets_lock ? 2 : 1;
+
+	struct extent *const extent = writer->filling;
+
+	extent->first = writer->page_count - extent->count;
+	finish_page(writer, level, extent->bytes + (size_t)extent->count++ * BTREE_PAGE_SIZE);
 	return writer->page_count;
 }
 
@@ -221,7 +272,9 @@ struct btree_writer *btree_writer_open(struct store *store, const char *name)
 		store_fail(store, -ENOMEM);
 		return NULL;
 	}
-	writer->store = store;
+	writer->store = writer->side.owner = store;
+	writer->filling = &writer->extents[0];
+	writer->writing = &writer->extents[1];
 	writer->file = store_commit_for(store, name, &writer->root);
 	expect_file_unused(store);
 	read_layout(writer);
@@ -238,12 +291,16 @@ void btree_writer_close(struct btree_writer *writer)
 
 	uint8_t *const header = writer->header;
 	const uint32_t change = sqlite_file_number(header, SQLITE_HEADER_CHANGE_COUNT, 4) + 1;
+	uint8_t root[BTREE_PAGE_SIZE];
 	size_t level = 0;
 
 	for (; level + 1 < BTREE_LEVELS_MAX && writer->levels[level + 1].cell_count; level++)
 		put_32(writer->levels[level + 1].bytes + BTREE_LAST_CHILD,
 		       append_page(writer, level));
-	write_page(writer, level, writer->root);
+	finish_page(writer, level, root);
+	hand_over(writer);
+	side_thread_end(&writer->side);
+	write_at(writer, root, sizeof(root), btree_page_offset(writer->root));
 	put_32(header + SQLITE_HEADER_PAGE_COUNT, writer->page_count);
 	put_32(header + SQLITE_HEADER_CHANGE_COUNT, change);
 	put_32(header + SQLITE_HEADER_VALID_FOR, change);

@@ -148,6 +148,7 @@ static int convert(int spool_fd, const struct window_files *files, sqlite3 *db,
 		.progress = on_reading,
 		.context = &conversion,
 		.cut_off = on_cut_off,
+		.reads_ahead = true,
 	};
 
 	const int64_t length = files ? window_length_of(spool_fd) : 0;

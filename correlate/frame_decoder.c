@@ -75,24 +75,29 @@ static const char *take_string(struct frame_decoder *decoder)
 
 static const struct histogram *take_histogram(struct frame_decoder *decoder)
 {
-	decoder->histogram = (struct histogram){ 0 };
+	struct histogram *const histogram = (struct histogram *)decoder->spare;
+
+	decoder->spare += HISTOGRAM_BUCKETS;
+	*histogram = (struct histogram){ 0 };
 	for (uint64_t position = take_varint(decoder); position; position = take_varint(decoder)) {
 		if (position <= HISTOGRAM_BUCKETS)
-			decoder->histogram.counts[position - 1] = take_varint(decoder);
+			histogram->counts[position - 1] = take_varint(decoder);
 		else
 			(void)give_up(decoder);
 	}
-	return &decoder->histogram;
+	return histogram;
 }
 
 static const struct key_list *take_keys(struct frame_decoder *decoder)
 {
+	struct key_list *const list = (struct key_list *)decoder->spare;
 	const uint64_t count = take_varint(decoder);
 
-	decoder->list.count = count <= RECORD_KEYS_MAX ? count : give_up(decoder);
-	for (size_t i = 0; i < decoder->list.count; i++)
-		decoder->list.keys[i] = take_key(decoder);
-	return &decoder->list;
+	list->count = count <= RECORD_KEYS_MAX ? count : give_up(decoder);
+	decoder->spare += 1 + list->count;
+	for (size_t i = 0; i < list->count; i++)
+		list->keys[i] = take_key(decoder);
+	return list;
 }
 
 static void take_field(struct frame_decoder *decoder, enum field_type type, void *field)

@@ -7,8 +7,6 @@
 
 #include "correlate/sqlite_file.h"
 
-/* SQLite's files take no more than a page at once. */
-#define TRANSFER_MAX 65536
 /* The runs share this while they are merged, however many they are. */
 #define MERGE_BYTES (4 << 20)
 
@@ -34,24 +32,23 @@ struct row_runs {
 	size_t heap_size;
 	struct run *heap[ROW_RUNS_MAX];
 	struct run runs[ROW_RUNS_MAX];
-	uint8_t output[TRANSFER_MAX];
+	uint8_t output[SQLITE_TRANSFER_MAX];
 };
 
-static void open_file(struct row_runs *runs)
+static void open_file(struct row_runs *runs, sqlite3 *db)
 {
 	sqlite3_vfs *vfs = NULL;
 	int flags = SQLITE_TEMPORARY_FILE;
 
-	store_check(runs->store,
-		    sqlite3_file_control(runs->store->db, "main", SQLITE_FCNTL_VFS_POINTER, &vfs));
-	runs->file = vfs ? calloc(1, (size_t)vfs->szOsFile) : NULL;
+	if (sqlite3_file_control(db, "main", SQLITE_FCNTL_VFS_POINTER, &vfs) == SQLITE_OK)
+		runs->file = calloc(1, (size_t)vfs->szOsFile);
 	if (runs->file)
 		store_check_file(runs->store, vfs->xOpen(vfs, NULL, runs->file, flags, &flags));
 	else
 		store_fail(runs->store, -ENOMEM);
 }
 
-struct row_runs *row_runs_new(struct store *store, size_t key_count)
+struct row_runs *row_runs_new(struct store *store, sqlite3 *db, size_t key_count)
 {
 	struct row_runs *const runs = calloc(1, sizeof(*runs));
 
@@ -61,7 +58,7 @@ struct row_runs *row_runs_new(struct store *store, size_t key_count)
 	}
 	runs->store = store;
 	runs->key_count = key_count;
-	open_file(runs);
+	open_file(runs, db);
 	if (!store->error)
 		return runs;
 	row_runs_free(runs);
@@ -168,7 +165,7 @@ static void sift_down(struct row_runs *runs, size_t at)
 
 static void begin_merger(struct row_runs *runs)
 {
-	runs->buffer_size = MIN(MERGE_BYTES / runs->count, TRANSFER_MAX);
+	runs->buffer_size = MIN(MERGE_BYTES / runs->count, SQLITE_TRANSFER_MAX);
 	runs->buffers = calloc(runs->count, runs->buffer_size);
 	if (!runs->buffers) {
 		store_fail(runs->store, -ENOMEM);

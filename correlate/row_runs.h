@@ -27,8 +27,8 @@ static inline int sorted_row_compare(const struct sorted_row *a, const struct so
 
 struct row_runs;
 
-/* Returns NULL if it fails. */
-struct row_runs *row_runs_new(struct store *store, size_t key_count);
+/* The file is of the kind that `db` would make. Returns NULL if it fails. */
+struct row_runs *row_runs_new(struct store *store, sqlite3 *db, size_t key_count);
 void row_runs_free(struct row_runs *runs);
 
 void row_runs_append(struct row_runs *runs, const uint8_t *packed);

@@ -1,12 +1,20 @@
 /*
- * Sorts any number of rows of integers and NULLs by their first columns, in at most 8 MB. Equal
+ * Sorts any number of rows of integers and NULLs by their first columns, in at most 11 MB. Equal
  * rows keep their order. All are added before any is taken. It is quickest when the rows that share
- * their first column come nearly in order, as a thread's do. Failures go to the store.
+ * their first column come nearly in order, as a thread's do. Beyond one batch, a side thread
+ * sorts, writes and merges, while the caller fills or empties another. Failures go to the store.
  */
 #ifndef CORRELATE_ROW_SORTER_H
 #define CORRELATE_ROW_SORTER_H
 
 #include "correlate/row_runs.h"
+
+struct row_batch {
+	struct sorted_row *rows;
+	size_t count;
+	uint8_t *packed;
+	size_t packed_size;
+};
 
 struct row_sorter {
 	struct store *store;
@@ -14,14 +22,10 @@ struct row_sorter {
 	bool has_two_series; /* the second column is 0 or 1, and each has its own order */
 	size_t batch_max;    /* rows that are sorted in memory */
 
-	struct sorted_row *batch; /* one block with `scratch` and `packed` */
-	struct sorted_row *scratch;
-	uint8_t *packed;
-	size_t packed_size;
-	size_t count;
+	struct row_batch batch; /* the caller's */
 	size_t taken;
 	bool is_closed;
-	struct row_runs *runs; /* NULL until a batch is full */
+	struct sorter_back *back; /* NULL until it has a row */
 };
 
 /* It allocates nothing until it has a row. */

@@ -6,6 +6,8 @@
 #ifndef CORRELATE_SPOOL_H
 #define CORRELATE_SPOOL_H
 
+#include <stdbool.h>
+
 #include "correlate/records.h"
 
 struct spool_writer;
@@ -49,6 +51,8 @@ struct spool_visitor {
 	void *context;
 	/* The file ends inside a frame, which does not count as damage. */
 	int (*cut_off)(void *context);
+	/* A side thread decodes a large spool meanwhile. The visits are still the caller's. */
+	bool reads_ahead;
 };
 
 /* Reads what the file holds when the call begins, without moving its offset. */

@@ -11,11 +11,32 @@
 
 #include "correlate/frame_decoder.h"
 #include "correlate/macros.h"
+#include "correlate/side_thread.h"
 #include "correlate/spool.h"
 
 #define COMPRESSED_SIZE_MAX ZSTD_COMPRESSBOUND(FRAME_SIZE_MAX)
 /* In the byte after a zstd frame's magic number. */
 #define HAS_CHECKSUM 0x04
+
+/* A thread pays for itself beyond this size. Without one, a batch should stay in the cache. */
+#define READ_AHEAD_FROM (1 << 20)
+#define BATCH_AHEAD     8192
+#define BATCH_ALONE     32
+#define BATCH_SPARE     (64 * FRAME_SPARE_MAX)
+
+/* All that is to be visited of a frame or a part of one, in this order. */
+struct batch {
+	int error;
+	uint64_t missing_before;
+	size_t count;
+	bool is_malformed;
+	bool ends_frame;
+	bool is_last;
+	uint64_t offset;
+	uint64_t file_size;
+	struct record records[BATCH_AHEAD];
+	uint64_t spare[BATCH_SPARE];
+};
 
 struct spool_reader {
 	int fd;
@@ -36,12 +57,21 @@ struct spool_reader {
 	uint64_t next_numbers[SPOOL_STREAMS];
 
 	struct frame_decoder decoder;
-	unsigned char content[FRAME_SIZE_MAX];
+	bool is_in_frame;
+	struct side_thread side;
+	size_t batch_max;
+	struct batch *filling;
+	unsigned int frames_read;
+
+	/* One of each is visited while the other is filled. */
+	unsigned char contents[2][FRAME_SIZE_MAX];
+	struct batch batches[2];
 	unsigned char window[2 * COMPRESSED_SIZE_MAX];
 };
 
 static void close_reader(struct spool_reader *reader)
 {
+	side_thread_end(&reader->side);
 	ZSTD_freeDCtx(reader->zstd);
 	free(reader);
 }
@@ -58,7 +88,7 @@ static int open_reader(int fd, struct spool_reader **reader)
 	if (!opened)
 		return -ENOMEM;
 	/* A quiet flight recorder opens two a second, and touches little of their buffers. */
-	memset(opened, 0, offsetof(struct spool_reader, content));
+	memset(opened, 0, offsetof(struct spool_reader, contents));
 	opened->fd = fd;
 	opened->file_size = (uint64_t)status.st_size;
 	opened->offset = SPOOL_HEADER_SIZE;
@@ -107,10 +137,11 @@ static bool starts_as_frame(const unsigned char *bytes, size_t size)
 
 static bool unpack(struct spool_reader *reader, const unsigned char *frame, size_t frame_size)
 {
-	const size_t size = ZSTD_decompressDCtx(reader->zstd, reader->content,
-						sizeof(reader->content), frame, frame_size);
+	unsigned char *const content = reader->contents[reader->frames_read++ % 2];
+	const size_t size =
+		ZSTD_decompressDCtx(reader->zstd, content, FRAME_SIZE_MAX, frame, frame_size);
 
-	return !ZSTD_isError(size) && frame_decoder_begin(&reader->decoder, reader->content, size);
+	return !ZSTD_isError(size) && frame_decoder_begin(&reader->decoder, content, size);
 }
 
 static void skip_to_magic(struct spool_reader *reader, const unsigned char *bytes, size_t size)
@@ -161,26 +192,93 @@ static int report_damage(const struct spool_visitor *visitor, uint64_t frames)
 	return visitor->damage ? visitor->damage(visitor->context, frames) : 0;
 }
 
-static int visit_frame(struct spool_reader *reader, const struct spool_visitor *visitor)
+/* False for a frame that cannot be read, or has been. */
+static bool admit_frame(struct spool_reader *reader, struct batch *batch)
 {
-	struct frame_decoder *const decoder = &reader->decoder;
+	const struct frame_decoder *const decoder = &reader->decoder;
 	uint64_t *const expected = &reader->next_numbers[decoder->stream];
-	struct record record;
-	int error = 0;
 
 	if (decoder->version > SPOOL_VERSION || decoder->number > FRAME_NUMBER_MAX) {
 		reader->unreadable++;
-		return 0;
+		return false;
 	}
 	if (decoder->number < *expected)
-		return 0;
-	if (decoder->number > *expected)
-		error = report_damage(visitor, decoder->number - *expected);
-	reader->missing += decoder->number - *expected;
+		return false;
+	batch->missing_before = decoder->number - *expected;
+	reader->missing += batch->missing_before;
 	*expected = decoder->number + 1;
-	while (!error && frame_decoder_next(decoder, &record))
-		error = record_put(&visitor->records, &record);
-	return !error && decoder->malformed ? report_damage(visitor, 1) : error;
+	return true;
+}
+
+static void decode(struct spool_reader *reader, struct batch *batch)
+{
+	struct frame_decoder *const decoder = &reader->decoder;
+	const uint64_t *const last_spare = batch->spare + BATCH_SPARE - FRAME_SPARE_MAX;
+
+	decoder->spare = batch->spare;
+	for (; batch->count < reader->batch_max && decoder->spare <= last_spare; batch->count++) {
+		if (!frame_decoder_next(decoder, &batch->records[batch->count])) {
+			reader->is_in_frame = false;
+			batch->is_malformed = decoder->malformed;
+			return;
+		}
+	}
+}
+
+static void fill_batch(void *context)
+{
+	struct spool_reader *const reader = context;
+	struct batch *const batch = reader->filling;
+
+	memset(batch, 0, offsetof(struct batch, records));
+	if (!reader->is_in_frame) {
+		const int result = step(reader);
+
+		batch->error = MIN(result, 0);
+		reader->is_in_frame = result > 0 && admit_frame(reader, batch);
+	}
+	if (reader->is_in_frame)
+		decode(reader, batch);
+	batch->offset = reader->offset;
+	batch->file_size = reader->file_size;
+	batch->ends_frame = !reader->is_in_frame;
+	batch->is_last = batch->error || (batch->ends_frame && reader->offset >= reader->file_size);
+}
+
+static int visit_batch(const struct batch *batch, const struct spool_visitor *visitor)
+{
+	int error = batch->missing_before ? report_damage(visitor, batch->missing_before)
+					  : batch->error;
+
+	for (size_t i = 0; i < batch->count && !error; i++)
+		error = record_put(&visitor->records, &batch->records[i]);
+	if (!error && batch->is_malformed)
+		error = report_damage(visitor, 1);
+	if (!error && batch->ends_frame && visitor->progress)
+		error = visitor->progress(visitor->context, batch->offset, batch->file_size);
+	return error;
+}
+
+static int visit_batches(struct spool_reader *reader, const struct spool_visitor *visitor)
+{
+	if (visitor->reads_ahead && reader->file_size > READ_AHEAD_FROM)
+		side_thread_launch(&reader->side);
+	reader->batch_max = reader->side.has_thread ? BATCH_AHEAD : BATCH_ALONE;
+	reader->filling = reader->batches;
+	fill_batch(reader);
+	for (;;) {
+		const struct batch *const batch = reader->filling;
+
+		reader->filling = &reader->batches[batch == reader->batches];
+		if (!batch->is_last)
+			side_thread_start(&reader->side, fill_batch, reader);
+
+		const int error = visit_batch(batch, visitor);
+
+		side_thread_wait(&reader->side);
+		if (error || batch->is_last)
+			return error;
+	}
 }
 
 static int report_the_rest(const struct spool_reader *reader, const struct spool_visitor *visitor)
@@ -200,14 +298,8 @@ static int visit_frames(struct spool_reader *reader, const struct spool_visitor 
 	const int version = reader->file_size > SPOOL_HEADER_SIZE ? spool_version(reader->fd) : 0;
 	int result = version == -EILSEQ ? report_damage(visitor, 1) : MIN(version, 0);
 
-	while (!result && reader->offset < reader->file_size) {
-		result = step(reader);
-		if (result > 0)
-			result = visit_frame(reader, visitor);
-		if (!result && visitor->progress)
-			result = visitor->progress(visitor->context, reader->offset,
-						   reader->file_size);
-	}
+	if (!result && reader->offset < reader->file_size)
+		result = visit_batches(reader, visitor);
 	return result ? result : report_the_rest(reader, visitor);
 }
 
@@ -242,12 +334,14 @@ int spool_version(int fd)
 static bool is_of_a_spool(struct frame_decoder *decoder)
 {
 	struct record record;
+	uint64_t spare[FRAME_SPARE_MAX];
 	bool has_records = false;
 
 	if (decoder->version > SPOOL_VERSION)
 		return decoder->version <= SPOOL_VERSION_MAX;
-	while (frame_decoder_next(decoder, &record))
+	for (decoder->spare = spare; frame_decoder_next(decoder, &record); decoder->spare = spare)
 		has_records = true;
+	decoder->spare = NULL;
 	return has_records && !decoder->malformed;
 }
 

@@ -14,6 +14,9 @@
 	(SQLITE_OPEN_TEMP_DB | SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | \
 	 SQLITE_OPEN_EXCLUSIVE | SQLITE_OPEN_DELETEONCLOSE)
 
+/* A VFS reads or writes no more than the largest page at once. */
+#define SQLITE_TRANSFER_MAX 65536
+
 /* Offsets in the header. */
 #define SQLITE_HEADER_PAGE_SIZE       16
 #define SQLITE_HEADER_FORMAT_VERSIONS 18

@@ -1,4 +1,4 @@
--- What summaries.c adds to a finished timeline. A row stands for events that differ only in time.
+-- The summaries of a finished timeline. A row stands for events that differ only in time.
 
 CREATE TABLE syscall_summary (
 	thread_id INTEGER, name_id INTEGER, file_id INTEGER, futex INTEGER, ret_sign INTEGER,
@@ -81,5 +81,3 @@ LEFT JOIN string d ON d.id = x.domain_id
 LEFT JOIN thread t ON t.id = x.thread_id LEFT JOIN process p ON p.id = t.process_id;
 
 CREATE VIEW gpu_totals AS SELECT gpu_id, count, start_ns, end_ns, busy_ns FROM gpu_total;
-
-INSERT OR REPLACE INTO property VALUES ('summarised', 1);

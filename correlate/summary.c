@@ -10,7 +10,6 @@
 #define BYTES_MAX (16 << 20)
 /* A hash table is about half full. */
 #define BYTES_PER_DURATION (2 * sizeof(struct duration_count))
-#define FIGURES_MAX        6
 
 struct group {
 	struct summary_event total;
@@ -81,7 +80,7 @@ static double sum_of_squares(const struct durations *sorted)
 static void write_group(const struct summary *summary, struct group *group)
 {
 	const struct summary_table *const table = summary->table;
-	struct cell cells[SUMMARY_KEYS_MAX + SUMMARY_SUMS_MAX + FIGURES_MAX];
+	struct cell cells[SUMMARY_COLUMNS_MAX];
 	size_t count = 0;
 	char *json = NULL;
 

@@ -2,7 +2,8 @@
 
 #include "correlate/btree_page.h"
 #include "correlate/format.h"
-#include "correlate/summaries.h"
+#include "correlate/gpu_summaries.h"
+#include "correlate/wait_summaries.h"
 #include "correlate/why/ranks.h"
 #include "correlate/why/stall_rows.h"
 
@@ -18,6 +19,11 @@ static const unsigned char staging_sql[] = {
 	0
 };
 
+static const unsigned char summaries_sql[] = {
+#include "summaries.sql.inc"
+	0
+};
+
 /* clang-format off */
 /* A failed conversion is thrown away and redone from its source, so it needs no journal. */
 static const char setup_sql[] =
@@ -27,6 +33,7 @@ static const char setup_sql[] =
 	"PRAGMA temp.cache_size = -16384; BEGIN";
 
 static const char closing_sql[] =
+	"INSERT OR REPLACE INTO property VALUES ('summarised', 1);"
 	"INSERT OR REPLACE INTO property SELECT 'lost_events', CAST(total(count) AS INTEGER)"
 	" FROM diagnostic WHERE code GLOB '*-lost';"
 	"PRAGMA application_id = " AS_TEXT(TIMELINE_APPLICATION_ID) ";"
@@ -42,9 +49,14 @@ void timeline_file_begin(struct store *store)
 
 void timeline_file_finish(struct store *store, struct ids *ids)
 {
+	struct gpu_summaries *const summaries =
+		gpu_summaries_begin(store, (const char *)summaries_sql);
+
 	stall_rows_write(store, ids);
 	ranks_write(store);
-	summaries_write(store);
+	store_script(store, (const char *)summaries_sql);
+	wait_summaries_write(store);
+	gpu_summaries_finish(summaries);
 	store_script(store, closing_sql);
 }
 

@@ -226,7 +226,8 @@ int window_read(const struct window_files *files, uint64_t length, uint64_t end,
 	const struct spool_visitor second_pass = { .records = { pass_if_within, &window },
 						   .damage = pass_damage,
 						   .progress = pass_progress,
-						   .context = &window };
+						   .context = &window,
+						   .reads_ahead = visitor->reads_ahead };
 	int error = window.carry ? find_start(&window, length) : -ENOMEM;
 
 	for (size_t i = 0; i < files->count; i++)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "correlate/macros.h"
+#include "correlate/side_thread.h"
 #include "userspace/arguments.h"
 #include "userspace/blocked_call.h"
 #include "userspace/message.h"
@@ -36,10 +37,15 @@ static unsigned long seconds_waited(void)
 	return watchdog.waited / NS_PER_S;
 }
 
+static struct blocked_call awaited_call(void)
+{
+	return blocked_call_of(side_thread_awaited() ?: getpid());
+}
+
 static void *warn(void *unused)
 {
 	message_warning("still waiting after %lu s in %s; check that its disk or server is alive",
-			seconds_waited(), blocked_call_of(getpid()).text);
+			seconds_waited(), awaited_call().text);
 	return unused;
 }
 
@@ -47,7 +53,7 @@ static void *give_notice(void *unused)
 {
 	message_error(
 		"gave up after %lu s in %s; check that its disk or server is alive, or raise " LIMIT_VARIABLE,
-		seconds_waited(), blocked_call_of(getpid()).text);
+		seconds_waited(), awaited_call().text);
 	return unused;
 }
 
