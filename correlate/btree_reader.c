@@ -38,6 +38,7 @@ struct btree_reader {
 	uint32_t page_count;
 	uint32_t pages_entered;
 	uint32_t last_leaf; /* in which a row was found */
+	int64_t first_in_last_leaf;
 	bool goes_back;
 	size_t depth;
 	struct position path[BTREE_LEVELS_MAX];
@@ -283,7 +284,7 @@ static bool find_in_last_leaf(struct btree_reader *reader, int64_t rowid, struct
 {
 	const struct page *const leaf =
 		reader->last_leaf ? get_page(reader, reader->last_leaf) : NULL;
-	const uint64_t index = leaf ? (uint64_t)rowid - (uint64_t)rowid_at(leaf, 0) : 0;
+	const uint64_t index = (uint64_t)rowid - (uint64_t)reader->first_in_last_leaf;
 
 	return leaf && index < leaf->cell_count && rowid_at(leaf, index) == rowid &&
 	       read_row(reader, leaf, index, cells, count);
@@ -309,5 +310,6 @@ bool btree_reader_find(struct btree_reader *reader, int64_t rowid, struct cell *
 	if (!page || index == page->cell_count || rowid_at(page, index) != rowid)
 		return false;
 	reader->last_leaf = page->number;
+	reader->first_in_last_leaf = rowid_at(page, 0);
 	return read_row(reader, page, index, cells, count);
 }

@@ -63,16 +63,20 @@ static void put_32(uint8_t *at, uint32_t number)
 	memcpy(at, &bytes, sizeof(bytes));
 }
 
-/* Returns its size. Numbers of more than 56 bits have another form, and do not occur. */
+/* Numbers of more than 56 bits have another form, and do not occur. */
+static size_t varint_size(uint64_t number)
+{
+	return (size_t)(63 - __builtin_clzll(number | 1)) / 7 + 1;
+}
+
+/* Returns its size. */
 static size_t put_varint(uint8_t *at, uint64_t number)
 {
-	size_t size = 1;
+	const size_t size = varint_size(number);
 
-	while (number >> (7 * size))
-		size++;
-	for (size_t i = 0; i < size; i++)
-		at[i] = (uint8_t)(number >> (7 * (size - 1 - i)) | 0x80);
-	at[size - 1] &= 0x7f;
+	at[size - 1] = number & 0x7f;
+	for (size_t i = size - 1; i--;)
+		at[i] = (uint8_t)((number >>= 7) | 0x80);
 	return size;
 }
 
@@ -174,45 +178,57 @@ static size_t close_page(struct btree_writer *writer, size_t level, uint8_t *div
 	return size;
 }
 
-static void put_cell(struct page *page, size_t level, const uint8_t *cell, size_t size)
+static bool has_room(const struct page *page, size_t level, size_t cell_size)
+{
+	return pointers_end(page, level) + BTREE_POINTER_SIZE + cell_size + page->content_size <=
+	       BTREE_PAGE_SIZE;
+}
+
+/* Returns it to be filled. */
+static uint8_t *new_cell(struct page *page, size_t level, size_t size)
 {
 	page->content_size += size;
 	page->last_cell_size = size;
-	memcpy(last_cell(page), cell, size);
 	put_16(page->bytes + pointers_end(page, level), BTREE_PAGE_SIZE - page->content_size);
 	page->cell_count++;
+	return last_cell(page);
 }
 
-static void add_cell(struct btree_writer *writer, const uint8_t *cell, size_t size)
+/* Also closes each parent that has no room for its child's divider. */
+static void close_leaf(struct btree_writer *writer)
 {
 	uint8_t dividers[2][CELL_SIZE_MAX];
+	size_t size = close_page(writer, 0, dividers[0]);
 
-	for (size_t level = 0; size; level++) {
+	for (size_t level = 1; size; level++) {
 		assert(level < BTREE_LEVELS_MAX);
 
 		struct page *const page = &writer->levels[level];
-		const size_t room =
-			BTREE_PAGE_SIZE - page->content_size - pointers_end(page, level);
-		uint8_t *const divider = dividers[level % 2];
-		const size_t divider_size =
-			size + BTREE_POINTER_SIZE > room ? close_page(writer, level, divider) : 0;
+		const size_t next_size = has_room(page, level, size)
+						 ? 0
+						 : close_page(writer, level, dividers[level % 2]);
 
-		put_cell(page, level, cell, size);
-		cell = divider;
-		size = divider_size;
+		memcpy(new_cell(page, level, size), dividers[(level - 1) % 2], size);
+		size = next_size;
 	}
 }
 
 static void add_row(struct btree_writer *writer, const uint8_t *packed)
 {
+	const bool is_numbered = writer->type == BTREE_NUMBERED;
 	const size_t record_size = packed_row_size(packed) - 1;
-	uint8_t cell[CELL_SIZE_MAX];
-	size_t size = put_varint(cell, record_size);
+	const size_t size = varint_size(record_size) +
+			    (is_numbered ? varint_size(++writer->rowid) : 0) + record_size;
 
-	if (writer->type == BTREE_NUMBERED)
-		size += put_varint(cell + size, ++writer->rowid);
-	packed_copy(cell + size, packed + 1, record_size);
-	add_cell(writer, cell, size + record_size);
+	if (!has_room(writer->levels, 0, size))
+		close_leaf(writer);
+
+	uint8_t *next = new_cell(writer->levels, 0, size);
+
+	next += put_varint(next, record_size);
+	if (is_numbered)
+		next += put_varint(next, writer->rowid);
+	packed_copy_exactly(next, packed + 1, record_size);
 }
 
 void btree_writer_add_keyed(struct btree_writer *writer, const uint8_t *packed)

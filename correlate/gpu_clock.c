@@ -22,10 +22,15 @@ struct gpu_clock_knot {
 	int64_t width;
 };
 
+static int64_t bounded(int64_t time)
+{
+	return MAX(MIN(time, STORE_TIME_MAX), -STORE_TIME_MAX);
+}
+
 /* Times come from the job, so differences are bounded before any signed arithmetic. */
 static int64_t difference(uint64_t later, uint64_t earlier)
 {
-	return MAX(MIN((int64_t)(later - earlier), STORE_TIME_MAX), -STORE_TIME_MAX);
+	return bounded((int64_t)(later - earlier));
 }
 
 static struct gpu_clock_stretch *begin_stretch(struct gpu_clock *clock, int64_t earliest)
@@ -182,12 +187,12 @@ static struct fit best_fit(struct gpu_clock *clock, enum gpu_clock_side side, ui
 							   : MAX(best.time, time);
 		}
 	}
-	best.time = MAX(MIN(best.time, STORE_TIME_MAX), -STORE_TIME_MAX);
+	best.time = bounded(best.time);
 	return best;
 }
 
-bool gpu_clock_map(struct gpu_clock *clock, enum gpu_clock_side side, uint64_t start, uint64_t end,
-		   struct interval *mapped)
+static bool map_across_steps(struct gpu_clock *clock, enum gpu_clock_side side, uint64_t start,
+			     uint64_t end, struct interval *mapped)
 {
 	const int64_t duration = difference(end, start);
 	/* A GPU operation can have ended long before CUPTI put it in a buffer. */
@@ -211,6 +216,16 @@ bool gpu_clock_map(struct gpu_clock *clock, enum gpu_clock_side side, uint64_t s
 	clock->doubtful += first.rivals || last.rivals;
 	*mapped = (struct interval){ first.time, last.time };
 	return true;
+}
+
+bool gpu_clock_map(struct gpu_clock *clock, enum gpu_clock_side side, uint64_t start, uint64_t end,
+		   struct interval *mapped)
+{
+	if (clock->stretch_count != 1 || difference(end, start) < 0)
+		return map_across_steps(clock, side, start, end, mapped);
+	*mapped = (struct interval){ bounded(map_on(clock->stretches, clock->drift, start)),
+				     bounded(map_on(clock->stretches, clock->drift, end)) };
+	return mapped->start <= mapped->end;
 }
 
 void gpu_clock_free(struct gpu_clock *clock)

@@ -8,6 +8,7 @@
 #include "correlate/hash.h"
 
 #define CACHED_KEYS             (1 << 15)
+#define RECENT_STRINGS          256
 #define CACHED_STRING_BYTES_MAX (16 << 20)
 
 struct cached_key {
@@ -25,6 +26,8 @@ struct ids {
 	struct store *store;
 	struct key_map strings; /* by hash; of two that collide, the later stays */
 	size_t string_bytes;
+	/* By the text's address, which is the same throughout a frame of a spool. */
+	struct cached_string *recent[RECENT_STRINGS];
 	bool made_row;
 	struct cached_key rows[ROW_KINDS][CACHED_KEYS];
 	char demangled[RECORD_STRING_MAX + 1];
@@ -68,8 +71,7 @@ static int64_t stored_string(struct store *store, const char *text)
 	return id;
 }
 
-/* The entry is valid until the next call. */
-static struct cached_string *cached_string(struct ids *ids, const char *text)
+static struct cached_string *find_by_hash(struct ids *ids, const char *text)
 {
 	const size_t length = strlen(text);
 	const size_t size = sizeof(struct cached_string) + length + 1;
@@ -78,6 +80,8 @@ static struct cached_string *cached_string(struct ids *ids, const char *text)
 
 	if (entry && strcmp(entry->text, text) == 0)
 		return entry;
+	if (entry || ids->string_bytes > CACHED_STRING_BYTES_MAX)
+		memset(ids->recent, 0, sizeof(ids->recent));
 	key_map_remove(&ids->strings, hash);
 	free(entry);
 	if (ids->string_bytes > CACHED_STRING_BYTES_MAX) {
@@ -93,6 +97,17 @@ static struct cached_string *cached_string(struct ids *ids, const char *text)
 	memcpy(entry->text, text, length + 1);
 	entry->id = stored_string(ids->store, text);
 	return entry;
+}
+
+/* The entry is valid until the next call. */
+static struct cached_string *cached_string(struct ids *ids, const char *text)
+{
+	struct cached_string **const recent =
+		&ids->recent[hash_number((uintptr_t)text) % RECENT_STRINGS];
+
+	if (!*recent || strcmp((*recent)->text, text) != 0)
+		*recent = find_by_hash(ids, text);
+	return *recent;
 }
 
 int64_t ids_string(struct ids *ids, const char *text)

@@ -1,11 +1,5 @@
 -- The last pass over NVTX records, after nvtx_ranges.c has written the ranges.
 
--- A range that was never popped ends with its thread at the latest.
-UPDATE nvtx_range SET duration_ns = max(t.end_ns - nvtx_range.start_ns, 0)
-FROM thread t
-WHERE nvtx_range.unfinished & 1 AND depth IS NOT NULL AND t.id = thread_id
-	AND t.end_ns < nvtx_range.start_ns + duration_ns;
-
 INSERT INTO nvtx_mark
 SELECT (
 		SELECT t.thread_id FROM client_thread t

@@ -9,6 +9,12 @@ static const char start_end_sql[] =
 	" FROM client_range_start s JOIN client c ON c.id = s.client"
 	" LEFT JOIN client_range_end e ON e.client = s.client AND e.range = s.range";
 
+/* A range that was never popped ends with its thread at the latest. */
+static const char end_open_sql[] =
+	"UPDATE nvtx_range SET duration_ns = max(t.end_ns - nvtx_range.start_ns, 0) FROM thread t"
+	" WHERE nvtx_range.rowid >= ? AND nvtx_range.unfinished & 1 AND depth IS NOT NULL"
+	"  AND t.id = thread_id AND t.end_ns < nvtx_range.start_ns + duration_ns";
+
 static void add_start_end_ranges(struct store *store, struct row_sorter *ranges)
 {
 	sqlite3_stmt *const rows = store_select(store, start_end_sql, NULL, 0);
@@ -32,8 +38,9 @@ static struct cell thread_at(struct client_threads *threads, const struct cell *
 	return NONZERO(id);
 }
 
-static void write_range(struct btree_writer *table, struct client_threads *threads,
-			const struct cell *range, int64_t recording_end)
+/* Returns the rowid of a range that is open at the end, and otherwise INT64_MAX. */
+static int64_t write_range(struct btree_writer *table, struct client_threads *threads,
+			   const struct cell *range, int64_t recording_end)
 {
 	const int64_t start = range[RANGE_START].integer;
 	const int64_t end = range[RANGE_END].integer;
@@ -41,14 +48,17 @@ static void write_range(struct btree_writer *table, struct client_threads *threa
 				   (end > recording_end ? OPEN_AT_END : 0) |
 				   (start < 0 ? OPEN_AT_START : 0);
 
-	if (end >= 0 && start <= recording_end)
-		(void)btree_writer_add_numbered(
-			table,
-			CELLS(thread_at(threads, range, RANGE_OWN_TID, RANGE_START),
-			      INTEGER(MAX(start, 0)),
-			      INTEGER(MIN(end, recording_end) - MAX(start, 0)), range[RANGE_NAME],
-			      range[RANGE_DOMAIN], range[RANGE_DEPTH], INTEGER(unfinished),
-			      thread_at(threads, range, RANGE_END_OWN_TID, RANGE_END)));
+	if (end < 0 || start > recording_end)
+		return INT64_MAX;
+
+	const int64_t rowid = btree_writer_add_numbered(
+		table,
+		CELLS(thread_at(threads, range, RANGE_OWN_TID, RANGE_START), INTEGER(MAX(start, 0)),
+		      INTEGER(MIN(end, recording_end) - MAX(start, 0)), range[RANGE_NAME],
+		      range[RANGE_DOMAIN], range[RANGE_DEPTH], INTEGER(unfinished),
+		      thread_at(threads, range, RANGE_END_OWN_TID, RANGE_END)));
+
+	return unfinished & OPEN_AT_END ? rowid : INT64_MAX;
 }
 
 void nvtx_ranges_write(struct store *store, struct row_sorter *ranges, int64_t end)
@@ -58,13 +68,18 @@ void nvtx_ranges_write(struct store *store, struct row_sorter *ranges, int64_t e
 	struct client_threads threads = { .store = store };
 	const struct sorted_row *row = row_sorter_next(ranges);
 	struct btree_writer *const table = row ? btree_writer_open(store, "nvtx_range") : NULL;
+	int64_t first_open = INT64_MAX;
 
 	for (; table && row; row = row_sorter_next(ranges)) {
 		struct cell range[RANGE_COLUMNS];
 
 		(void)packed_row_read(row->packed, range, RANGE_COLUMNS);
-		write_range(table, &threads, range, end);
+
+		const int64_t open = write_range(table, &threads, range, end);
+
+		first_open = MIN(first_open, open);
 	}
 	btree_writer_close(table);
 	row_sorter_free(ranges);
+	store_run(store, end_open_sql, CELLS(INTEGER(first_open)));
 }

@@ -11,36 +11,38 @@ enum serial_type {
 	TYPE_ONE = 9,
 };
 
-static const uint8_t widths[] = { 0, 1, 2, 3, 4, 6, 8, [TYPE_ZERO] = 0, [TYPE_ONE] = 0 };
-
-static uint8_t type_of(int64_t value)
-{
-	static const uint8_t by_last_byte[] = { 1, 2, 3, 4, 5, 5, 6, 6 };
-
-	if (value == 0 || value == 1)
-		return (uint8_t)(TYPE_ZERO + value);
-	return by_last_byte[(63 - __builtin_clrsbll(value)) / 8];
-}
-
 void packed_row_write(uint8_t *row, const struct cell *cells, size_t count)
 {
+	/* By the last byte that is not just the sign. */
+	static const struct encoding {
+		uint8_t type;
+		uint8_t width;
+		uint8_t shift;
+	} __attribute__((aligned(4))) encodings[] = {
+		{ 1, 1, 56 }, { 2, 2, 48 }, { 3, 3, 40 }, { 4, 4, 32 },
+		{ 5, 6, 16 }, { 5, 6, 16 }, { 6, 8, 0 },  { 6, 8, 0 },
+	};
 	uint8_t *const types = row + 2;
 	uint8_t *next = types + count;
 
 	assert(count <= PACKED_COLUMNS_MAX);
 	for (size_t i = 0; i < count; i++) {
-		const uint8_t type =
-			cells[i].type == CELL_NULL ? TYPE_NULL : type_of(cells[i].integer);
-		const unsigned int width = widths[type];
+		const uint64_t value = (uint64_t)cells[i].integer;
 
-		types[i] = type;
-		if (width) {
-			const uint64_t bytes =
-				htobe64((uint64_t)cells[i].integer << (64 - 8 * width));
-
-			memcpy(next, &bytes, sizeof(bytes));
-			next += width;
+		if (value <= 1 || cells[i].type == CELL_NULL) {
+			types[i] = cells[i].type == CELL_NULL ? TYPE_NULL
+							      : (uint8_t)(TYPE_ZERO + value);
+			continue;
 		}
+
+		const unsigned int last_bit =
+			63U ^ (unsigned int)__builtin_clzll(value ^ value << 1);
+		const struct encoding *const encoding = &encodings[last_bit / 8];
+		const uint64_t bytes = htobe64(value << encoding->shift);
+
+		memcpy(next, &bytes, sizeof(bytes));
+		next += encoding->width;
+		types[i] = encoding->type;
 	}
 	row[0] = (uint8_t)(next - row - 1);
 	row[1] = (uint8_t)(count + 1);

@@ -26,6 +26,20 @@ static inline void packed_copy(uint8_t *to, const uint8_t *from, size_t size)
 		memcpy(to + done, from + done, PACKED_STRIDE);
 }
 
+/* The same where nothing beyond the bytes may be touched. */
+static inline void packed_copy_exactly(uint8_t *to, const uint8_t *from, size_t size)
+{
+	const size_t word = sizeof(uint64_t);
+
+	if (size < word) {
+		memcpy(to, from, size);
+		return;
+	}
+	for (size_t done = 0; done + word < size; done += word)
+		memcpy(to + done, from + done, word);
+	memcpy(to + size - word, from + size - word, word);
+}
+
 void packed_row_write(uint8_t *row, const struct cell *cells, size_t count);
 
 /*

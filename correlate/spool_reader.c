@@ -20,7 +20,7 @@
 
 /* A thread pays for itself beyond this size. Without one, a batch should stay in the cache. */
 #define READ_AHEAD_FROM (1 << 20)
-#define BATCH_AHEAD     8192
+#define BATCH_AHEAD     4096
 #define BATCH_ALONE     32
 #define BATCH_SPARE     (64 * FRAME_SPARE_MAX)
 

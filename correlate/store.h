@@ -32,15 +32,17 @@ struct store {
 	void *context;
 };
 
-/* One parameter of a statement. */
+enum cell_type {
+	CELL_NULL,
+	CELL_INTEGER,
+	CELL_REAL,
+	CELL_TEXT,
+	CELL_BYTES,
+};
+
+/* One parameter of a statement. Were there padding, GCC would clear each row before filling it. */
 struct cell {
-	enum {
-		CELL_NULL,
-		CELL_INTEGER,
-		CELL_REAL,
-		CELL_TEXT,
-		CELL_BYTES
-	} type;
+	uint64_t type;
 	union {
 		int64_t integer;
 		double real;
@@ -48,13 +50,18 @@ struct cell {
 	};
 };
 
-#define NO_VALUE       ((struct cell){ .type = CELL_NULL })
+#define NO_VALUE       ((struct cell){ .type = CELL_NULL, .integer = 0 })
 #define INTEGER(value) ((struct cell){ .type = CELL_INTEGER, .integer = (int64_t)(value) })
-#define NONZERO(value) ((value) ? INTEGER(value) : NO_VALUE)
+#define NONZERO(value) cell_unless_zero((int64_t)(value))
 #define REAL(value)    ((struct cell){ .type = CELL_REAL, .real = (value) })
 /* Invalid UTF-8 is repaired in TEXT and kept in BYTES. Either may be NULL. */
 #define TEXT(value)  ((struct cell){ .type = CELL_TEXT, .text = (value) })
 #define BYTES(value) ((struct cell){ .type = CELL_BYTES, .text = (value) })
+
+static inline struct cell cell_unless_zero(int64_t value)
+{
+	return (struct cell){ .type = value ? CELL_INTEGER : CELL_NULL, .integer = value };
+}
 
 /* The last two arguments of the functions below. */
 #define CELLS(...) \

@@ -12,7 +12,7 @@
 #define SUMMARY_SUMS_MAX 3
 /* Six figures follow the keys and the sums. */
 #define SUMMARY_COLUMNS_MAX (SUMMARY_KEYS_MAX + SUMMARY_SUMS_MAX + 6)
-#define SUMMARY_NULL     INT64_MIN
+#define SUMMARY_NULL        INT64_MIN
 
 /* What is not used must be 0. */
 struct summary_event {
