@@ -40,6 +40,7 @@ struct btree_reader {
 	uint32_t last_leaf; /* in which a row was found */
 	int64_t first_in_last_leaf;
 	bool goes_back;
+	const struct page *leaf; /* the path's last page, if that is a leaf in the cache */
 	size_t depth;
 	struct position path[BTREE_LEVELS_MAX];
 	struct page cache[CACHED_PAGES];
@@ -90,6 +91,8 @@ __attribute__((noinline)) static void load_page(struct btree_reader *reader, str
 		store_fail(reader->store, -EBADMSG);
 	if (reader->store->error)
 		return;
+	if (page == reader->leaf)
+		reader->leaf = NULL;
 	store_check_file(reader->store,
 			 reader->file->pMethods->xRead(reader->file, page->bytes, BTREE_PAGE_SIZE,
 						       btree_page_offset(number)));
@@ -134,37 +137,38 @@ static uint32_t child_at(const struct page *page, size_t index)
 	return sqlite_file_number(child, 0, BTREE_CHILD_SIZE);
 }
 
-static int64_t take_varint(const uint8_t **next)
+static inline const uint8_t *skip_varint(const uint8_t *next)
 {
+	const uint8_t *const last = next + VARINT_SIZE_MAX - 1;
+
+	while (*next & 0x80 && next < last)
+		next++;
+	return next + 1;
+}
+
+static int64_t rowid_at(const struct page *page, size_t index)
+{
+	const uint8_t *const cell = cell_at(page, index);
+	const uint8_t *next = page->is_leaf ? skip_varint(cell) : cell;
 	uint64_t number = 0;
 
 	for (int i = 1; i < VARINT_SIZE_MAX; i++) {
-		const uint8_t byte = *(*next)++;
+		const uint8_t byte = *next++;
 
 		number = number << 7 | (byte & 0x7f);
 		if (!(byte & 0x80))
 			return (int64_t)number;
 	}
-	return (int64_t)(number << 8 | *(*next)++);
+	return (int64_t)(number << 8 | *next);
 }
 
-static int64_t rowid_at(const struct page *page, size_t index)
+static inline bool read_row(struct btree_reader *reader, const struct page *page, size_t index,
+			    struct cell *cells, size_t count)
 {
-	const uint8_t *next = cell_at(page, index);
+	const uint8_t *next = skip_varint(cell_at(page, index));
 
-	if (page->is_leaf)
-		(void)take_varint(&next);
-	return take_varint(&next);
-}
-
-static bool read_row(struct btree_reader *reader, const struct page *page, size_t index,
-		     struct cell *cells, size_t count)
-{
-	const uint8_t *next = cell_at(page, index);
-
-	(void)take_varint(&next);
 	if (page->is_numbered)
-		(void)take_varint(&next);
+		next = skip_varint(next);
 	/* The byte before the record stands in for a packed row's length, which is not read. */
 	if (packed_row_read(next - 1, cells, count) == count)
 		return true;
@@ -186,9 +190,10 @@ static uint32_t steps_in(const struct page *page)
 	return page->is_leaf ? page->cell_count : 2 * page->cell_count + 1;
 }
 
-bool btree_reader_next(struct btree_reader *reader, struct cell *cells, size_t count)
+__attribute__((noinline)) static bool walk_to_next(struct btree_reader *reader, struct cell *cells,
+						   size_t count)
 {
-	while (reader && reader->depth) {
+	while (reader->depth) {
 		struct position *const position = &reader->path[reader->depth - 1];
 		const struct page *const page = get_page(reader, position->page);
 
@@ -198,6 +203,7 @@ bool btree_reader_next(struct btree_reader *reader, struct cell *cells, size_t c
 		const uint32_t taken = position->step++;
 		const uint32_t step = reader->goes_back ? steps_in(page) - 1 - taken : taken;
 
+		reader->leaf = page->is_leaf && taken < steps_in(page) ? page : NULL;
 		if (taken >= steps_in(page))
 			reader->depth--;
 		else if (page->is_leaf)
@@ -208,6 +214,22 @@ bool btree_reader_next(struct btree_reader *reader, struct cell *cells, size_t c
 			return read_row(reader, page, step / 2, cells, count);
 	}
 	return false;
+}
+
+bool btree_reader_next(struct btree_reader *reader, struct cell *cells, size_t count)
+{
+	if (!reader || reader->store->error)
+		return false;
+
+	const struct page *const leaf = reader->leaf;
+
+	if (!leaf || reader->path[reader->depth - 1].step >= leaf->cell_count)
+		return walk_to_next(reader, cells, count);
+
+	const uint32_t taken = reader->path[reader->depth - 1].step++;
+
+	return read_row(reader, leaf, reader->goes_back ? leaf->cell_count - 1 - taken : taken,
+			cells, count);
 }
 
 /* A NULL is less than any number. */
@@ -245,6 +267,7 @@ void btree_reader_seek(struct btree_reader *reader, const int64_t *key, size_t c
 		return;
 	reader->goes_back = direction == BACKWARDS;
 	reader->pages_entered = 0;
+	reader->leaf = NULL;
 	reader->depth = 0;
 	descend(reader, reader->root);
 	for (const struct page *page = get_page(reader, reader->root); page;) {

@@ -1,8 +1,6 @@
 #include "correlate/durations.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,19 +82,43 @@ int64_t durations_at(const struct durations *durations, uint64_t rank)
 	return entry->ns;
 }
 
+/* A storm of threads makes millions of these lists, for which snprintf() is too slow. */
+static char *put_number(char *at, uint64_t number)
+{
+	char *end = at + 1;
+
+	for (uint64_t rest = number; rest >= 10; rest /= 10)
+		end++;
+	for (char *digit = end; digit > at; number /= 10)
+		*--digit = (char)('0' + number % 10);
+	return end;
+}
+
+char *durations_put_pair(char *at, bool is_first, struct duration_count pair)
+{
+	if (!is_first)
+		*at++ = ',';
+	*at++ = '[';
+	if (pair.ns < 0)
+		*at++ = '-';
+	at = put_number(at, pair.ns < 0 ? -(uint64_t)pair.ns : (uint64_t)pair.ns);
+	*at++ = ',';
+	at = put_number(at, pair.count);
+	*at++ = ']';
+	return at;
+}
+
 char *durations_to_json(const struct durations *durations)
 {
 	char *const json = malloc(durations->distinct * PAIR_SIZE + sizeof("[]"));
-	size_t length = 0;
+	char *next = json;
 
 	if (!json)
 		return NULL;
-	json[length++] = '[';
+	*next++ = '[';
 	for (size_t i = 0; i < durations->distinct; i++)
-		length += (size_t)snprintf(json + length, PAIR_SIZE, "%s[%" PRId64 ",%" PRIu64 "]",
-					   i ? "," : "", durations->entries[i].ns,
-					   durations->entries[i].count);
-	memcpy(json + length, "]", sizeof("]"));
+		next = durations_put_pair(next, !i, durations->entries[i]);
+	memcpy(next, "]", sizeof("]"));
 	return json;
 }
 

@@ -35,6 +35,9 @@ int64_t durations_at(const struct durations *durations, uint64_t rank);
 /* Of sorted durations. Returns text to free(), or NULL if memory ran out. */
 char *durations_to_json(const struct durations *durations);
 
+/* Writes one pair of such a list, with no NUL, and returns its end. */
+char *durations_put_pair(char *at, bool is_first, struct duration_count pair);
+
 /*
  * Reads the next pair of such text, and moves `*json` from the text's start towards its end.
  * Returns 1, 0 at the end, or -EBADMSG.

@@ -1,7 +1,6 @@
 #include "correlate/histogram.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "correlate/durations.h"
 
@@ -28,18 +27,17 @@ uint64_t histogram_floor(unsigned int bucket)
 
 void histogram_to_json(const struct histogram *histogram, char json[HISTOGRAM_JSON_SIZE])
 {
-	size_t length = 1;
+	char *next = json;
 
-	json[0] = '[';
+	*next++ = '[';
 	for (unsigned int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
-		if (!histogram->counts[bucket])
-			continue;
-		length += (size_t)snprintf(json + length, HISTOGRAM_JSON_SIZE - length,
-					   "%s[%" PRIu64 ",%" PRIu64 "]", length > 1 ? "," : "",
-					   histogram_floor(bucket), histogram->counts[bucket]);
+		if (histogram->counts[bucket])
+			next = durations_put_pair(
+				next, next == json + 1,
+				(struct duration_count){ (int64_t)histogram_floor(bucket),
+							 histogram->counts[bucket] });
 	}
-	json[length] = ']';
-	json[length + 1] = '\0';
+	memcpy(next, "]", sizeof("]"));
 }
 
 bool histogram_add_json(struct histogram *histogram, const char *json, double weight)

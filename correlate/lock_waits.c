@@ -5,30 +5,30 @@
 #include <stdlib.h>
 
 #include "correlate/columns.h"
+#include "correlate/side_thread.h"
 #include "correlate/summary.h"
 #include "correlate/table_reader.h"
 
 /* A seek costs about as much as this many rows. */
 #define STEPS_PER_SEEK 16
 
+#define BATCH_SIZE 4096
+
 /* The rows of all three tables start with these. */
 enum {
 	COLUMN_THREAD,
 	COLUMN_START,
-	COLUMN_LIMIT = THREAD_STATE_WAKE_SOURCE + 1,
 };
 
-struct cursor {
-	struct table_reader table;
-	size_t column_count;
+struct finder {
+	struct table_cursor cursor;
 	int64_t thread; /* with `time`, the last question */
 	int64_t time;
-	bool has_row;
-	struct cell row[COLUMN_LIMIT];
 };
 
 /* Ids are as summary_key() gives them. */
 struct wait {
+	int64_t thread;
 	struct period time;
 	int64_t ns; /* in the window */
 	int64_t futex;
@@ -37,6 +37,24 @@ struct wait {
 	int64_t name;
 	bool is_cut;
 	bool was_acquired;
+
+	int64_t waker;
+	int64_t waker_call; /* the name of the one that it was in */
+	int64_t waker_stack;
+};
+
+struct batch {
+	size_t count;
+	struct wait waits[BATCH_SIZE];
+};
+
+/* Finds the wakers of one batch, while the next is being read. */
+struct wakers {
+	struct side_thread side;
+	struct batch *batch;
+	struct finder states;
+	struct finder calls;
+	struct finder stacks;
 };
 
 struct meaning {
@@ -50,16 +68,18 @@ struct search {
 	struct summary summary;
 	struct key_map meanings; /* by string */
 	struct table_reader calls;
-	struct cursor stacks;
-	struct cursor states;
-	struct cursor waker_calls;
-	struct cursor waker_stacks;
+	struct finder stacks;
+	int64_t summed_thread;
+	struct batch *batch;
 
 	int64_t thread;
 	bool has_gil_wait;
 	struct wait gil_wait;
 	struct key_map gil_ns_by_stack;
 	int64_t heaviest_gil_ns;
+
+	struct batch batches[2];
+	struct wakers wakers;
 };
 
 /* clang-format off */
@@ -79,39 +99,35 @@ static const struct summary_table waits_table = {
 	.has_durations = true,
 };
 
-static struct cursor open_cursor(struct store *store, enum large_table table, size_t column_count)
+static struct finder open_finder(struct store *store, enum large_table table, size_t column_count)
 {
-	return (struct cursor){ table_reader_open(store, table), column_count, .time = INT64_MIN };
+	return (struct finder){ table_cursor_open(store, table, column_count), .time = INT64_MIN };
 }
 
-static void advance(struct cursor *cursor)
+static bool is_too_late(const struct finder *finder)
 {
-	cursor->has_row = table_reader_next(&cursor->table, cursor->row, cursor->column_count) &&
-			  cursor->row[COLUMN_THREAD].integer == cursor->thread;
-}
-
-static bool is_too_late(const struct cursor *cursor)
-{
-	return cursor->has_row && cursor->row[COLUMN_START].integer >= cursor->time;
+	return table_cursor_is_in(&finder->cursor, finder->thread) &&
+	       finder->cursor.row[COLUMN_START].integer >= finder->time;
 }
 
 /* The thread's last row that starts before `time`, or NULL. */
-static const struct cell *row_before(struct cursor *cursor, int64_t thread, int64_t time)
+static const struct cell *row_before(struct finder *finder, int64_t thread, int64_t time)
 {
-	const bool goes_on = thread == cursor->thread && time <= cursor->time;
+	struct table_cursor *const cursor = &finder->cursor;
+	const bool goes_on = thread == finder->thread && time <= finder->time;
 
-	cursor->thread = thread;
-	cursor->time = time;
-	for (int steps = 0; goes_on && steps < STEPS_PER_SEEK && is_too_late(cursor); steps++)
-		advance(cursor);
-	if (!goes_on || is_too_late(cursor)) {
+	finder->thread = thread;
+	finder->time = time;
+	for (int steps = 0; goes_on && steps < STEPS_PER_SEEK && is_too_late(finder); steps++)
+		table_cursor_advance(cursor);
+	if (!goes_on || is_too_late(finder)) {
 		table_reader_seek(&cursor->table, (const int64_t[]){ thread, time }, BACKWARDS);
-		advance(cursor);
+		table_cursor_advance(cursor);
 	}
-	return cursor->has_row && !is_too_late(cursor) ? cursor->row : NULL;
+	return table_cursor_is_in(cursor, thread) && !is_too_late(finder) ? cursor->row : NULL;
 }
 
-static const struct cell *stack_of_call(struct cursor *stacks, int64_t thread, int64_t start)
+static const struct cell *stack_of_call(struct finder *stacks, int64_t thread, int64_t start)
 {
 	static const struct cell none[WAIT_STACK_COLUMNS];
 	const struct cell *const row = row_before(stacks, thread, start + 1);
@@ -140,12 +156,12 @@ static struct meaning meaning_of(struct search *search, int64_t string)
 }
 
 /* The state that the wait's last wake-up is recorded on. Whoever sent a signal released nothing. */
-static const struct cell *find_wake(struct search *search, const struct wait *wait)
+static const struct cell *find_wake(struct finder *states, const struct wait *wait)
 {
 	const struct cell *state;
 
 	for (int64_t time = wait->time.end;
-	     wait->was_acquired && (state = row_before(&search->states, search->thread, time)) &&
+	     wait->was_acquired && (state = row_before(states, wait->thread, time)) &&
 	     (time = state[THREAD_STATE_START].integer) >= wait->time.start;) {
 		if (state[THREAD_STATE_WAKE_SOURCE].integer == WAKE_TASK)
 			return state;
@@ -153,36 +169,95 @@ static const struct cell *find_wake(struct search *search, const struct wait *wa
 	return NULL;
 }
 
-static int64_t stack_of_release(struct search *search, const struct cell *wake)
+static void find_waker(struct wakers *wakers, struct wait *wait)
 {
+	const struct cell *const wake = find_wake(&wakers->states, wait);
+
+	wait->waker = wake ? summary_key(wake[THREAD_STATE_WAKER]) : SUMMARY_NULL;
+	wait->waker_call = 0;
+	if (!wake)
+		return;
+
 	const int64_t waker = wake[THREAD_STATE_WAKER].integer;
 	const struct period state =
 		period_of(wake[THREAD_STATE_START], wake[THREAD_STATE_DURATION]);
 	const int64_t time =
 		wake[THREAD_STATE_STATE].integer == STATE_RUNNABLE ? state.start : state.end;
-	const struct cell *const call = row_before(&search->waker_calls, waker, time + 1);
+	const struct cell *const call = row_before(&wakers->calls, waker, time + 1);
 
-	if (!call || !meaning_of(search, call[SYSCALL_NAME].integer).is_futex_call)
-		return SUMMARY_NULL;
+	if (!call)
+		return;
 
 	const struct period release = period_of(call[SYSCALL_START], call[SYSCALL_DURATION]);
 
-	return release.end < time ? SUMMARY_NULL
-				  : summary_key(stack_of_call(&search->waker_stacks, waker,
-							      release.start)[WAIT_STACK_STACK]);
+	if (release.end < time)
+		return;
+	wait->waker_call = call[SYSCALL_NAME].integer;
+	wait->waker_stack =
+		summary_key(stack_of_call(&wakers->stacks, waker, release.start)[WAIT_STACK_STACK]);
+}
+
+static void find_wakers(void *context)
+{
+	struct wakers *const wakers = context;
+
+	for (size_t i = 0; i < wakers->batch->count; i++)
+		find_waker(wakers, &wakers->batch->waits[i]);
+}
+
+static void sum_wait(struct search *search, const struct wait *wait)
+{
+	const bool was_released =
+		wait->waker_call && meaning_of(search, wait->waker_call).is_futex_call;
+	const struct summary_event event = {
+		.keys = { wait->thread, wait->futex, wait->stack, wait->function, wait->name,
+			  wait->waker, was_released ? wait->waker_stack : SUMMARY_NULL,
+			  wait->is_cut },
+		.ns = wait->ns,
+	};
+
+	if (wait->thread != search->summed_thread)
+		summary_flush(&search->summary);
+	search->summed_thread = wait->thread;
+	summary_add(&search->summary, &event);
+}
+
+/* Hands over the waits that have been read, and sums up those that were handed over before. */
+static void exchange(struct search *search)
+{
+	struct wakers *const wakers = &search->wakers;
+	struct batch *const done = wakers->batch;
+
+	side_thread_wait(&wakers->side);
+	wakers->batch = search->batch;
+	side_thread_start(&wakers->side, find_wakers, wakers);
+	for (size_t i = 0; i < done->count; i++)
+		sum_wait(search, &done->waits[i]);
+	done->count = 0;
+	search->batch = done;
+}
+
+/* A table that is read by queries needs the connection, and so this thread. */
+static void launch(struct wakers *wakers)
+{
+	struct btree_reader *const readers[] = { wakers->states.cursor.table.pages,
+						 wakers->calls.cursor.table.pages,
+						 wakers->stacks.cursor.table.pages };
+
+	if (wakers->side.was_launched || !readers[0] || !readers[1] || !readers[2])
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(readers); i++)
+		btree_reader_hand_over(readers[i], &wakers->side.store);
+	side_thread_launch(&wakers->side);
 }
 
 static void add_wait(struct search *search, const struct wait *wait)
 {
-	const struct cell *const wake = find_wake(search, wait);
-	const struct summary_event event = {
-		.keys = { search->thread, wait->futex, wait->stack, wait->function, wait->name,
-			  wake ? summary_key(wake[THREAD_STATE_WAKER]) : SUMMARY_NULL,
-			  wake ? stack_of_release(search, wake) : SUMMARY_NULL, wait->is_cut },
-		.ns = wait->ns,
-	};
-
-	summary_add(&search->summary, &event);
+	search->batch->waits[search->batch->count++] = *wait;
+	if (search->batch->count < BATCH_SIZE)
+		return;
+	launch(&search->wakers);
+	exchange(search);
 }
 
 static void end_gil_wait(struct search *search)
@@ -250,6 +325,7 @@ static void take_call(struct search *search, const struct cell *call)
 	const struct cell *const stack = stack_of_call(&search->stacks, search->thread, time.start);
 	const struct period inside = { MAX(time.start, window.start), MIN(time.end, window.end) };
 	const struct wait wait = {
+		.thread = search->thread,
 		.time = time,
 		.ns = inside.end > inside.start ? inside.end - inside.start : 0,
 		.futex = call[SYSCALL_FUTEX].integer,
@@ -281,29 +357,55 @@ static void take_thread(struct search *search, int64_t thread)
 			take_call(search, call);
 	}
 	end_gil_wait(search);
-	summary_flush(&search->summary);
+}
+
+static void open_wakers(struct wakers *wakers, struct store *store, struct batch *batch)
+{
+	wakers->side.owner = store;
+	wakers->batch = batch;
+	wakers->states = open_finder(store, TABLE_THREAD_STATE, THREAD_STATE_WAKE_SOURCE + 1);
+	wakers->calls = open_finder(store, TABLE_SYSCALL, SYSCALL_NAME + 1);
+	wakers->stacks = open_finder(store, TABLE_WAIT_STACK, WAIT_STACK_STACK + 1);
+}
+
+static void close_wakers(struct wakers *wakers)
+{
+	side_thread_end(&wakers->side);
+	table_reader_close(&wakers->states.cursor.table);
+	table_reader_close(&wakers->calls.cursor.table);
+	table_reader_close(&wakers->stacks.cursor.table);
 }
 
 int lock_waits_write(sqlite3_stmt *threads, struct period window)
 {
-	struct search search = { .store.db = sqlite3_db_handle(threads), .window = window };
-	struct store *const store = &search.store;
+	struct search *const search = calloc(1, sizeof(*search));
 
+	if (!search)
+		return -ENOMEM;
+
+	struct store *const store = &search->store;
+
+	store->db = sqlite3_db_handle(threads);
 	store_script(store, tables_sql);
-	search.summary = (struct summary){ .store = store, .table = &waits_table };
-	search.calls = table_reader_open(store, TABLE_SYSCALL);
-	search.stacks = open_cursor(store, TABLE_WAIT_STACK, WAIT_STACK_COLUMNS);
-	search.states = open_cursor(store, TABLE_THREAD_STATE, THREAD_STATE_WAKE_SOURCE + 1);
-	search.waker_calls = open_cursor(store, TABLE_SYSCALL, SYSCALL_NAME + 1);
-	search.waker_stacks = open_cursor(store, TABLE_WAIT_STACK, WAIT_STACK_COLUMNS);
+	search->window = window;
+	search->summary = (struct summary){ .store = store, .table = &waits_table };
+	search->calls = table_reader_open(store, TABLE_SYSCALL);
+	search->stacks = open_finder(store, TABLE_WAIT_STACK, WAIT_STACK_COLUMNS);
+	search->batch = &search->batches[0];
+	open_wakers(&search->wakers, store, &search->batches[1]);
 	while (store_next(store, threads))
-		take_thread(&search, sqlite3_column_int64(threads, 0));
-	table_reader_close(&search.calls);
-	table_reader_close(&search.stacks.table);
-	table_reader_close(&search.states.table);
-	table_reader_close(&search.waker_calls.table);
-	table_reader_close(&search.waker_stacks.table);
-	key_map_clear(&search.meanings, free);
+		take_thread(search, sqlite3_column_int64(threads, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(search->batches); i++)
+		exchange(search);
+	summary_flush(&search->summary);
+	close_wakers(&search->wakers);
+	table_reader_close(&search->calls);
+	table_reader_close(&search->stacks.cursor.table);
+	key_map_clear(&search->meanings, free);
 	store_release(store);
-	return store->error;
+
+	const int error = store->error;
+
+	free(search);
+	return error;
 }

@@ -7,6 +7,7 @@
 /* Between the first two lie the types of integers that take bytes. */
 enum serial_type {
 	TYPE_NULL = 0,
+	TYPE_REAL = 7,
 	TYPE_ZERO = 8,
 	TYPE_ONE = 9,
 };
@@ -51,40 +52,45 @@ void packed_row_write(uint8_t *row, const struct cell *cells, size_t count)
 /* It has no branch on a type, which would be as hard to foresee as the values are. */
 size_t packed_row_read(const uint8_t *row, struct cell *cells, size_t count)
 {
+	/* Whole words, which an instruction can use without loading them first. */
 	static const struct decoding {
-		uint8_t width;
-		uint8_t shift;
-		int8_t mask;
-		uint8_t constant;
-		uint8_t cell_type;
-		bool is_known;
-	} __attribute__((aligned(8))) decodings[UINT8_MAX + 1] = {
-		[TYPE_NULL] = { .cell_type = CELL_NULL, true },
-		{ 1, 56, -1, 0, CELL_INTEGER, true },
-		{ 2, 48, -1, 0, CELL_INTEGER, true },
-		{ 3, 40, -1, 0, CELL_INTEGER, true },
-		{ 4, 32, -1, 0, CELL_INTEGER, true },
-		{ 6, 16, -1, 0, CELL_INTEGER, true },
-		{ 8, 0, -1, 0, CELL_INTEGER, true },
-		[TYPE_ZERO] = { .constant = 0, CELL_INTEGER, true },
-		[TYPE_ONE] = { .constant = 1, CELL_INTEGER, true },
+		size_t width;
+		int64_t mask;
+		int64_t constant;
+		uint32_t shift;
+		uint32_t cell_type;
+	} decodings[UINT8_MAX + 1] = {
+		[TYPE_NULL] = { .cell_type = CELL_NULL },
+		{ 1, -1, 0, 56, CELL_INTEGER },
+		{ 2, -1, 0, 48, CELL_INTEGER },
+		{ 3, -1, 0, 40, CELL_INTEGER },
+		{ 4, -1, 0, 32, CELL_INTEGER },
+		{ 6, -1, 0, 16, CELL_INTEGER },
+		{ 8, -1, 0, 0, CELL_INTEGER },
+		[TYPE_REAL] = { .cell_type = CELL_REAL },
+		[TYPE_ZERO] = { .constant = 0, .cell_type = CELL_INTEGER },
+		[TYPE_ONE] = { .constant = 1, .cell_type = CELL_INTEGER },
+		[TYPE_ONE + 1 ... UINT8_MAX] = { .cell_type = CELL_BYTES },
 	};
 	const uint8_t *const types = row + 2;
-	const size_t columns = (row[1] - 1U) & INT8_MAX;
+	const size_t columns = row[1] - 1U;
 	const uint8_t *next = types + columns;
-	bool is_known = row[1] && row[1] <= INT8_MAX;
+	uint32_t types_seen = 0;
 
+	if (columns >= INT8_MAX)
+		return 0;
 	count = MIN(count, columns);
 	for (size_t i = 0; i < count; i++) {
 		const struct decoding *const decoding = &decodings[types[i]];
+		const uint32_t type = decoding->cell_type;
 		uint64_t bytes;
 
 		memcpy(&bytes, next, sizeof(bytes));
 		next += decoding->width;
-		is_known &= decoding->is_known;
-		cells[i].type = decoding->cell_type;
+		types_seen |= type;
+		cells[i].type = type;
 		cells[i].integer = ((int64_t)be64toh(bytes) >> decoding->shift & decoding->mask) |
 				   decoding->constant;
 	}
-	return is_known ? count : 0;
+	return types_seen <= CELL_INTEGER ? count : 0;
 }

@@ -19,6 +19,7 @@
 struct descriptor_file {
 	sqlite3_file base;
 	int fd;
+	bool has_failed_write;
 };
 
 static sqlite3_vfs *system_vfs; /* for temporary files */
@@ -52,8 +53,10 @@ static int write_file(sqlite3_file *file, const void *buffer, int size, sqlite3_
 		const ssize_t written = pwrite(fd_of(file), (const char *)buffer + done,
 					       (size_t)(size - done), offset + done);
 
-		if (written < 0 && errno != EINTR)
+		if (written < 0 && errno != EINTR) {
+			((struct descriptor_file *)file)->has_failed_write = true;
 			return errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+		}
 		done += (int)MAX(written, 0);
 	}
 	return SQLITE_OK;
@@ -135,7 +138,7 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
 		return system_vfs->xOpen(system_vfs, NULL, file, SQLITE_TEMPORARY_FILE,
 					 granted_flags);
 	*(struct descriptor_file *)file =
-		(struct descriptor_file){ { &methods }, (int)strtol(name, NULL, 10) };
+		(struct descriptor_file){ { &methods }, .fd = (int)strtol(name, NULL, 10) };
 	if (granted_flags)
 		*granted_flags = flags;
 	return SQLITE_OK;
@@ -201,4 +204,13 @@ int sqlite_descriptor_open(int fd, sqlite3 **db)
 int sqlite_descriptor_open_temporary(sqlite3 **db)
 {
 	return open_database(TEMPORARY_NAME, db);
+}
+
+bool sqlite_descriptor_failed_to_write(sqlite3 *db)
+{
+	sqlite3_file *file = NULL;
+
+	return sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK &&
+	       file->pMethods && file->pMethods->xWrite == write_file &&
+	       ((struct descriptor_file *)file)->has_failed_write;
 }

@@ -3,6 +3,7 @@
 #define CORRELATE_SQLITE_DESCRIPTOR_H
 
 #include <sqlite3.h>
+#include <stdbool.h>
 
 /*
  * The database has no locks and can have no journal on disk, and nothing syncs it. `fd` stays the
@@ -15,5 +16,9 @@ int sqlite_descriptor_open(int fd, sqlite3 **db);
  * the database that SQLite names "", it is all in its file after each commit.
  */
 int sqlite_descriptor_open_temporary(sqlite3 **db);
+
+/* Whether a write to the descriptor has failed. Any other of the connection's is to a temporary
+ * file. */
+bool sqlite_descriptor_failed_to_write(sqlite3 *db);
 
 #endif

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "correlate/macros.h"
+
 /* It does not fit in the header, which has 1 for it. */
 #define LARGEST_PAGE_SIZE 65536
 
@@ -68,14 +70,26 @@ static int check_same_file(sqlite3 *db, int fd)
 	return is_same ? 0 : -ESTALE;
 }
 
+/* The order is that of "Temporary Files Used By SQLite" in its manual. */
+const char *sqlite_file_temporary_directory(void)
+{
+	const char *const places[] = { getenv("SQLITE_TMPDIR"), getenv("TMPDIR"), "/var/tmp",
+				       "/usr/tmp", "/tmp" };
+	struct stat status;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		if (places[i] && stat(places[i], &status) == 0 && S_ISDIR(status.st_mode) &&
+		    access(places[i], W_OK | X_OK) == 0)
+			return places[i];
+	}
+	return ".";
+}
+
 int sqlite_file_open_nameless(int sqlite_flags, sqlite3 **db)
 {
-	const char *const directory = getenv("TMPDIR");
 	char *path;
 
-	/* As for SQLite's own temporary files, a TMPDIR that is of no use is passed over. */
-	if (asprintf(&path, "%s/gtrace-XXXXXX",
-		     directory && access(directory, W_OK | X_OK) == 0 ? directory : "/tmp") < 0)
+	if (asprintf(&path, "%s/gtrace-XXXXXX", sqlite_file_temporary_directory()) < 0)
 		return -ENOMEM;
 
 	const int fd = mkostemp(path, O_CLOEXEC);

@@ -41,8 +41,11 @@ uint32_t sqlite_file_number(const unsigned char *bytes, size_t offset, size_t si
 /* Reads the header. -EILSEQ if there is no whole one. */
 int sqlite_file_inspect(int fd, struct sqlite_file *file);
 
+/* Where SQLite puts its temporary files. */
+const char *sqlite_file_temporary_directory(void);
+
 /*
- * Makes an empty, private file in TMPDIR that nothing can leave behind, and connects to it without
+ * Makes an empty, private file there that nothing can leave behind, and connects to it without
  * reading it. Returns its descriptor. `*db` is the caller's to close, even after a failure.
  */
 int sqlite_file_open_nameless(int sqlite_flags, sqlite3 **db);

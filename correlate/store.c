@@ -85,6 +85,9 @@ static int bind(sqlite3_stmt *statement, int index, const struct cell *cell)
 		return sqlite3_bind_blob64(statement, index, cell->text, strlen(cell->text),
 					   SQLITE_STATIC);
 
+	if (utf8_is_ascii(cell->text))
+		return sqlite3_bind_text(statement, index, cell->text, -1, SQLITE_STATIC);
+
 	char *const repaired = utf8_repair(cell->text);
 
 	return repaired ? sqlite3_bind_text(statement, index, repaired, -1, free) : SQLITE_NOMEM;

@@ -54,7 +54,8 @@ struct cell {
 #define INTEGER(value) ((struct cell){ .type = CELL_INTEGER, .integer = (int64_t)(value) })
 #define NONZERO(value) cell_unless_zero((int64_t)(value))
 #define REAL(value)    ((struct cell){ .type = CELL_REAL, .real = (value) })
-/* Invalid UTF-8 is repaired in TEXT and kept in BYTES. Either may be NULL. */
+/* Invalid UTF-8 is repaired in TEXT and kept in BYTES. Either may be NULL. A query does not copy
+ * it. */
 #define TEXT(value)  ((struct cell){ .type = CELL_TEXT, .text = (value) })
 #define BYTES(value) ((struct cell){ .type = CELL_BYTES, .text = (value) })
 

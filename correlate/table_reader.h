@@ -7,6 +7,7 @@
 #define CORRELATE_TABLE_READER_H
 
 #include "correlate/btree_reader.h"
+#include "correlate/packed_row.h"
 
 enum large_table {
 	TABLE_THREAD_STATE,
@@ -43,5 +44,31 @@ void table_reader_pause(struct table_reader *reader);
 bool table_reader_next(struct table_reader *reader, struct cell *cells, size_t count);
 bool table_reader_find(struct table_reader *reader, int64_t rowid, struct cell *cells,
 		       size_t count);
+
+/* A reader that keeps the row that it read last. */
+struct table_cursor {
+	struct table_reader table;
+	size_t column_count;
+	bool has_row;
+	struct cell row[PACKED_COLUMNS_MAX];
+};
+
+/* It has no row until it advances. */
+static inline struct table_cursor table_cursor_open(struct store *store, enum large_table table,
+						    size_t count)
+{
+	return (struct table_cursor){ table_reader_open(store, table), .column_count = count };
+}
+
+static inline void table_cursor_advance(struct table_cursor *cursor)
+{
+	cursor->has_row = table_reader_next(&cursor->table, cursor->row, cursor->column_count);
+}
+
+/* For the tables whose rows start with their thread. */
+static inline bool table_cursor_is_in(const struct table_cursor *cursor, int64_t thread)
+{
+	return cursor->has_row && cursor->row[0].integer == thread;
+}
 
 #endif

@@ -31,6 +31,13 @@ size_t utf8_decode(const char *text, uint32_t *code_point)
 	return length;
 }
 
+bool utf8_is_ascii(const char *text)
+{
+	while ((signed char)*text > 0)
+		text++;
+	return !*text;
+}
+
 bool utf8_acts_on_terminal(uint32_t code_point)
 {
 	return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||

@@ -9,6 +9,8 @@
 /* Decodes the character at `text`. Returns its length, or 0 if the bytes are not UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *code_point);
 
+bool utf8_is_ascii(const char *text);
+
 /* True of controls and direction overrides. */
 bool utf8_acts_on_terminal(uint32_t code_point);
 

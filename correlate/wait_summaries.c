@@ -4,9 +4,9 @@
  */
 #include "correlate/wait_summaries.h"
 
-#include "correlate/btree_reader.h"
 #include "correlate/columns.h"
 #include "correlate/summary.h"
+#include "correlate/table_reader.h"
 
 enum call_key {
 	KEY_THREAD,
@@ -68,46 +68,25 @@ struct wait {
 	int64_t left_cpu;
 };
 
-/* One of the tables, whose rows all start with their thread. */
-struct cursor {
-	struct btree_reader *reader;
-	size_t column_count;
-	bool has_row;
-	struct cell row[THREAD_STATE_COLUMNS]; /* the first that has not been taken */
-};
-
 struct pass {
 	struct store *store;
 	struct summary call_summary;
 	struct summary wait_summary;
 	int64_t thread;
-	struct cursor calls;
-	struct cursor states;
+	struct table_cursor calls; /* each at its first row that has not been taken */
+	struct table_cursor states;
 	struct wait wait;    /* the first that is not yet summarised */
 	int64_t taken_until; /* the end of the one before it */
-	struct cursor stacks;
+	struct table_cursor stacks;
 	struct stack stack;
 };
 
-static void advance(struct cursor *cursor)
-{
-	cursor->has_row = btree_reader_next(cursor->reader, cursor->row, cursor->column_count);
-}
-
-static struct cursor open_cursor(struct store *store, const char *table, size_t column_count)
-{
-	struct cursor cursor = { btree_reader_open(store, table), .column_count = column_count };
-
-	advance(&cursor);
-	return cursor;
-}
-
 /* Whether the thread has a row left. It passes over those of earlier threads. */
-static bool has_row_of(struct cursor *cursor, int64_t thread)
+static bool has_row_of(struct table_cursor *cursor, int64_t thread)
 {
 	while (cursor->has_row && cursor->row[0].integer < thread)
-		advance(cursor);
-	return cursor->has_row && cursor->row[0].integer == thread;
+		table_cursor_advance(cursor);
+	return table_cursor_is_in(cursor, thread);
 }
 
 static struct stack stack_in(const struct cell *row)
@@ -140,13 +119,13 @@ static struct stack find_earlier_stack(struct pass *pass, int64_t time)
 
 static struct stack last_stack_by(struct pass *pass, int64_t time)
 {
-	struct cursor *const stacks = &pass->stacks;
+	struct table_cursor *const stacks = &pass->stacks;
 
 	/* Time goes back only where a thread's records disagree. */
 	if (time < pass->stack.start)
 		return find_earlier_stack(pass, time);
 	for (; has_row_of(stacks, pass->thread) && stacks->row[WAIT_STACK_START].integer <= time;
-	     advance(stacks))
+	     table_cursor_advance(stacks))
 		pass->stack = stack_in(stacks->row);
 	return pass->stack;
 }
@@ -170,14 +149,14 @@ static void read_wait(struct pass *pass)
 
 	while (has_row_of(&pass->states, pass->thread) &&
 	       row[THREAD_STATE_STATE].integer == STATE_RUNNING)
-		advance(&pass->states);
+		table_cursor_advance(&pass->states);
 	if (!has_row_of(&pass->states, pass->thread)) {
 		pass->wait = (struct wait){ .start = NEVER, .end = NEVER };
 		return;
 	}
 
 	pass->wait = wait_in(row);
-	advance(&pass->states);
+	table_cursor_advance(&pass->states);
 }
 
 static int64_t stack_of_wait(struct pass *pass, const struct wait *wait)
@@ -281,7 +260,7 @@ static void take_thread(struct pass *pass, int64_t thread)
 	pass->stack = no_stack;
 	pass->taken_until = INT64_MIN;
 	read_wait(pass);
-	for (; has_row_of(&pass->calls, thread); advance(&pass->calls))
+	for (; has_row_of(&pass->calls, thread); table_cursor_advance(&pass->calls))
 		take_call(pass, pass->calls.row);
 	while (pass->wait.start != NEVER)
 		take_wait(pass);
@@ -295,16 +274,19 @@ void wait_summaries_write(struct store *store)
 		.store = store,
 		.call_summary = { .store = store, .table = &calls_table },
 		.wait_summary = { .store = store, .table = &waits_table },
-		.calls = open_cursor(store, "syscall", SYSCALL_COLUMNS),
-		.states = open_cursor(store, "thread_state", THREAD_STATE_OFF_CPU + 1),
-		.stacks = open_cursor(store, "wait_stack", WAIT_STACK_COLUMNS),
+		.calls = table_cursor_open(store, TABLE_SYSCALL, SYSCALL_COLUMNS),
+		.states = table_cursor_open(store, TABLE_THREAD_STATE, THREAD_STATE_OFF_CPU + 1),
+		.stacks = table_cursor_open(store, TABLE_WAIT_STACK, WAIT_STACK_COLUMNS),
 	};
 	sqlite3_stmt *const threads =
 		store_select(store, "SELECT id FROM thread ORDER BY id", NULL, 0);
 
+	table_cursor_advance(&pass.calls);
+	table_cursor_advance(&pass.states);
+	table_cursor_advance(&pass.stacks);
 	while (store_next(store, threads))
 		take_thread(&pass, sqlite3_column_int64(threads, 0));
-	btree_reader_close(pass.calls.reader);
-	btree_reader_close(pass.states.reader);
-	btree_reader_close(pass.stacks.reader);
+	table_reader_close(&pass.calls.table);
+	table_reader_close(&pass.states.table);
+	table_reader_close(&pass.stacks.table);
 }

@@ -11,7 +11,9 @@ INSERT INTO why_loss SELECT gpu_id, start_ns, end_ns FROM gpu_losses;
 WITH nccl AS (SELECT id FROM string WHERE text GLOB 'nccl*' OR text GLOB 'void nccl*')
 INSERT OR IGNORE INTO why_collective
 SELECT name_id, start_ns, gpu_id, tie, start_ns + duration_ns, call_id FROM gpu_op
-WHERE (SELECT count(*) FROM gpu) > 1 AND EXISTS (SELECT 1 FROM nccl) AND name_id IN nccl;
+WHERE name_id IN nccl
+-- As part of the WHERE, this would be tried for every row.
+LIMIT iif((SELECT count(*) FROM gpu) > 1 AND EXISTS (SELECT 1 FROM nccl), -1, 0);
 
 -- A collective's kernel spins until the last rank's has started, and they all end together. A
 -- kernel of the next collective may also start before this one ends, but it ends further from this

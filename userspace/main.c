@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,8 @@ int main(int argc, char **argv)
 {
 	if (occupy_closed_stdio())
 		return EXIT_FAILURE;
+	/* Counting SQLite's memory takes a lock for each allocation. Failing costs only time. */
+	(void)sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 
 	const int status = dispatch(argc, argv);
 

@@ -12,6 +12,7 @@
 #include "correlate/format.h"
 #include "correlate/import.h"
 #include "correlate/spool.h"
+#include "correlate/sqlite_descriptor.h"
 #include "correlate/sqlite_file.h"
 #include "correlate/window_files.h"
 #include "userspace/message.h"
@@ -195,6 +196,16 @@ sqlite3 *trace_file_connect(const char *path, int sqlite_flags)
 	return NULL;
 }
 
+static bool lacks_temporary_room(sqlite3 *db, int error)
+{
+	return (error == -ENOSPC || error == -EDQUOT) && !sqlite_descriptor_failed_to_write(db);
+}
+
+static const char *temporary_variable(void)
+{
+	return getenv("SQLITE_TMPDIR") ? "SQLITE_TMPDIR" : "TMPDIR";
+}
+
 static int import(const struct trace_file *file, sqlite3 *db, struct progress *progress)
 {
 	const struct convert_progress reporter = progress_begin(progress);
@@ -206,6 +217,10 @@ static int import(const struct trace_file *file, sqlite3 *db, struct progress *p
 	progress_erase(progress);
 	if (*source.problem)
 		message_error("%s %s", file->path, source.problem);
+	else if (lacks_temporary_room(db, error))
+		message_error(
+			"cannot import %s: no room for temporary files in %s; set %s to a folder that has more",
+			file->path, sqlite_file_temporary_directory(), temporary_variable());
 	else if (error)
 		message_error("cannot import %s: %s; check for room at the output and in TMPDIR",
 			      file->path, strerror(-error));
@@ -251,6 +266,11 @@ static int convert(const struct trace_file *spool, sqlite3 *db, struct progress 
 		message_info(
 			"the recording is safe in %s; 'gtrace import %s' finishes converting it",
 			spool->path, spool->path);
+	else if (lacks_temporary_room(db, error))
+		message_error(
+			"cannot convert %s: no room for temporary files in %s; it is intact, so set %s to a folder that has more and run 'gtrace import %s'",
+			spool->path, sqlite_file_temporary_directory(), temporary_variable(),
+			spool->path);
 	else if (error)
 		message_error(
 			"cannot convert %s: %s; it is intact, so run 'gtrace import %s -o FILE' with room at FILE and in TMPDIR",

@@ -139,7 +139,8 @@ static struct tally read_samples(int fd, uint64_t lost)
 {
 	struct tally tally = { .lost = lost };
 	const struct spool_visitor visitor = {
-		{ check_record, &tally }, count_damage, check_progress, &tally, count_cut
+		{ check_record, &tally }, count_damage, check_progress, &tally, count_cut,
+		.reads_ahead = true
 	};
 
 	assert_int_equal(spool_read(fd, &visitor), 0);
