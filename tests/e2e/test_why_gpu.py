@@ -80,7 +80,8 @@ def test_fsync_in_a_logger():
 
 def test_cold_reads_through_mmap():
     require_a_disk()
-    scene = play("cold-pages")
+    # Half of a fault is work, which only samples show, and the usual rate gives too few.
+    scene = play("cold-pages", flags=("-F", 999))
     cause = check_stall(scene.why(), scene, "page-fault", "trainer")
     assert "shard.bin" in cause["detail"]
 

@@ -31,7 +31,7 @@ void scene_healthy(int unused)
 
 static OWN_FRAME void read_loss(void)
 {
-	PLANT("gpu-sync", MUST(cudaStreamSynchronize(NULL) == cudaSuccess));
+	PLANT_WHOLE("gpu-sync", MUST(cudaStreamSynchronize(NULL) == cudaSuccess));
 }
 
 /* The way back from each kernel is made long, so that it dwarfs the way to the next. */

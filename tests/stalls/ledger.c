@@ -1,6 +1,7 @@
 #include "tests/stalls/ledger.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -11,6 +12,8 @@
 
 #define MAX_ROLES  16
 #define MAX_STALLS 4
+/* So much of a turn on a run queue is part of the wait before it. */
+#define WAKE_LATENCY_NS 20000
 
 struct role {
 	const char *name;
@@ -68,12 +71,40 @@ static struct entry *find_entry(const char *name)
 	errx(EXIT_FAILURE, "no room for the stall %s", name);
 }
 
+/* By the kernel's own account, if it keeps one. Only differences have a meaning. */
+static int64_t thread_queued_ns(void)
+{
+	const int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+	char text[80] = "";
+	char *turns;
+
+	if (fd < 0)
+		return 0;
+	MUST(read(fd, text, sizeof(text) - 1) > 0 && close(fd) == 0);
+
+	const int64_t ns = strtoll(text + strcspn(text, " "), &turns, 10);
+
+	return ns - WAKE_LATENCY_NS * strtoll(turns, NULL, 10);
+}
+
+/* The wall clock is read last here and first in booking, which leaves out the ledger's syscalls. */
+struct stall ledger_begin(const char *name, const char *function, int line, bool is_whole)
+{
+	struct stall stall = { name, function, line, .start_cpu = thread_cpu_ns(),
+			       .is_whole = is_whole };
+
+	stall.start_queued = is_whole ? 0 : thread_queued_ns();
+	stall.start = now_ns();
+	return stall;
+}
+
 int64_t ledger_book(const struct stall *stall)
 {
-	const int64_t on_cpu = thread_cpu_ns() - stall->start_cpu;
 	const int64_t end = now_ns();
+	const int64_t queued = stall->is_whole ? 0 : thread_queued_ns() - stall->start_queued;
+	const int64_t on_cpu = thread_cpu_ns() - stall->start_cpu;
 	const int64_t count_from = ledger->count_from;
-	const int64_t counted = MAX(0, end - MAX(stall->start, count_from));
+	const int64_t counted = MAX(0, end - MAX(stall->start, count_from) - MAX(queued, 0));
 	const int64_t off_cpu = MAX(0, end - stall->start - on_cpu);
 	struct entry *const entry = find_entry(stall->name);
 

@@ -6,6 +6,8 @@
 #ifndef TESTS_STALLS_LEDGER_H
 #define TESTS_STALLS_LEDGER_H
 
+#include <stdbool.h>
+
 #include "tests/workloads/workload.h"
 
 struct stall {
@@ -14,17 +16,24 @@ struct stall {
 	int line;
 	int64_t start;
 	int64_t start_cpu;
+	int64_t start_queued;
+	bool is_whole;
 };
 
-#define STALL_HERE(name) ((struct stall){ name, __func__, __LINE__, now_ns(), thread_cpu_ns() })
+#define STALL_HERE(name) ledger_begin(name, __func__, __LINE__, true)
 
-/* Runs a statement, and books its time with this thread, function and line. */
-#define PLANT(name, ...)                                     \
-	do {                                                 \
-		const struct stall stall = STALL_HERE(name); \
-		__VA_ARGS__;                                 \
-		ledger_book(&stall);                         \
+#define PLANT_AS(is_whole, name, ...)                                                        \
+	do {                                                                                 \
+		const struct stall stall = ledger_begin(name, __func__, __LINE__, is_whole); \
+		__VA_ARGS__;                                                                 \
+		ledger_book(&stall);                                                         \
 	} while (0)
+
+/* Runs a statement, and books all its time with this thread, function and line. */
+#define PLANT_WHOLE(name, ...) PLANT_AS(true, name, __VA_ARGS__)
+
+/* The same, less any wait for a CPU, which even a real-time thread has now and then. */
+#define PLANT(name, ...) PLANT_AS(false, name, __VA_ARGS__)
 
 /*
  * A macro, so that the CPU time falls on the line that uses it. Reading the thread's own clock is a
@@ -53,6 +62,8 @@ void ledger_take_role(const char *name);
 
 /* Only what comes after this time is booked: it is when the GPU runs out of work. */
 void ledger_count_from(int64_t time);
+
+struct stall ledger_begin(const char *name, const char *function, int line, bool is_whole);
 
 /* Books a stall that ends now, and returns how long its thread was off the CPU in it. */
 int64_t ledger_book(const struct stall *stall);

@@ -85,7 +85,7 @@ void scene_pinned_workers(int unused)
 
 static OWN_FRAME void tokenise(void)
 {
-	PLANT("throttled", BURN(STALL_NS));
+	PLANT_WHOLE("throttled", BURN(STALL_NS));
 }
 
 /*

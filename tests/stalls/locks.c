@@ -37,7 +37,7 @@ static OWN_FRAME void update_weights(void)
 {
 	send_token(requests.write);
 	await_token(locked.read);
-	PLANT("wait", MUST(pthread_mutex_lock(&weights) == 0));
+	PLANT_WHOLE("wait", MUST(pthread_mutex_lock(&weights) == 0));
 	MUST(pthread_mutex_unlock(&weights) == 0);
 }
 

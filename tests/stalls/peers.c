@@ -96,7 +96,7 @@ void scene_server(int unused)
 
 static OWN_FRAME void collate(void)
 {
-	PLANT("cpu-contention", BURN(CROWDED_WORK_NS));
+	PLANT_WHOLE("cpu-contention", BURN(CROWDED_WORK_NS));
 }
 
 /* The job may use every CPU, and the backup takes them all for as long as it is connected. */

@@ -71,7 +71,7 @@ void start_monitor(void)
 void join_monitor(void)
 {
 	monitor_dismissed = true;
-	PLANT("join", MUST(pthread_join(monitor, NULL) == 0));
+	PLANT_WHOLE("join", MUST(pthread_join(monitor, NULL) == 0));
 	launch(KERNEL_NS);
 }
 

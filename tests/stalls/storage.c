@@ -6,11 +6,13 @@
 #include "tests/stalls/scenes.h"
 #include "tests/stalls/stage.h"
 
+/* A host may freeze a guest that keeps its disk busy. Many steps even that out. */
+#define DISK_STEPS     (5 * STEPS)
 #define PAGE           4096L
 #define PAGES_PER_STEP 256
 /* Pages that are booked together, since booking makes syscalls. */
 #define RUN         32
-#define SHARD_BYTES (PAGE * PAGES_PER_STEP * STEPS)
+#define SHARD_BYTES (PAGE * PAGES_PER_STEP * DISK_STEPS)
 
 static sem_t submitted, written;
 static const volatile char *next_page;
@@ -28,7 +30,7 @@ static OWN_FRAME void write_log(void)
 	static const char line[] = "loss 0.25\n";
 	const int fd = create("train.log");
 
-	for (int step = 0; step < STEPS; step++) {
+	for (int step = 0; step < DISK_STEPS; step++) {
 		MUST(sem_wait(&submitted) == 0);
 		for (const int64_t end = now_ns() + STALL_NS; now_ns() < end;) {
 			MUST(write(fd, line, strlen(line)) > 0);
@@ -48,7 +50,7 @@ void scene_fsync(int unused)
 	(void)unused;
 	MUST(sem_init(&submitted, 0, 0) == 0 && sem_init(&written, 0, 0) == 0);
 	start_thread("logger", write_log);
-	train(STEPS, log_loss, KERNEL_NS);
+	train(DISK_STEPS, log_loss, KERNEL_NS);
 }
 
 static const char *map_cold_shard(void)
@@ -79,5 +81,5 @@ void scene_cold_pages(int unused)
 {
 	(void)unused;
 	next_page = map_cold_shard();
-	train(STEPS, read_samples, BRIEF_KERNEL_NS);
+	train(DISK_STEPS, read_samples, BRIEF_KERNEL_NS);
 }

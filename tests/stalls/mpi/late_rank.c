@@ -19,7 +19,8 @@ static __attribute__((noinline)) void reduce(const char *stall_name)
 {
 	int sum = 1;
 
-	PLANT(stall_name, MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+	PLANT_WHOLE(stall_name,
+		    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
 	MUST(sum == 2);
 }
 
