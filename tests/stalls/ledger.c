@@ -101,9 +101,9 @@ struct stall ledger_begin(const char *name, const char *function, int line, bool
 int64_t ledger_book(const struct stall *stall)
 {
 	const int64_t end = now_ns();
+	const int64_t count_from = ledger->count_from;
 	const int64_t queued = stall->is_whole ? 0 : thread_queued_ns() - stall->start_queued;
 	const int64_t on_cpu = thread_cpu_ns() - stall->start_cpu;
-	const int64_t count_from = ledger->count_from;
 	const int64_t counted = MAX(0, end - MAX(stall->start, count_from) - MAX(queued, 0));
 	const int64_t off_cpu = MAX(0, end - stall->start - on_cpu);
 	struct entry *const entry = find_entry(stall->name);

@@ -28,8 +28,8 @@ static OWN_FRAME void save_checkpoints(void)
 {
 	for (int step = 0; step < STEPS; step++) {
 		lock_on_request();
-		/* One line, so that it is the holder's whether it is seen to hold or to release. */
-		PLANT("lock", MUST(usleep(STALL_US) == 0 && pthread_mutex_unlock(&weights) == 0));
+		PLANT("lock", MUST(usleep(STALL_US) == 0));
+		MUST(pthread_mutex_unlock(&weights) == 0);
 	}
 }
 
