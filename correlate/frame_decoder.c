@@ -13,7 +13,7 @@ static uint64_t give_up(struct frame_decoder *decoder)
 	return 0;
 }
 
-static uint64_t take_varint(struct frame_decoder *decoder)
+static uint64_t take_long_varint(struct frame_decoder *decoder)
 {
 	uint64_t value = 0;
 
@@ -25,6 +25,12 @@ static uint64_t take_varint(struct frame_decoder *decoder)
 			return value;
 	}
 	return give_up(decoder);
+}
+
+static inline uint64_t take_varint(struct frame_decoder *decoder)
+{
+	return decoder->next < decoder->end && *decoder->next < 0x80 ? *decoder->next++
+								     : take_long_varint(decoder);
 }
 
 static uint64_t take_fixed(struct frame_decoder *decoder)

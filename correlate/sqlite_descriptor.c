@@ -2,6 +2,7 @@
 #include "correlate/sqlite_descriptor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include "correlate/sqlite_file.h"
 
 #define SECTOR_SIZE 4096
+#define UNSENT_MAX  (16 << 20)
 /* The one name that is not a number. */
 #define TEMPORARY_NAME "temporary"
 
@@ -20,6 +22,7 @@ struct descriptor_file {
 	sqlite3_file base;
 	int fd;
 	bool has_failed_write;
+	int64_t unsent; /* bytes written since the storage was last set to work */
 };
 
 static sqlite3_vfs *system_vfs; /* for temporary files */
@@ -47,6 +50,16 @@ static int read_file(sqlite3_file *file, void *buffer, int size, sqlite3_int64 o
 	return SQLITE_OK;
 }
 
+/* Leaves the caller's sync less to wait for. That sync also reports any failure. */
+static void send_ahead(struct descriptor_file *file, int size)
+{
+	file->unsent += size;
+	if (file->unsent < UNSENT_MAX)
+		return;
+	file->unsent = 0;
+	(void)sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 static int write_file(sqlite3_file *file, const void *buffer, int size, sqlite3_int64 offset)
 {
 	for (int done = 0; done < size;) {
@@ -59,6 +72,7 @@ static int write_file(sqlite3_file *file, const void *buffer, int size, sqlite3_
 		}
 		done += (int)MAX(written, 0);
 	}
+	send_ahead((struct descriptor_file *)file, size);
 	return SQLITE_OK;
 }
 

@@ -22,7 +22,7 @@ static const struct file_argument {
 } file_arguments[] = {
 	{ false, 0,
 	  " fallocate fcntl fdatasync flock fstat fstatfs fsync ftruncate getdents64 pread64"
-	  " pwrite64 read readv write writev " },
+	  " pwrite64 read readv sync_file_range write writev " },
 	{ false, 1, " sendfile " },
 	{ true, 0, " access link lstat open readlink rename stat statfs unlink " },
 	{ true, 1,
