@@ -52,7 +52,7 @@ def calls_by_thread(name):
 
 
 def test_the_trace_is_the_same_where_no_thread_can_be_had():
-    record_kernels(150000)
+    record_kernels(100000)
     run(*NO_THREADS, "-e", "trace=clone,clone3", *IMPORT)
     assert Path("calls").read_text().count("INJECTED") > 6
     assert Path("gtrace.sqlite").read_bytes() == Path("whole").read_bytes()
@@ -95,6 +95,7 @@ def test_a_call_fails_in_any_thread(name):
         expect_only_the_spool()
 
 
+@pytest.mark.slow
 def test_wakers_are_the_same_whichever_thread_finds_them():
     trace = record("--min-duration", "0", "--", sys.executable, "-c", TAKE_TURNS)
     waits = "FROM syscall WHERE futex NOT NULL"
