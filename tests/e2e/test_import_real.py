@@ -157,6 +157,7 @@ def test_no_false_warning_and_a_reason_for_each_empty_table(trace_of, name):
         assert (code in trace.diagnostics()) == (not trace.rows(f"SELECT 1 FROM {rows} LIMIT 1"))
     overview = gtrace("report", "-i", trace.path).stdout
     assert f"imported from {trace.meta('source')}" in overview and "GPU kernels" in overview
+    assert ("Processes, by time" in overview) == ("states-unavailable" not in trace.diagnostics())
 
 
 def test_details_of_an_nsys_export(trace_of):

@@ -43,7 +43,10 @@ static const char sql[] =
 	"  + stopped_ns + unknown_ns AS lifetime_ns "
 	"FROM thread_time JOIN threads USING (thread_id)";
 
-/* A build runs hundreds of short compilers, which matter only together. */
+/*
+ * A build runs hundreds of short compilers, which matter only together. An import with no states
+ * would have rows of nothing but unknown time.
+ */
 static const char top_sql[] =
 	SQL_THREAD_TIMES
 	", crowd AS (SELECT comm FROM processes WHERE traced GROUP BY comm HAVING count(*) > 8)"
@@ -55,7 +58,9 @@ static const char top_sql[] =
 	"  sum(blocked_ns) AS blocked_ns, sum(sleeping_ns) AS sleeping_ns,"
 	"  sum(stopped_ns) AS stopped_ns, sum(unknown_ns) AS unknown_ns "
 	"FROM thread_time JOIN threads USING (thread_id) JOIN processes AS p USING (process_id) "
-	"GROUP BY p.comm, iif(p.comm IN crowd, NULL, process_id)";
+	"GROUP BY p.comm, iif(p.comm IN crowd, NULL, process_id) "
+	"HAVING sum(running_ns + runnable_ns + blocked_ns + sleeping_ns + stopped_ns)"
+	"  OR NOT EXISTS (SELECT 1 FROM meta WHERE key = 'source')";
 /* clang-format on */
 
 static const struct column *const columns[] = {
