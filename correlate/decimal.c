@@ -77,3 +77,14 @@ bool decimal_parse(const char *text, size_t length, int shift, int64_t *value)
 	*value = negative ? -result : result;
 	return true;
 }
+
+char *decimal_put(char *at, uint64_t number)
+{
+	char *end = at + 1;
+
+	for (uint64_t rest = number; rest >= 10; rest /= 10)
+		end++;
+	for (char *digit = end; digit > at; number /= 10)
+		*--digit = (char)('0' + number % 10);
+	return end;
+}

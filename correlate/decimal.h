@@ -12,4 +12,7 @@
  */
 bool decimal_parse(const char *text, size_t length, int shift, int64_t *value);
 
+/* For numbers by the million, where snprintf() is too slow. Writes no NUL, and returns the end. */
+char *decimal_put(char *at, uint64_t number);
+
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "correlate/decimal.h"
 #include "correlate/hash.h"
 
 #define FIRST_BITS 2
@@ -82,18 +83,6 @@ int64_t durations_at(const struct durations *durations, uint64_t rank)
 	return entry->ns;
 }
 
-/* A storm of threads makes millions of these lists, for which snprintf() is too slow. */
-static char *put_number(char *at, uint64_t number)
-{
-	char *end = at + 1;
-
-	for (uint64_t rest = number; rest >= 10; rest /= 10)
-		end++;
-	for (char *digit = end; digit > at; number /= 10)
-		*--digit = (char)('0' + number % 10);
-	return end;
-}
-
 char *durations_put_pair(char *at, bool is_first, struct duration_count pair)
 {
 	if (!is_first)
@@ -101,9 +90,9 @@ char *durations_put_pair(char *at, bool is_first, struct duration_count pair)
 	*at++ = '[';
 	if (pair.ns < 0)
 		*at++ = '-';
-	at = put_number(at, pair.ns < 0 ? -(uint64_t)pair.ns : (uint64_t)pair.ns);
+	at = decimal_put(at, pair.ns < 0 ? -(uint64_t)pair.ns : (uint64_t)pair.ns);
 	*at++ = ',';
-	at = put_number(at, pair.count);
+	at = decimal_put(at, pair.count);
 	*at++ = ']';
 	return at;
 }

@@ -7,7 +7,8 @@
 #include "correlate/demangle.h"
 #include "correlate/hash.h"
 
-#define CACHED_KEYS             (1 << 15)
+#define KEY_SETS                (1 << 13)
+#define KEYS_IN_SET             4
 #define RECENT_STRINGS          256
 #define CACHED_STRING_BYTES_MAX (16 << 20)
 
@@ -29,7 +30,7 @@ struct ids {
 	/* By the text's address, which is the same throughout a frame of a spool. */
 	struct cached_string *recent[RECENT_STRINGS];
 	bool made_row;
-	struct cached_key rows[ROW_KINDS][CACHED_KEYS];
+	struct cached_key rows[ROW_KINDS][KEY_SETS][KEYS_IN_SET]; /* the newest is first */
 	char demangled[RECORD_STRING_MAX + 1];
 };
 
@@ -132,13 +133,16 @@ int64_t ids_demangled(struct ids *ids, const char *symbol)
 
 int64_t ids_row(struct ids *ids, enum keyed_row kind, uint64_t key)
 {
-	struct cached_key *const entry = &ids->rows[kind][hash_number(key) % CACHED_KEYS];
+	struct cached_key *const entry = ids->rows[kind][hash_number(key) % KEY_SETS];
 
 	ids->made_row = false;
 	if (!key)
 		return 0;
-	if (entry->key == key)
-		return entry->id;
+	for (size_t i = 0; i < KEYS_IN_SET; i++) {
+		if (entry[i].key == key)
+			return entry[i].id;
+	}
+	memmove(entry + 1, entry, (KEYS_IN_SET - 1) * sizeof(*entry));
 	entry->key = key;
 	entry->id = store_query(ids->store, "SELECT id FROM row_key WHERE kind = ? AND key = ?",
 				CELLS(INTEGER(kind), INTEGER(key)));

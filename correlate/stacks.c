@@ -1,8 +1,8 @@
 #include "correlate/stacks.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
+#include "correlate/decimal.h"
 #include "correlate/sorted_table.h"
 
 /* A comma and the digits of an id. */
@@ -23,15 +23,16 @@ static void put_frame(struct store *store, struct ids *ids, const struct record_
 
 static void put_stack(struct store *store, struct ids *ids, const struct record_stack *stack)
 {
-	char json[RECORD_KEYS_MAX * ID_TEXT_SIZE + 3] = "[";
-	size_t length = 1;
+	char json[RECORD_KEYS_MAX * ID_TEXT_SIZE + 3];
+	char *next = json;
 
-	for (size_t i = 0; stack->frames && i < stack->frames->count; i++)
-		length += (size_t)snprintf(json + length, sizeof(json) - length, "%s%" PRId64,
-					   i ? "," : "",
-					   ids_row(ids, ROW_FRAME, stack->frames->keys[i]));
-	json[length] = ']';
-	json[length + 1] = '\0';
+	*next++ = '[';
+	for (size_t i = 0; stack->frames && i < stack->frames->count; i++) {
+		if (i)
+			*next++ = ',';
+		next = decimal_put(next, (uint64_t)ids_row(ids, ROW_FRAME, stack->frames->keys[i]));
+	}
+	memcpy(next, "]", sizeof("]"));
 
 	const int64_t id = ids_row(ids, ROW_STACK, stack->stack);
 
