@@ -14,6 +14,7 @@ $(INJECTION_STUBS): $(BUILD)/obj/stubs/%: injection/build.mk
 # An NVTX event passes through four files and the C library. These save a tenth of its cost.
 INJECTION_TUNING ?= -flto -fno-plt
 
+$(INJECTION_OBJECTS): injection/build.mk
 $(INJECTION_OBJECTS): OBJECT_CFLAGS := -fPIC -fvisibility=hidden $(INJECTION_TUNING)
 
 # nodelete: the CUDA driver and NVTX may dlclose() the injection while its thread runs.
