@@ -6,7 +6,8 @@
 
 #define POLLS_PER_WAKE 256
 
-static _Atomic pid_t awaited;
+/* The tid of the last owner that began to wait, and below that the tid that it waits for. */
+static _Atomic uint64_t awaited;
 
 static void *work(void *context)
 {
@@ -30,6 +31,14 @@ static void *work(void *context)
 	return NULL;
 }
 
+/* Tasks share SQLite's open files with their owners, which a build that seeks would mix up. */
+static bool sqlite_has_pread(void)
+{
+	sqlite3_vfs *const vfs = sqlite3_vfs_find("unix-none");
+
+	return vfs && (vfs->xGetSystemCall(vfs, "pread") || vfs->xGetSystemCall(vfs, "pread64"));
+}
+
 void side_thread_launch(struct side_thread *side)
 {
 	sigset_t all, previous;
@@ -40,7 +49,7 @@ void side_thread_launch(struct side_thread *side)
 	side->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	side->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	/* Signals stay the owner's. */
-	if (sigfillset(&all) || pthread_sigmask(SIG_SETMASK, &all, &previous))
+	if (!sqlite_has_pread() || sigfillset(&all) || pthread_sigmask(SIG_SETMASK, &all, &previous))
 		return;
 	side->has_thread = pthread_create(&side->thread, NULL, work, side) == 0;
 	(void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
@@ -89,7 +98,7 @@ void side_thread_wait(struct side_thread *side)
 	if (side->has_thread) {
 		(void)pthread_mutex_lock(&side->lock);
 		while (side->task) {
-			awaited = side->tid;
+			awaited = (uint64_t)gettid() << 32 | (uint32_t)side->tid;
 			(void)pthread_cond_wait(&side->changed, &side->lock);
 			poll_owner(side);
 		}
@@ -114,7 +123,9 @@ void side_thread_end(struct side_thread *side)
 	side->has_thread = false;
 }
 
-pid_t side_thread_awaited(void)
+pid_t side_thread_awaited_by(pid_t owner)
 {
-	return awaited;
+	const uint64_t pair = awaited;
+
+	return (pid_t)(pair >> 32) == owner ? (pid_t)(uint32_t)pair : 0;
 }

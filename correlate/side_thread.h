@@ -42,7 +42,7 @@ void side_thread_wait(struct side_thread *side);
 /* It waits first. */
 void side_thread_end(struct side_thread *side);
 
-/* The thread that is being waited for, or 0. It tells where a conversion hangs. */
-pid_t side_thread_awaited(void);
+/* The thread that this one is waiting for, or 0. It tells where a conversion hangs. */
+pid_t side_thread_awaited_by(pid_t owner);
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "correlate/macros.h"
+#include "correlate/side_thread.h"
 #include "userspace/doctor/first_line.h"
 #include "userspace/record/syscall_names.h"
 
@@ -78,6 +79,7 @@ struct blocked_call blocked_call_of(pid_t tid)
 	struct blocked_call call;
 	char *next = line;
 
+	tid = side_thread_awaited_by(tid) ?: tid;
 	(void)snprintf(source, sizeof(source), "/proc/self/task/%d/syscall", tid); /* it fits */
 
 	const long number =

@@ -8,7 +8,7 @@ struct blocked_call {
 	char text[512]; /* "pread64 on /data/run.sqlite", or as much of that as can be told */
 };
 
-/* Touches no file system but /proc. */
+/* If it waits for a side thread, the call is that one's. Touches no file system but /proc. */
 struct blocked_call blocked_call_of(pid_t tid);
 
 #endif

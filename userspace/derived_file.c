@@ -68,10 +68,14 @@ static bool is_replaceable(const char *path, const struct statx *old)
 }
 
 /* If this fails, it stays private. */
-static void share_like(int fd, const struct statx *old)
+static void share_like_old(const struct staged_file *file)
 {
-	if (fchown(fd, (uid_t)-1, old->stx_gid) == 0)
-		(void)fchmod(fd, old->stx_mode & ACCESSPERMS);
+	struct stat old;
+
+	if (fstatat(file->directory, file->name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    S_ISREG(old.st_mode) && old.st_uid == geteuid() &&
+	    fchown(file->fd, (uid_t)-1, old.st_gid) == 0)
+		(void)fchmod(file->fd, old.st_mode & ACCESSPERMS);
 }
 
 /* Returns a descriptor for the stream, or a negative errno. */
@@ -86,8 +90,7 @@ static int open_target(struct derived_file *file)
 
 		file->is_staged = !err;
 		if (file->is_staged) {
-			if (exists)
-				share_like(file->staged.fd, &old);
+			share_like_old(&file->staged);
 
 			const int fd = fcntl(file->staged.fd, F_DUPFD_CLOEXEC, 0);
 

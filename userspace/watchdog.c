@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "correlate/macros.h"
-#include "correlate/side_thread.h"
 #include "userspace/arguments.h"
 #include "userspace/blocked_call.h"
 #include "userspace/message.h"
@@ -37,15 +36,10 @@ static unsigned long seconds_waited(void)
 	return watchdog.waited / NS_PER_S;
 }
 
-static struct blocked_call awaited_call(void)
-{
-	return blocked_call_of(side_thread_awaited() ?: getpid());
-}
-
 static void *warn(void *unused)
 {
 	message_warning("still waiting after %lu s in %s; check that its disk or server is alive",
-			seconds_waited(), awaited_call().text);
+			seconds_waited(), blocked_call_of(getpid()).text);
 	return unused;
 }
 
@@ -53,7 +47,7 @@ static void *give_notice(void *unused)
 {
 	message_error(
 		"gave up after %lu s in %s; check that its disk or server is alive, or raise " LIMIT_VARIABLE,
-		seconds_waited(), awaited_call().text);
+		seconds_waited(), blocked_call_of(getpid()).text);
 	return unused;
 }
 

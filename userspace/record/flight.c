@@ -17,6 +17,7 @@
 
 struct flight {
 	struct flight_setup setup;
+	struct flight_options options; /* a dump that is given up outlives the caller's */
 	struct record_sink spool;
 	int directory;
 	struct flight_segments *segments;
@@ -98,7 +99,9 @@ int flight_open(const struct flight_setup *setup, struct flight **flight)
 
 	if (!opened)
 		return -ENOMEM;
+	opened->options = *setup->options;
 	opened->setup = *setup;
+	opened->setup.options = &opened->options;
 	opened->spool = spool_writer_sink(setup->writer);
 	opened->directory = -1;
 

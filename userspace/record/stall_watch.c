@@ -197,7 +197,7 @@ static const struct {
 			     RECORD_NVTX_POP, RECORD_NVTX_START, RECORD_NVTX_END } },
 	[TRIGGER_GPU_IDLE] = { find_idle_gpu,
 			       { RECORD_GPU_DEVICE, RECORD_GPU_OP, RECORD_GPU_CLIENT,
-				 RECORD_GPU_FLUSHED } },
+				 RECORD_GPU_CLIENT_END, RECORD_GPU_FLUSHED } },
 };
 
 struct stall_watch *stall_watch_new(const struct flight_options *options, bool all_tasks)
