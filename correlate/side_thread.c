@@ -49,7 +49,8 @@ void side_thread_launch(struct side_thread *side)
 	side->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	side->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	/* Signals stay the owner's. */
-	if (!sqlite_has_pread() || sigfillset(&all) || pthread_sigmask(SIG_SETMASK, &all, &previous))
+	if (!sqlite_has_pread() || sigfillset(&all) ||
+	    pthread_sigmask(SIG_SETMASK, &all, &previous))
 		return;
 	side->has_thread = pthread_create(&side->thread, NULL, work, side) == 0;
 	(void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
