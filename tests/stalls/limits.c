@@ -89,22 +89,27 @@ static OWN_FRAME void tokenise(void)
 }
 
 /*
- * The quota runs out wherever the thread then is, at times in a launch, and each time costs most of
- * a period. So the whole loop is booked too. Its kernels are too brief to matter.
+ * A cgroup's limit strikes wherever the thread then is, at times in a launch, and each time costs
+ * much. So the whole loop is booked too. Its kernels are too brief to matter.
  */
-void scene_quota(int unused)
+static void train_under_limit(int steps, void (*prepare)(void))
 {
-	(void)unused;
 	launch(BRIEF_KERNEL_NS);
 
 	const struct stall loop = STALL_HERE("loop");
 
-	for (int step = 0; step < STEPS; step++) {
-		tokenise();
+	for (int step = 0; step < steps; step++) {
+		prepare();
 		launch(BRIEF_KERNEL_NS);
 	}
 	ledger_count_from(loop.start);
 	ledger_book(&loop);
+}
+
+void scene_quota(int unused)
+{
+	(void)unused;
+	train_under_limit(STEPS, tokenise);
 }
 
 /* Returns how long the kernel kept the thread off its CPU for that. */
@@ -144,7 +149,7 @@ void scene_memory_limit(int unused)
 		continue;
 	heap_allowed = heap_used - HEADROOM_BYTES;
 	shrink_heap();
-	train(PRESSURE_STEPS, outgrow_limit, BRIEF_KERNEL_NS);
+	train_under_limit(PRESSURE_STEPS, outgrow_limit);
 }
 
 static void stop_and_resume_parent(void)

@@ -48,7 +48,9 @@ class Uneven(Samples):
             with Plant("sleep"):
                 time.sleep(0.02)
         else:
-            for _ in range(300_000):
+            # By the clock, or a slow CPU would make it no faster than the other.
+            end = time.monotonic() + 0.005
+            while time.monotonic() < end:
                 pass
         return torch.ones(WIDTH)
 

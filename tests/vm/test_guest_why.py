@@ -27,12 +27,12 @@ def limited(scene, file, value):
     return pytest.mark.in_guest(script, files=FILES)
 
 
-def explain(guest, name, booked_as=None):
+def explain(guest, name):
     """The scene, and its top cause, which must be the time that the job was kept off its CPU."""
     stand_in.require()
     assert guest.status == 0, guest.stderr
     scene = planted.Scene(guest.stdout, guest.directory / "gtrace.sqlite")
-    cause, stall = top(scene.why(), name), scene.stall(booked_as or name)
+    cause, stall = top(scene.why(), name), scene.stall("loop")
     assert cause["ns"] == about(stall.off_cpu_ns)
     check_culprit(cause, stall)
     check_chain(cause, scene, "trainer")
@@ -41,7 +41,7 @@ def explain(guest, name, booked_as=None):
 
 @limited("quota", "cpu.max", "20000 100000")
 def test_a_cgroup_quota(guest):
-    scene, cause = explain(guest, "throttled", booked_as="loop")
+    scene, cause = explain(guest, "throttled")
     check_place(cause, scene.stall("throttled"))
     assert "cpu.max" in cause["advice"] or "quota" in cause["advice"]
 
