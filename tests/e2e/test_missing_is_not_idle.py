@@ -84,11 +84,13 @@ def test_a_job_that_subscribes_after_gtrace_is_refused_and_runs_on():
     assert (count(trace, "gpu_ops"), count(trace, "nvtx_ranges")) == (10, 3)
 
 
+# time.sleep() names a deadline, and is a quick call if the thread was held up on its way there.
 SLOW_AND_QUICK = """
-import os, time
+import ctypes, os
+usleep = ctypes.CDLL(None).usleep
 input("ready\\n")
 for _ in range(2000):
-    time.sleep(0.0002)
+    usleep(200)
     for _ in range(25): os.getppid()
 input("done\\n")
 """
