@@ -276,16 +276,16 @@ static enum reason reason_of_dead_end(struct evidence *evidence, const struct pi
 	return is_still_waiting(&own, state) ? REASON_STILL_WAITING : REASON_NO_WAKER;
 }
 
-static bool is_last_in_call(struct history *history, int64_t thread, const struct wait *wait)
+static bool fell_asleep_between(struct history *history, int64_t thread, int64_t start, int64_t end)
 {
-	struct span later = { .start = wait->call.end };
+	struct span state = { .start = end };
 
-	while (history_before(history, thread, SERIES_STATE, later.start, &later) &&
-	       later.start > wait->state->start) {
-		if (later.state.state == STATE_SLEEPING)
-			return false;
+	while (history_before(history, thread, SERIES_STATE, state.start, &state) &&
+	       state.start > start) {
+		if (state.state.state == STATE_SLEEPING)
+			return true;
 	}
-	return true;
+	return false;
 }
 
 /* A signal is no answer to a wait, unless it is what was waited for or tells of a child's exit. */
@@ -301,7 +301,7 @@ static bool is_interrupted(struct history *history, int64_t thread, const struct
 				   wait->waker.end - wait->state->end < EXIT_TAIL_NS;
 
 	return (!is_child_exit || wait->class == CALL_FUTEX || wait->class == CALL_LOCK) &&
-	       is_last_in_call(history, thread, wait);
+	       !fell_asleep_between(history, thread, wait->state->start, wait->call.end);
 }
 
 static struct wait gather(struct evidence *evidence, struct piece *piece, const struct span *state)
@@ -339,17 +339,33 @@ static bool is_on_pipe(const struct wait *wait)
 	       (wait->file == FILE_PIPE || wait->stack_traits & STACK_ON_PIPE);
 }
 
+/* A wrapper such as timeout starts its child and goes straight on to wait for SIGCHLD. */
+static int64_t awaited_child(struct evidence *evidence, int64_t thread, const struct wait *wait)
+{
+	const int64_t child = holders_only_child(evidence, thread, wait->state->end);
+
+	if (!child || wait->class == CALL_FOR_CHILD)
+		return child;
+
+	const struct thread_facts facts = history_facts(&evidence->history, child);
+
+	if (facts.creator != thread ||
+	    fell_asleep_between(&evidence->history, thread, facts.start, wait->state->start))
+		return 0;
+	return child;
+}
+
 /* No wake-up says whom it was for, but there may be just one thread that could have ended it. */
 static enum reason judge_unanswered(struct evidence *evidence, struct piece *piece,
 				    const struct wait *wait, enum reason reason)
 {
 	const int64_t thread = piece->link.thread;
 
-	if (wait->class == CALL_FOR_CHILD) {
-		piece->other = holders_only_child(evidence, thread, wait->state->end);
+	if (wait->class == CALL_FOR_CHILD || wait->class == CALL_FOR_SIGNAL) {
+		piece->other = awaited_child(evidence, thread, wait);
 		return piece->other ? REASON_FOR_THREAD : reason;
 	}
-	if (!is_on_pipe(wait))
+	if (reason == REASON_NO_WAKER || !is_on_pipe(wait))
 		return reason;
 
 	const int64_t peer = holders_pipe_peer(evidence, thread, wait->call.syscall.file,
@@ -378,7 +394,8 @@ void waiting_judge(struct evidence *evidence, struct piece *piece, const struct 
 	} else if (reason == REASONS) {
 		reason = reason_of_dead_end(evidence, piece, &wait);
 	}
-	if (reason == REASON_STILL_WAITING || reason == REASON_INTERRUPTED)
+	if (reason == REASON_STILL_WAITING || reason == REASON_INTERRUPTED ||
+	    reason == REASON_NO_WAKER)
 		reason = judge_unanswered(evidence, piece, &wait, reason);
 	if (piece->other)
 		piece->verdict = VERDICT_WOKEN;

@@ -58,6 +58,23 @@ def test_a_wrapper_that_is_still_waiting_leads_to_its_only_child(timeline, child
     assert blame(why("--pid", 100)) == [cause]
 
 
+@pytest.mark.parametrize("call, earlier, cause", [
+    ("wait4", "clock_nanosleep", ("cpu", 49, "child")),
+    ("rt_sigsuspend", None, ("cpu", 49, "child")),
+    ("rt_sigsuspend", "clock_nanosleep", ("unknown", 49, "timeout")),
+    ("read", None, ("unknown", 49, "timeout")),
+])
+def test_a_wrapper_whose_time_ran_out_was_waiting_for_its_child(timeline, call, earlier, cause):
+    (wrapper,) = cast(timeline, "timeout")
+    wrapper.runs(2)
+    if earlier:
+        wrapper.waits(1, earlier)
+    wrapper.waits(50, call, ret=None).runs(1).end()
+    child = Story(timeline, timeline.process(200, "child", ppid=100), 1).runs(53).end()
+    timeline.db.execute("UPDATE thread SET creator_id = ? WHERE id = ?", (wrapper.id, child.id))
+    assert blame(why("--pid", 100, "--time", "3ms,52ms")) == [cause]
+
+
 def hangs(story, ms, call, path="pipe:[3]", *frames):
     story.waits(ms, call, *frames, source=None, ret=None, path=path).end()
     story.timeline.db.execute("UPDATE thread SET unfinished = 1 WHERE id = ?", (story.id,))
