@@ -27,7 +27,11 @@ void dump_queue_add(struct dump_queue *queue, const struct stall *stall)
 	struct dump_request *const request = request_at(queue, queue->count++);
 
 	*request = (struct dump_request){
-		.dump = { queue->setup, *stall, WINDOW_TO_THE_END, .files.head = -1 },
+		.dump = { .stall = *stall,
+			  .length = queue->setup->options->length,
+			  .end = WINDOW_TO_THE_END,
+			  .reserve = queue->setup->reserve,
+			  .files.head = -1 },
 		.asked_at = clock_now(),
 	};
 	/* trace_output_check() has seen to it that it fits. */

@@ -7,6 +7,7 @@
 
 #include "userspace/record/chore.h"
 #include "userspace/record/flight_dump.h"
+#include "userspace/record/flight_setup.h"
 
 /* Each holds on to the files of its window until it is written. */
 #define DUMP_QUEUE_SIZE 3
@@ -14,8 +15,8 @@
 struct dump_request {
 	struct flight_dump dump;
 	uint64_t asked_at;
-	uint64_t second_seal; /* by which all that was counted or open at the end has been reported
-			       */
+	/* By then, all that was counted or open at the end has been reported. */
+	uint64_t second_seal;
 	bool has_files;
 };
 

@@ -17,7 +17,6 @@
 
 struct flight {
 	struct flight_setup setup;
-	struct flight_options options; /* a dump that is given up outlives the caller's */
 	struct record_sink spool;
 	int directory;
 	struct flight_segments *segments;
@@ -99,9 +98,7 @@ int flight_open(const struct flight_setup *setup, struct flight **flight)
 
 	if (!opened)
 		return -ENOMEM;
-	opened->options = *setup->options;
 	opened->setup = *setup;
-	opened->setup.options = &opened->options;
 	opened->spool = spool_writer_sink(setup->writer);
 	opened->directory = -1;
 

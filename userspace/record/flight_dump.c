@@ -38,19 +38,18 @@ static int on_progress(void *context, uint64_t bytes_done, uint64_t bytes_total)
 
 	(void)bytes_done;
 	(void)bytes_total;
-	return disk_room_left(copy->fd, copy->dump->setup->reserve) > MARGIN ? 0 : -ENOSPC;
+	return disk_room_left(copy->fd, copy->dump->reserve) > MARGIN ? 0 : -ENOSPC;
 }
 
 static int put_cause(const struct record_sink *sink, const struct stall *stall)
 {
-	const struct record_meta meta = { "trigger",
-					  stall->trigger ? stall->trigger->text : "SIGUSR2", 0 };
+	const struct record_meta meta = { "trigger", stall->trigger ?: "SIGUSR2", 0 };
 	const int error = record_put(sink, &(struct record){ RECORD_META, .meta = meta });
 	char message[sizeof(stall->description) + TRIGGER_NAME_SIZE + 64];
 
 	if (error || !stall->trigger)
 		return error;
-	(void)snprintf(message, sizeof(message), "the trigger %s fired: %s", stall->trigger->text,
+	(void)snprintf(message, sizeof(message), "the trigger %s fired: %s", stall->trigger,
 		       stall->description);
 
 	const struct record_diagnostic fired = { SEVERITY_WARNING, "trigger-fired", message,
@@ -66,7 +65,7 @@ static int put_window(struct copy *copy)
 		.records = copy->sink, .damage = on_damage, .progress = on_progress, .context = copy
 	};
 	const struct record stop = { RECORD_STOP, .stop = { dump->end, STOP_DUMP } };
-	int error = window_read(&dump->files, dump->setup->options->length, dump->end, &visitor);
+	int error = window_read(&dump->files, dump->length, dump->end, &visitor);
 
 	if (!error)
 		error = put_cause(&copy->sink, &dump->stall);
@@ -114,7 +113,7 @@ static void write_to(struct flight_dump *dump, const struct destination *destina
 		destination_discard(destination);
 	} else if (disk_room_allows_converting(spool,
 					       (uint64_t)MAX(lseek(spool->fd, 0, SEEK_CUR), 0),
-					       dump->setup->reserve)) {
+					       dump->reserve)) {
 		/* It says what went wrong, and the spool stays. */
 		(void)trace_output_publish(spool, destination->path, &progress);
 	}

@@ -77,7 +77,7 @@ static bool take_stall(const struct search *search, uint64_t since)
 	if (since <= search->after || since + search->trigger->duration > search->now ||
 	    (stall->trigger && stall->since <= since))
 		return false;
-	*stall = (struct stall){ search->trigger, since, search->now, "" };
+	*stall = (struct stall){ search->trigger->text, since, search->now, "" };
 	return true;
 }
 

@@ -6,7 +6,7 @@
 #include "userspace/record/flight_options.h"
 
 struct stall {
-	const struct trigger *trigger;
+	const char *trigger; /* as it was given */
 	uint64_t since;
 	uint64_t noticed;
 	char description[512];
