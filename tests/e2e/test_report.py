@@ -254,6 +254,16 @@ def test_sorting_and_the_percent_limit(timeline, job, flags, names):
     assert pick(report("syscalls", *flags), "name") == names.split()
 
 
+def test_a_title_names_the_order_only_of_the_report_that_has_the_key(timeline, job):
+    timeline.counted(job, "a", 0, MS, [150])
+    timeline.states(job, 0, ("running", MS))
+    text = gtrace("report", "sched", "syscalls", "--sort", "errors").stdout
+    assert [line for line in text.splitlines() if ", by " in line] == [
+        "Threads, by time on a CPU",
+        "Syscalls, by time from entry to return, sleep included; sorted by Errors",
+    ]
+
+
 def test_reports_come_once_each_in_the_order_asked(timeline):
     result = gtrace("report", "nvtx", "--format", "json", "sched", "nvtx", "--sort", "switches")
     assert json.loads(result.stdout, object_pairs_hook=list) == [("nvtx", []), ("sched", [])]

@@ -164,10 +164,12 @@ static int print_title(struct output *output, const struct table *table, size_t 
 	const struct report *const report = table_report(table);
 	const char *const title = table_row_is_apart(table) ? report->apart_title : report->title;
 	const size_t all = table_row_count(table) + table_rows_left_out(table);
+	const char *const key = table_sorted_by(table) ?: "";
+	const char *const sorted = *key ? "; sorted by " : "";
 
 	if (row || shown == all)
-		return output_paragraph(output, STYLE_TITLE, "%s", title);
-	return output_paragraph(output, STYLE_TITLE, "%s (%s of %s rows)", title,
+		return output_paragraph(output, STYLE_TITLE, "%s%s%s", title, sorted, key);
+	return output_paragraph(output, STYLE_TITLE, "%s%s%s (%s of %s rows)", title, sorted, key,
 				units_count((int64_t)shown).text, units_count((int64_t)all).text);
 }
 

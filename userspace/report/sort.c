@@ -124,13 +124,30 @@ int sort_grouping(const char *keys, const struct report *report)
 	return facets ? facets : report->grouping;
 }
 
+/* NULL for another report's key, and for one that only groups. */
+static const struct column *ordering_column(struct key key, const struct report *report)
+{
+	const struct column *const column = find_column(key, report);
+
+	return grouping_facet(column) && key.length == key.name_length ? NULL : column;
+}
+
+const char *sort_first_key(const char *keys, const struct report *report)
+{
+	const struct column *column = NULL;
+
+	while (keys && !column)
+		column = ordering_column(take_key(&keys), report);
+	return column ? column->heading ?: column->key : NULL;
+}
+
 void sort_append_terms(sqlite3_str *sql, const char *keys, const struct report *report)
 {
 	while (keys) {
 		const struct key key = take_key(&keys);
-		const struct column *const column = find_column(key, report);
+		const struct column *const column = ordering_column(key, report);
 
-		if (!column || (grouping_facet(column) && key.length == key.name_length))
+		if (!column)
 			continue;
 
 		const bool is_figure = column->type != COLUMN_ID && !column_is_text(column);

@@ -18,6 +18,9 @@ int sort_check(const char *keys, const struct report *const *chosen);
 /* The facets that the keys name, or else the report's own. `keys` may be NULL. */
 int sort_grouping(const char *keys, const struct report *report);
 
+/* The heading of the column that the keys put first, or NULL if the report keeps its own order. */
+const char *sort_first_key(const char *keys, const struct report *report);
+
 /* Appends "column direction, " for each key that the report has. `keys` may be NULL. */
 void sort_append_terms(sqlite3_str *sql, const char *keys, const struct report *report);
 

@@ -16,6 +16,7 @@ struct table {
 	const struct report *report;
 	const struct column *columns[TABLE_COLUMNS_MAX + 1];
 	int facets;
+	const char *sorted_by;
 	sqlite3_stmt *rows;
 	size_t row_count;
 	size_t rows_left_out;
@@ -191,6 +192,7 @@ struct table *table_open(struct reader *reader, const struct report *report,
 	table->reader = reader;
 	table->report = report;
 	table->facets = choose_facets(report, options);
+	table->sorted_by = sort_first_key(options->sort, report);
 	for (const struct column *const *column = report->columns; *column; column++) {
 		if ((*column)->grain > grain || !has_facets(table, *column))
 			continue;
@@ -229,6 +231,11 @@ struct reader *table_reader(const struct table *table)
 const struct column *const *table_columns(const struct table *table)
 {
 	return table->columns;
+}
+
+const char *table_sorted_by(const struct table *table)
+{
+	return table->sorted_by;
 }
 
 size_t table_row_count(const struct table *table)

@@ -35,6 +35,9 @@ struct reader *table_reader(const struct table *table);
 /* The report's columns that these rows have. Ends with NULL. */
 const struct column *const *table_columns(const struct table *table);
 
+/* A column's heading, or NULL if the rows are in the report's own order. */
+const char *table_sorted_by(const struct table *table);
+
 size_t table_row_count(const struct table *table);
 
 /* How many more there would be without --percent-limit. */
