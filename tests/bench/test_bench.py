@@ -105,6 +105,17 @@ def test_a_tiny_run_measures_every_tracer(bpf):
 
 
 @pytest.mark.slow
+def test_a_tiny_run_opens_a_page_and_merges_ranks(bpf):
+    require(os.geteuid() == 0, "the benchmark needs root")
+    require(shutil.which("bpftrace"), "needs scripts/install-packages bench")
+    stand_in.require()
+    run(ROOT / "tests/bench/run", "view", "merge", "--rounds=1", "--scale=0.002")
+    figures = json.loads(Path("results.json").read_text())["figures"]
+    assert [(figure["row"], figure["unit"]) for figure in figures] == [
+        ("view", "MB"), ("view", "s"), ("merge", "x"), ("merge", "MB")]
+
+
+@pytest.mark.slow
 def test_a_tiny_run_reads_traces_of_launches_and_of_locks(bpf):
     require(os.geteuid() == 0, "the benchmark needs root")
     require(shutil.which("bpftrace"), "needs scripts/install-packages bench")
