@@ -111,9 +111,8 @@ static void write_to(struct flight_dump *dump, const struct destination *destina
 		message_error("cannot write the dump %s: %s; free some space (recording goes on)",
 			      destination->path, strerror(-error));
 		destination_discard(destination);
-	} else if (disk_room_allows_converting(spool,
-					       (uint64_t)MAX(lseek(spool->fd, 0, SEEK_CUR), 0),
-					       dump->reserve)) {
+	} else if (disk_room_allows_converting(
+			   spool, (uint64_t)MAX(lseek(spool->fd, 0, SEEK_CUR), 0), dump->reserve)) {
 		/* It says what went wrong, and the spool stays. */
 		(void)trace_output_publish(spool, destination->path, &progress);
 	}
