@@ -30,6 +30,7 @@ struct search {
 	int64_t outside_from;
 	int64_t last_seen;
 	bool last_was_sample;
+	bool covers_run; /* what was last seen stands for the running before it */
 };
 
 /* A compiler's copies of f are named f.cold, f.isra.0 and the like. */
@@ -160,22 +161,65 @@ static void take_inside(struct search *search, struct window extent)
 	search->is_inside = true;
 }
 
+/* A move to another CPU is no break. */
+static bool kept_running(struct search *search, int64_t start, int64_t end)
+{
+	for (struct span state; end > start; end = state.start) {
+		if (!history_before(&search->evidence->history, search->thread, SERIES_STATE, end,
+				    &state) ||
+		    state.end < end)
+			return false;
+
+		const bool is_move = state.state.state == STATE_RUNNABLE &&
+				     state.end - state.start <= BETWEEN_WAITS_NS;
+
+		if (state.state.state != STATE_RUNNING && !is_move)
+			return false;
+	}
+	return true;
+}
+
+static bool is_preemption(struct search *search, const struct span *wait)
+{
+	struct span state;
+
+	return wait->end == wait->start &&
+	       history_before(&search->evidence->history, search->thread, SERIES_STATE,
+			      wait->start + 1, &state) &&
+	       state.state.state == STATE_RUNNABLE;
+}
+
+/*
+ * A sample or a preemption catches a thread anywhere, and so stands for all its running since it
+ * was last seen. That is longer than a period if a host held the CPU, or the thread changed CPUs.
+ */
+static void cover_run_before(struct search *search, struct window before)
+{
+	if (search->covers_run && search->stretch.start - before.end > BETWEEN_WAITS_NS &&
+	    kept_running(search, before.end, search->stretch.start))
+		search->stretch.start = before.end;
+}
+
 static void take(struct search *search, const struct span *seen, bool is_sample)
 {
 	const enum sighting sighting = look_at_stack(search, seen->stack.id);
 
-	if (sighting == SIGHTING_UNCLEAR)
+	if (sighting == SIGHTING_UNCLEAR) {
+		search->covers_run = false;
 		return;
-	if (sighting == SIGHTING_INSIDE) {
-		take_inside(search, extent_of(search, seen, is_sample));
-	} else {
-		if (search->is_inside) {
-			const struct window extent = extent_of(search, seen, is_sample);
-
-			end_stretch(search, is_sample ? seen->start : extent.end);
-		}
-		search->outside_from = seen->start;
 	}
+	if (sighting == SIGHTING_INSIDE || search->is_inside) {
+		const struct window extent = extent_of(search, seen, is_sample);
+
+		cover_run_before(search, extent);
+		if (sighting == SIGHTING_INSIDE)
+			take_inside(search, extent);
+		else
+			end_stretch(search, is_sample ? seen->start : extent.end);
+	}
+	if (sighting == SIGHTING_OUTSIDE)
+		search->outside_from = seen->start;
+	search->covers_run = search->is_inside && (is_sample || is_preemption(search, seen));
 	search->last_seen = seen->start;
 	search->last_was_sample = is_sample;
 }
@@ -191,7 +235,7 @@ static void search_thread(struct search *search)
 	bool has_sample = history_before(history, thread, SERIES_SAMPLE, INT64_MAX, &sample);
 
 	search->outside_from = search->last_seen = facts.end;
-	search->last_was_sample = false;
+	search->last_was_sample = search->covers_run = false;
 	while ((has_wait || has_sample) && !search->evidence->store->error) {
 		if (has_wait && (!has_sample || wait.start >= sample.start)) {
 			take(search, &wait, false);

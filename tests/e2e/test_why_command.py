@@ -59,6 +59,23 @@ def test_a_stack_that_is_cut_off_does_not_end_a_functions_time(timeline):
     assert blame(why("--function", "save")) == [("file-io", 20.05, "main")]
 
 
+def test_a_sample_that_comes_late_stands_for_the_running_before_it(timeline):
+    (main,) = cast(timeline, "main")
+    main.sleeps(10).runs(30).runs(5, "solve").runs(40).state("runnable", 0.5).runs(5, "solve")
+    main.state("sleeping", 20).runs(5, "solve").sleeps(10).end()
+    assert why("--function", "solve")["total_ns"] == pytest.approx(85.5 * MS, abs=MS)
+
+
+def test_runs_too_short_for_a_sample_are_known_by_their_preemptions(timeline):
+    (main,) = cast(timeline, "main")
+    main.sleeps(10)
+    for _ in range(10):
+        timeline.wait_stack(main.thread, main.runs(3).now, 0, timeline.stack("solve"))
+        main.state("runnable", 2)
+    main.sleeps(10).end()
+    assert why("--function", "solve")["total_ns"] == 50 * MS
+
+
 def test_a_culprit_among_many_is_not_given_the_causes_time(timeline):
     (main,) = cast(timeline, "main")
     for n in range(20):
