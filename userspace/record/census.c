@@ -154,7 +154,7 @@ static void update(struct census *census, const struct proc_task *task, const st
 	thread->task = *task;
 	thread->last_look = census->looks;
 	if (task->is_over && !thread->exited_at)
-		thread->exited_at = census->now;
+		thread->exited_at = clock_now();
 	if (!thread->key && census->started)
 		introduce(census, thread, leader);
 }
@@ -292,6 +292,8 @@ int census_look(struct census *census)
 	for (pid_t pid; !census->error && (pid = next_id(processes));)
 		look_at_process(census, pid);
 	(void)closedir(processes);
+	/* If the look was held up, what it found gone may have outlived its start. */
+	census->now = clock_now();
 	key_map_filter(&census->entries, is_still_there, census);
 	return census->error;
 }
