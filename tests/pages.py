@@ -14,6 +14,12 @@ from stories import cast
 # In a crowd the last five are the time in each part, and the longest.
 Item = namedtuple("Item", "kind owner start end name count detail number thread lead stack")
 
+# A frame can change a size, and so call for another. That is known only once it is over.
+SETTLE = """await (async () => {
+    do await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    while (viewer.timeline.surface.isStale || viewer.flames.surface.isStale);
+})()"""
+
 
 def block(html, name):
     (text,) = re.findall(rf'id="packed-{name}">([^<]*)</script>', html)
@@ -71,8 +77,7 @@ class Page:
 
     def ask(self, expression, *arguments):
         """Once the page has been drawn."""
-        frame = "await new Promise(requestAnimationFrame)"
-        return self.browser.evaluate(f"{frame}, {expression}", *arguments)
+        return self.browser.evaluate(f"{SETTLE}, {expression}", *arguments)
 
     def window(self):
         """In ms."""

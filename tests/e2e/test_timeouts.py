@@ -178,6 +178,17 @@ def test_a_hung_debug_file_is_named_and_costs_only_stacks(impatient):
     assert message(trace, "unwinder-stuck") in trace.run.stderr
 
 
+def interrupt_twice(recorder):
+    """A signal that is sent while the last is still pending merges with it."""
+    def is_pending():
+        status = Path(f"/proc/{recorder.pid}/status").read_text()
+        return int(status.split("ShdPnd:")[1].split()[0], 16) >> signal.SIGINT - 1 & 1
+
+    recorder.send_signal(signal.SIGINT)
+    wait_for(lambda: not is_pending(), "the recorder to take the signal")
+    recorder.send_signal(signal.SIGINT)
+
+
 SILENT_CALLERS = """
 import os, socket, subprocess, sys
 callers = [socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in range(100)]
@@ -193,9 +204,7 @@ def test_callers_that_say_nothing_hold_up_neither_a_job_nor_the_end():
     command = ["/usr/bin/python3", "-c", SILENT_CALLERS, stand_in.JOB, "kernels=5"]
     with background(GTRACE, "record", *command, env=stand_in.environment()) as recorder:
         recorder.stdout.readline()
-        for _ in range(2):
-            recorder.send_signal(signal.SIGINT)
-            time.sleep(0.2)
+        interrupt_twice(recorder)
         wait_for(Path("gtrace.sqlite").exists, "the trace")
         recorder.communicate("\n", TIMEOUT_S)
     assert count(Trace("gtrace.sqlite"), "gpu_ops") == 5
@@ -213,9 +222,7 @@ def test_a_stopped_job_does_not_keep_the_recorder_from_ending():
     with stand_in.recording("kernels=10 sleep=500 wait _exit") as recorder:
         (job,) = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
         os.kill(int(job), signal.SIGSTOP)
-        for _ in range(2):
-            recorder.send_signal(signal.SIGINT)
-            time.sleep(0.2)
+        interrupt_twice(recorder)
         wait_for(Path("gtrace.sqlite").exists, "the trace")
         os.kill(int(job), signal.SIGCONT)
         assert stand_in.resume(recorder) == ""
