@@ -12,7 +12,7 @@ from harness import MS, pick
 from python.interpreters import EVERY, interpreter
 from stalls import planted
 from stalls.planted import about, check_culprit, check_place, check_stall, play
-from stalls.planted import time_of, top
+from stalls.planted import check_two_stalls, time_of, top
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -74,6 +74,7 @@ def test_text_names_the_cause_the_culprit_and_the_line():
 def test_fsync_in_a_logger():
     require_a_disk()
     scene = play("fsync")
+    scene.less_queue("file-io")
     cause = check_stall(scene.why(), scene, "file-io", "trainer", "logger")
     assert "train.log" in cause["detail"]
 
@@ -82,6 +83,7 @@ def test_cold_reads_through_mmap():
     require_a_disk()
     # Half of a fault is work, which only samples show, and the usual rate gives too few.
     scene = play("cold-pages", flags=("-F", 999))
+    scene.less_queue("page-fault")
     cause = check_stall(scene.why(), scene, "page-fault", "trainer")
     assert "shard.bin" in cause["detail"]
 
@@ -89,7 +91,7 @@ def test_cold_reads_through_mmap():
 def test_a_peer_outside_the_recording_is_the_network():
     with planted.outsider("server") as server:
         scene = play("untraced-peer", server.port)
-    gpu, stall = scene.why(), scene.stall("network")
+    gpu, stall = scene.why(), scene.less_queue("network")
     cause = top(gpu, "network")
     assert cause["ns"] == about(stall.ns)
     assert f"127.0.0.1:{server.port}" in cause["detail"]
@@ -111,7 +113,7 @@ def test_a_noisy_neighbour():
         scene = play("noisy-neighbour", backup.port)
     gpu = scene.why()
     cause = top(gpu, "cpu-contention")
-    assert cause["ns"] == about(scene.stall("cpu-contention").off_cpu_ns)
+    assert cause["ns"] == about(scene.stall("cpu-contention").queued_ns)
     assert (cause["pid"], cause["comm"]) == (backup.pid, "backup")
     assert cause["chain"][0]["tid"] == scene.roles["trainer"].tid
     assert "backup" in cause["detail"]
@@ -122,7 +124,7 @@ def test_workers_pinned_to_one_cpu():
     scene = play("pinned-workers")
     gpu = scene.why()
     cause = top(gpu, "cpu-contention")
-    assert cause["ns"] == about(scene.stall("cpu-contention").off_cpu_ns)
+    assert cause["ns"] == about(scene.stall("cpu-contention").queued_ns)
     assert cause["comm"] == "worker"
     assert cause["chain"][0]["tid"] == scene.roles["trainer"].tid
     assert AFFINITY.search(cause["detail"]) and AFFINITY.search(cause["advice"])
@@ -140,6 +142,7 @@ def test_a_stopped_job_is_not_waiting_for_the_process_that_resumes_it():
 
 def test_a_sync_after_every_launch():
     scene = play("sync-every-launch", flags=["--cuda-stacks"])
+    scene.less_queue("gpu-sync")
     gpu = scene.why()
     check_stall(gpu, scene, "gpu-sync", "trainer")
     assert "needless-sync" in note_codes(gpu)
@@ -156,9 +159,9 @@ def test_a_late_rank():
 def test_two_causes_keep_their_shares():
     scene = play("mixed")
     gpu = scene.why()
-    sleep = check_stall(gpu, scene, "sleep", "trainer", "producer")
-    cpu = check_stall({"causes": gpu["causes"][1:]}, scene, "cpu", "trainer")
-    assert sleep["ns"] / (sleep["ns"] + cpu["ns"]) == about(0.7)
+    sleep, cpu = check_two_stalls(gpu, scene, sleep=["trainer", "producer"], cpu=["trainer"])
+    slept, computed = scene.stall("sleep").ns, scene.stall("cpu").ns
+    assert sleep["ns"] / (sleep["ns"] + cpu["ns"]) == about(slept / (slept + computed))
 
 
 def test_the_worst_instance_is_the_longest_stall():

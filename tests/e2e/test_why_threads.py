@@ -1,11 +1,13 @@
 """`gtrace why` on planted stalls with no GPU: of a thread, a function or a range."""
 
+import statistics
+
 import pytest
 
 from harness import pick
 from python.interpreters import EVERY, interpreter
 from stalls import launchers, planted
-from stalls.planted import about, check_culprit, check_stall, time_of, top
+from stalls.planted import about, check_culprit, check_stall, check_two_stalls, time_of, top
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -38,7 +40,8 @@ def test_a_thread_by_its_tid():
     monitor = scene.why("--tid", scene.roles["monitor"].tid)
     cause = top(monitor, "sleep")
     check_culprit(cause, scene.roles["monitor"])
-    assert cause["ns"] == about(lifetime(scene, "monitor"))
+    assert monitor["total_ns"] == lifetime(scene, "monitor")
+    assert cause["ns"] == about(scene.stall("nap").ns)
     assert cause["site"]["function"] == "watch"
 
 
@@ -61,7 +64,7 @@ def test_a_native_function():
     scene = play("mixed")
     waiting = scene.why("--function", "request_batch")
     assert (waiting["kind"], waiting["causes"][0]["count"]) == ("function", STEPS)
-    assert waiting["total_ns"] == about(scene.stall("sleep").ns)
+    assert waiting["total_ns"] == about(scene.stall("wait").ns)
     check_stall(waiting, scene, "sleep", "trainer", "producer")
 
     computing = scene.why("--function", "augment")
@@ -73,8 +76,8 @@ def test_a_native_function():
 def test_a_python_function(python):
     script = planted.SOURCES / "python_scenes.py"
     scene = planted.record(interpreter(python).path, "-B", script, "slow-function")
-    waiting = scene.why("--function", "fetch")
-    assert waiting["total_ns"] == about(scene.stall("sleep").ns)
+    waiting, stall = scene.why("--function", "fetch"), scene.stall("sleep")
+    assert waiting["total_ns"] == about(stall.ns + stall.queued_ns)
     check_stall(waiting, scene, "sleep", "trainer")
 
     computing = scene.why("--function", "compute")
@@ -85,19 +88,22 @@ def test_a_python_function(python):
 def test_a_range_and_what_sets_its_slowest_instance_apart():
     scene = play("slow-step")
     steps = scene.why("--range", "step")
-    work, delay = scene.stall("cpu").ns, scene.stall("sleep").ns
+    lengths = sorted(entry.step_ns for entry in scene.entries if hasattr(entry, "step_ns"))
+    median, delay = statistics.median(lengths), scene.stall("sleep").ns
     assert (steps["kind"], steps["instances"]) == ("range", RANGE_STEPS)
     assert steps["total_ns"] == scene.trace.value("SELECT sum(end_ns - start_ns) FROM nvtx_ranges")
-    assert steps["median_ns"] == about(work / RANGE_STEPS)
-    check_stall(steps, scene, "cpu", "trainer")
-    check_stall({"causes": steps["causes"][1:]}, scene, "sleep", "trainer", "producer")
+    assert steps["median_ns"] == about(median)
+    check_two_stalls(steps, scene, cpu=["trainer"], sleep=["trainer", "producer"])
 
     slowest = steps["slowest"]
     extras = pick(slowest["causes"], "extra_ns")
     assert extras == sorted(extras, reverse=True)
     assert slowest["causes"][0]["cause"] == "sleep"
     assert extras[0] * slowest["count"] == about(delay)
-    assert (slowest["mean_ns"] - steps["median_ns"]) * slowest["count"] == about(delay)
+    # The machine may have slowed other steps too.
+    slow = [length for length in lengths[-RANGE_STEPS // 10:] if length > 1.2 * median]
+    excess = sum(length - median for length in slow)
+    assert (slowest["mean_ns"] - steps["median_ns"]) * slowest["count"] == about(excess)
 
 
 @pytest.mark.slow

@@ -8,9 +8,9 @@
 #include "tests/stalls/scenes.h"
 #include "tests/stalls/stage.h"
 
-#define SYNC_STEPS      400
+#define SYNC_STEPS      320
 #define SYNC_KERNEL_NS  500000
-#define SYNC_LATENCY_NS 500000
+#define SYNC_LATENCY_NS 750000
 #define LATE_RANK       1
 
 static int communicator_fd;
@@ -21,12 +21,12 @@ static void load_ahead(void)
 	MUST(usleep(STALL_US / 2) == 0);
 }
 
-/* Its thread sleeps half of the time, and the GPU never notices. */
+/* Its thread sleeps between launches, and is so far ahead that the GPU never notices. */
 void scene_healthy(int unused)
 {
 	(void)unused;
-	launch(5 * STALL_NS);
-	train(STEPS, load_ahead, STALL_NS);
+	launch(18 * STALL_NS);
+	train(STEPS, load_ahead, STALL_NS / 2);
 }
 
 static OWN_FRAME void read_loss(void)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define MAX_ROLES  16
-#define MAX_STALLS 4
+#define MAX_STALLS 6
 /* So much of a turn on a run queue is part of the wait before it. */
 #define WAKE_LATENCY_NS 20000
 
@@ -29,6 +29,7 @@ struct entry {
 	pid_t tid;
 	int64_t ns;
 	int64_t off_cpu_ns;
+	int64_t queued_ns;
 };
 
 /* Its pointers are to constants, which a forked child has at the same addresses. */
@@ -114,6 +115,7 @@ int64_t ledger_book(const struct stall *stall)
 	entry->tid = gettid();
 	entry->ns += counted;
 	entry->off_cpu_ns += MIN(counted, off_cpu);
+	entry->queued_ns += MAX(queued, 0);
 	return off_cpu;
 }
 
@@ -126,16 +128,19 @@ void ledger_print(void)
 	for (const struct entry *entry = ledger->entries;
 	     entry < ledger->entries + MAX_STALLS && entry->name; entry++)
 		printf("{\"stall\": \"%s\", \"ns\": %" PRId64 ", \"off_cpu_ns\": %" PRId64
+		       ", \"queued_ns\": %" PRId64
 		       ", \"pid\": %d, \"tid\": %d, \"function\": \"%s\", \"line\": %d}\n",
-		       entry->name, entry->ns, entry->off_cpu_ns, entry->pid, entry->tid,
-		       entry->function, entry->line);
+		       entry->name, entry->ns, entry->off_cpu_ns, entry->queued_ns, entry->pid,
+		       entry->tid, entry->function, entry->line);
 	MUST(fflush(stdout) == 0);
 }
 
 /* A nice value would count only within the session, where the scheduler groups by session. */
-void raise_priority(int level)
+bool raise_priority(int level)
 {
 	const struct sched_param priority = { .sched_priority = level };
+	const bool is_raised = sched_setscheduler(0, SCHED_RR, &priority) == 0;
 
-	MUST(sched_setscheduler(0, SCHED_RR, &priority) == 0 || errno == EPERM);
+	MUST(is_raised || errno == EPERM);
+	return is_raised;
 }

@@ -22,6 +22,9 @@ struct stall {
 
 #define STALL_HERE(name) ledger_begin(name, __func__, __LINE__, true)
 
+/* For where the stall is the wait for a CPU, which is booked apart as `queued_ns`. */
+#define QUEUE_HERE(name) ledger_begin(name, __func__, __LINE__, false)
+
 #define PLANT_AS(is_whole, name, ...)                                                        \
 	do {                                                                                 \
 		const struct stall stall = ledger_begin(name, __func__, __LINE__, is_whole); \
@@ -71,6 +74,6 @@ int64_t ledger_book(const struct stall *stall);
 void ledger_print(void);
 
 /* Puts this thread and its children ahead of the machine's other work, if that is allowed. */
-void raise_priority(int level);
+bool raise_priority(int level);
 
 #endif

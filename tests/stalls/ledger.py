@@ -38,7 +38,7 @@ class Plant:
     """Books the time of a `with` block of one line."""
 
     def __init__(self, name):
-        self.entry = _stalls.setdefault(name, {"stall": name, "ns": 0})
+        self.entry = _stalls.setdefault(name, {"stall": name, "ns": 0, "queued_ns": 0})
         self.entry.update(_place(sys._getframe(1)))
 
     def __enter__(self):
@@ -46,6 +46,26 @@ class Plant:
 
     def __exit__(self, *_):
         self.entry["ns"] += max(0, time.monotonic_ns() - max(self.start, count_from))
+
+
+def _queued_ns():
+    """By the kernel's own account, if it keeps one."""
+    with contextlib.suppress(FileNotFoundError), open("/proc/thread-self/schedstat", "rb") as file:
+        return int(file.read().split()[1])
+    return 0
+
+
+@contextlib.contextmanager
+def less_queue(name):
+    """Books apart what this thread waits for a CPU meanwhile.
+
+    It goes around the call of the function with the Plant, whose own time it would add to.
+    """
+    start = _queued_ns()
+    yield
+    queued = _queued_ns() - start
+    _stalls[name]["ns"] -= queued
+    _stalls[name]["queued_ns"] += queued
 
 
 def print_stalls():

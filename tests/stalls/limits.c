@@ -46,10 +46,14 @@ static OWN_FRAME void work_on_shared_cpu(void)
 	CPU_SET(shared_cpu, &only);
 	MUST(sched_setaffinity(0, sizeof(only), &only) == 0);
 	for (int step = 0; step < STEPS; step++) {
-		struct stall stall = STALL_HERE("cpu-contention");
+		int64_t asked;
+
+		MUST(read(requests[worker_index].read, &asked, sizeof(asked)) > 0);
+
+		struct stall stall = QUEUE_HERE("cpu-contention");
 
 		/* From when it was asked, the worker that finishes last holds up the batch. */
-		MUST(read(requests[worker_index].read, &stall.start, sizeof(stall.start)) > 0);
+		stall.start_queued -= stall.start - asked;
 		BURN(WORKER_NS);
 		if (++*parts_done % WORKERS == 0) {
 			ledger_book(&stall);

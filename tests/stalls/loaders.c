@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <poll.h>
 
 #include <nvtx3/nvToolsExt.h>
@@ -22,7 +23,7 @@ static OWN_FRAME void next_batch(void)
 static OWN_FRAME void request_batch(void)
 {
 	send_token(requests.write);
-	await_token(batches.read);
+	PLANT_WHOLE("wait", await_token(batches.read));
 }
 
 static void start_loader(const char *role, void (*work)(void))
@@ -136,10 +137,17 @@ static OWN_FRAME void produce_with_one_delay(void)
 static void take_step_in_range(void)
 {
 	nvtxRangePushA("step");
+
+	const int64_t start = now_ns();
+
 	request_and_augment();
+
+	const int64_t length = now_ns() - start;
+
 	nvtxRangePop();
+	MUST(printf("{\"step_ns\": %" PRId64 "}\n", length) > 0);
 	/* Outside the range, so no part of its time. */
-	MUST(usleep(2000) == 0);
+	MUST(usleep(600) == 0);
 }
 
 /* The CPU takes most of the steps' time, but a sleep is what sets the slow one apart. */

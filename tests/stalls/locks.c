@@ -28,7 +28,8 @@ static OWN_FRAME void save_checkpoints(void)
 {
 	for (int step = 0; step < STEPS; step++) {
 		lock_on_request();
-		PLANT("lock", MUST(usleep(STALL_US) == 0));
+		/* The lock is held while its holder waits for a CPU too. */
+		PLANT_WHOLE("lock", MUST(usleep(STALL_US) == 0));
 		MUST(pthread_mutex_unlock(&weights) == 0);
 	}
 }

@@ -12,31 +12,32 @@ static const struct scene {
 	const char *name;
 	void (*play)(int number);
 	int priority; /* 0 is the ordinary one, which alone is subject to a quota */
+	bool shares_cpu;
 } scenes[] = {
-	{ "sleeping-producer", scene_sleeping_producer, 1 },
-	{ "polled-producer", scene_polled_producer, 1 },
-	{ "distant-producer", scene_distant_producer, 1 },
-	{ "busy-decoder", scene_busy_decoder, 1 },
-	{ "mixed", scene_mixed, 1 },
-	{ "slow-step", scene_slow_step, 1 },
-	{ "fsync", scene_fsync, 1 },
-	{ "cold-pages", scene_cold_pages, 1 },
-	{ "traced-peer", scene_traced_peer, 1 },
-	{ "untraced-peer", scene_untraced_peer, 1 },
-	{ "server", scene_server, 1 },
-	{ "noisy-neighbour", scene_noisy_neighbour, 1 },
-	{ "backup", scene_backup, 2 },
-	{ "pinned-workers", scene_pinned_workers, 1 },
-	{ "quota", scene_quota, 0 },
-	{ "memory-limit", scene_memory_limit, 1 },
-	{ "stopped", scene_stopped, 1 },
-	{ "held-mutex", scene_held_mutex, 1 },
-	{ "hang", scene_hang, 1 },
-	{ "prefetch-queue", scene_prefetch_queue, 1 },
-	{ "healthy", scene_healthy, 1 },
-	{ "sync-every-launch", scene_sync_every_launch, 1 },
-	{ "late-rank", scene_late_rank, 1 },
-	{ "rank", scene_rank, 1 },
+	{ "sleeping-producer", scene_sleeping_producer, .priority = 1, .shares_cpu = true },
+	{ "polled-producer", scene_polled_producer, .priority = 1, .shares_cpu = true },
+	{ "distant-producer", scene_distant_producer, .priority = 1, .shares_cpu = true },
+	{ "busy-decoder", scene_busy_decoder, .priority = 1, .shares_cpu = true },
+	{ "mixed", scene_mixed, .priority = 1, .shares_cpu = true },
+	{ "slow-step", scene_slow_step, .priority = 1, .shares_cpu = true },
+	{ "fsync", scene_fsync, .priority = 1 },
+	{ "cold-pages", scene_cold_pages, .priority = 1 },
+	{ "traced-peer", scene_traced_peer, .priority = 1, .shares_cpu = true },
+	{ "untraced-peer", scene_untraced_peer, .priority = 1 },
+	{ "server", scene_server, .priority = 1 },
+	{ "noisy-neighbour", scene_noisy_neighbour, .priority = 1 },
+	{ "backup", scene_backup, .priority = 2 },
+	{ "pinned-workers", scene_pinned_workers, .priority = 1, .shares_cpu = true },
+	{ "quota", scene_quota, .priority = 0 },
+	{ "memory-limit", scene_memory_limit, .priority = 1 },
+	{ "stopped", scene_stopped, .priority = 1 },
+	{ "held-mutex", scene_held_mutex, .priority = 1, .shares_cpu = true },
+	{ "hang", scene_hang, .priority = 1 },
+	{ "prefetch-queue", scene_prefetch_queue, .priority = 1, .shares_cpu = true },
+	{ "healthy", scene_healthy, .priority = 1 },
+	{ "sync-every-launch", scene_sync_every_launch, .priority = 1 },
+	{ "late-rank", scene_late_rank, .priority = 1 },
+	{ "rank", scene_rank, .priority = 1 },
 };
 
 static const struct scene *find_scene(const char *name)
@@ -62,6 +63,8 @@ int main(int argc, char **argv)
 
 	if (scene->priority)
 		raise_priority(scene->priority);
+	if (scene->shares_cpu)
+		share_one_cpu(scene->priority);
 	stage_open(gpu);
 	ledger_take_role("trainer");
 	if (monitored)

@@ -68,7 +68,7 @@ static OWN_FRAME void download(void)
 	char reply;
 
 	send_token(connection);
-	PLANT("network", MUST(recv(connection, &reply, 1, 0) == 1));
+	PLANT_WHOLE("network", MUST(recv(connection, &reply, 1, 0) == 1));
 }
 
 void scene_untraced_peer(int port)
@@ -96,7 +96,7 @@ void scene_server(int unused)
 
 static OWN_FRAME void collate(void)
 {
-	PLANT_WHOLE("cpu-contention", BURN(CROWDED_WORK_NS));
+	BURN(CROWDED_WORK_NS);
 }
 
 /* The job may use every CPU, and the backup takes them all for as long as it is connected. */
@@ -104,7 +104,16 @@ void scene_noisy_neighbour(int port)
 {
 	connect_to(port);
 	await_token(connection);
-	train(STEPS, collate, BRIEF_KERNEL_NS);
+	launch(BRIEF_KERNEL_NS);
+
+	/* The whole loop, since the hogs may strike in a launch too. */
+	const struct stall loop = QUEUE_HERE("cpu-contention");
+
+	for (int step = 0; step < STEPS; step++) {
+		collate();
+		launch(BRIEF_KERNEL_NS);
+	}
+	ledger_book(&loop);
 	MUST(close(connection) == 0);
 }
 

@@ -14,6 +14,8 @@ from fake_cuda import stand_in
 SOURCES = Path(__file__).parent
 PROGRAM = stand_in.DIRECTORY / "stalls"
 TOLERANCE = 0.1
+# So much of a wait for a CPU belongs to the wait before it, as in correlate/why/piece.c.
+USUAL_WAKING_NS, IDLE_WAKING_NS = 50_000, 2_000_000
 CAUSES = """cpu gc spin cpu-contention throttled lock gil file-io page-fault memory-pressure network
     sleep stopped cuda-api gpu-sync launch-latency stream-wait collective tracer unknown""".split()
 
@@ -34,6 +36,23 @@ class Scene:
     def stall(self, name):
         (entry,) = self.stalls(name)
         return entry
+
+    def less_queue(self, name):
+        """Takes from a stall that was booked whole what its thread then waited for a CPU.
+
+        The job cannot know that: the scheduler's account lacks the way of a wake-up from one CPU
+        to another, which on a busy host adds up over thousands of waits.
+        """
+        stall = self.stall(name)
+        stall.ns -= self.trace.value(
+            """SELECT total(end_ns - start_ns) FROM thread_states
+               WHERE tid = ? AND state = 'runnable'
+                   AND end_ns - start_ns > iif(behind_thread_id, ?, ?)
+                   AND start_ns > (SELECT min(start_ns) FROM gpu_ops)
+                   AND end_ns < (SELECT max(end_ns) FROM gpu_ops)""",
+            stall.tid, USUAL_WAKING_NS, IDLE_WAKING_NS,
+        )
+        return stall
 
     def text(self, *arguments):
         return harness.gtrace("why", "-i", self.path, *arguments).stdout
@@ -138,6 +157,13 @@ def check_stall(subject, scene, name, *chain):
     check_place(cause, stall)
     check_chain(cause, scene, *chain)
     return cause
+
+
+def check_two_stalls(subject, scene, **chains):
+    """They are the first two causes, in whichever order the scene itself measured."""
+    causes = {cause["cause"]: cause for cause in subject["causes"][:2]}
+    assert causes.keys() == chains.keys()
+    return [check_stall({"causes": [causes[name]]}, scene, name, *chains[name]) for name in chains]
 
 
 def check_monitor_is_spared(subject, scene):

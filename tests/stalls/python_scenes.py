@@ -6,7 +6,7 @@ import sys
 import time
 
 import ledger
-from ledger import Plant
+from ledger import Plant, less_queue
 
 STEPS = 10
 KERNEL_NS = 2_000_000
@@ -41,7 +41,8 @@ def collector(library):
     gpu = Gpu(library)
     gpu.launch()
     for _ in range(STEPS):
-        tidy_up()
+        with less_queue("gc"):
+            tidy_up()
         gpu.launch()
     assert samples and not gpu.driver.cuCtxSynchronize()
 
@@ -58,8 +59,10 @@ def compute():
 
 def slow_function():
     for _ in range(2 * STEPS):
-        fetch()
-        compute()
+        with less_queue("sleep"):
+            fetch()
+        with less_queue("cpu"):
+            compute()
 
 
 if __name__ == "__main__":

@@ -21,6 +21,21 @@ struct part {
 static bool has_gpu;
 static pthread_t monitor;
 static atomic_bool monitor_dismissed;
+static int helpers_priority;
+static cpu_set_t spare_cpus;
+
+void share_one_cpu(int helpers_level)
+{
+	cpu_set_t shared;
+
+	if (!raise_priority(helpers_level + 1))
+		return;
+	helpers_priority = helpers_level;
+	MUST(sched_getaffinity(0, sizeof(spare_cpus), &spare_cpus) == 0);
+	stay_on_this_cpu();
+	MUST(sched_getaffinity(0, sizeof(shared), &shared) == 0);
+	CPU_XOR(&spare_cpus, &spare_cpus, &shared);
+}
 
 void stage_open(bool gpu)
 {
@@ -59,13 +74,21 @@ static void *watch(void *unused)
 {
 	ledger_take_role("monitor");
 	while (!monitor_dismissed)
-		MUST(usleep(MONITOR_PERIOD_US) == 0);
+		PLANT("nap", MUST(usleep(MONITOR_PERIOD_US) == 0));
 	return unused;
 }
 
+/* On the others' CPU it would be in their way now and then, and be rightly blamed for that. */
 void start_monitor(void)
 {
-	MUST(pthread_create(&monitor, NULL, watch, NULL) == 0);
+	pthread_attr_t attributes;
+
+	MUST(pthread_attr_init(&attributes) == 0);
+	if (CPU_COUNT(&spare_cpus))
+		MUST(pthread_attr_setaffinity_np(&attributes, sizeof(spare_cpus), &spare_cpus) ==
+		     0);
+	MUST(pthread_create(&monitor, &attributes, watch, NULL) == 0);
+	MUST(pthread_attr_destroy(&attributes) == 0);
 }
 
 void join_monitor(void)
@@ -95,6 +118,13 @@ void await_token(int fd)
 	MUST(read(fd, &token, 1) == 1);
 }
 
+static void become_helper(const char *role)
+{
+	if (helpers_priority)
+		MUST(raise_priority(helpers_priority));
+	ledger_take_role(role);
+}
+
 void start_process(const char *role, void (*work)(void))
 {
 	const pid_t child = fork();
@@ -103,7 +133,7 @@ void start_process(const char *role, void (*work)(void))
 	if (child)
 		return;
 	MUST(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
-	ledger_take_role(role);
+	become_helper(role);
 	work();
 	_exit(EXIT_SUCCESS);
 }
@@ -113,7 +143,7 @@ static void *play_part(void *allocated)
 	const struct part part = *(struct part *)allocated;
 
 	free(allocated);
-	ledger_take_role(part.role);
+	become_helper(part.role);
 	part.work();
 	return NULL;
 }

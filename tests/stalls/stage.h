@@ -16,6 +16,13 @@
 /* Keeps a function's frame and name, for the tests to look for. */
 #define OWN_FRAME __attribute__((noinline))
 
+/*
+ * A host that takes one CPU away would hold up some threads and let others run ahead, which is a
+ * stall that nobody planted. So the trainer and its helpers take turns on one, and it outranks
+ * them. This does nothing where real-time priorities are not allowed.
+ */
+void share_one_cpu(int helpers_level);
+
 /* With no GPU, launches do nothing and all of each stall is booked. */
 void stage_open(bool gpu);
 void launch(int64_t duration);

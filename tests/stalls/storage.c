@@ -34,7 +34,7 @@ static OWN_FRAME void write_log(void)
 		MUST(sem_wait(&submitted) == 0);
 		for (const int64_t end = now_ns() + STALL_NS; now_ns() < end;) {
 			MUST(write(fd, line, strlen(line)) > 0);
-			PLANT("file-io", MUST(fsync(fd) == 0));
+			PLANT_WHOLE("file-io", MUST(fsync(fd) == 0));
 		}
 		MUST(sem_post(&written) == 0);
 	}
@@ -50,7 +50,7 @@ void scene_fsync(int unused)
 	(void)unused;
 	MUST(sem_init(&submitted, 0, 0) == 0 && sem_init(&written, 0, 0) == 0);
 	start_thread("logger", write_log);
-	train(DISK_STEPS, log_loss, KERNEL_NS);
+	train(DISK_STEPS, log_loss, BRIEF_KERNEL_NS);
 }
 
 static const char *map_cold_shard(void)
@@ -74,7 +74,7 @@ static OWN_FRAME void read_samples(void)
 	const int64_t end = now_ns() + STALL_NS;
 
 	for (int i = 0; i < PAGES_PER_STEP && now_ns() < end; i += RUN, next_page += RUN * PAGE)
-		PLANT("page-fault", for (int n = 0; n < RUN; n++) MUST(next_page[n * PAGE] == 1));
+		PLANT_WHOLE("page-fault", for (int n = 0; n < RUN; n++) MUST(next_page[n * PAGE]));
 }
 
 void scene_cold_pages(int unused)
