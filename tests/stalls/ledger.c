@@ -75,13 +75,19 @@ static struct entry *find_entry(const char *name)
 /* By the kernel's own account, if it keeps one. Only differences have a meaning. */
 static int64_t thread_queued_ns(void)
 {
-	const int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+	/* It stays open, since opening costs CPU time that no stall accounts for. */
+	static _Thread_local int fd;
+	static _Thread_local pid_t opened_by;
+	const pid_t tid = gettid();
 	char text[80] = "";
 	char *turns;
 
+	if (opened_by != tid)
+		fd = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+	opened_by = tid;
 	if (fd < 0)
 		return 0;
-	MUST(read(fd, text, sizeof(text) - 1) > 0 && close(fd) == 0);
+	MUST(pread(fd, text, sizeof(text) - 1, 0) > 0);
 
 	const int64_t ns = strtoll(text + strcspn(text, " "), &turns, 10);
 
