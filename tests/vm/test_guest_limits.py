@@ -49,11 +49,13 @@ CONTENTION = """root=/sys/fs/cgroup
 
 
 def under_memory_limit(limit, command):
+    """On one CPU: pressure is a mean over CPUs, so a job that moves would have less than it met."""
     return f"""group=/sys/fs/cgroup/tight
         echo +memory > /sys/fs/cgroup/cgroup.subtree_control
         mkdir $group
         echo 8M > $group/{limit}
-        gtrace record -F 0 -- sh -c 'echo $$ > $0/cgroup.procs; exec {command}' $group || true
+        gtrace record -F 0 -- taskset 2 sh -c 'echo $$ > $0/cgroup.procs; exec {command}' \\
+            $group || true
         cat $group/memory.pressure > pressure
         until rmdir $group; do sleep 0.1; done
         echo -memory > /sys/fs/cgroup/cgroup.subtree_control
