@@ -13,7 +13,6 @@ from harness import MS
 pytestmark = pytest.mark.usefixtures("bpf")
 
 SECOND = 1000 * MS
-FLUSH_PERIOD_MS = 100
 THREADS = 4
 KERNELS = 400
 
@@ -115,6 +114,16 @@ def test_gpu_times_skewed_against_calls_are_measured_and_left_as_they_are():
     assert problems(trace) == {"gpu-causality": sum(ns > 0 for ns in early)}
 
 
+def record_across(steps, **settings):
+    """Each step of the clock is (flushes before it, ns). The job stays for two flushes more."""
+    flushes = steps[-1][0] + 2 if steps else 0
+    return record(
+        f"threads={THREADS} paced-kernels={KERNELS} until-flushes={flushes}",
+        FAKE_CUPTI_STEPS=",".join(f"{after}:{size}" for after, size in steps),
+        **settings,
+    )
+
+
 def paced_kernels(trace):
     """Each kernel, its launch, and the range around both, which never saw CUPTI's clock."""
     assert count(trace, "gpu_ops") == count(trace, "nvtx_ranges") == THREADS * KERNELS
@@ -148,21 +157,18 @@ def misplacement(row):
     [
         pytest.param(0, [], id="offset"),
         pytest.param(-400, [], id="drift"),
-        pytest.param(800, [(250, 5 * SECOND)], id="forward"),
-        pytest.param(100, [(250, -3 * SECOND)], id="backward"),
-        pytest.param(-50, [(50, -3600 * SECOND), (330, 7200 * SECOND)], id="both"),
+        pytest.param(800, [(2, 5 * SECOND)], id="forward"),
+        pytest.param(100, [(2, -3 * SECOND)], id="backward"),
+        pytest.param(-50, [(0, -3600 * SECOND), (3, 7200 * SECOND)], id="both"),
     ],
 )
 def test_every_kernel_follows_its_launch_on_its_thread(drift_ppm, steps):
-    trace = record(
-        f"threads={THREADS} paced-kernels={KERNELS}",
-        FAKE_CUPTI_OFFSET_NS=-86400 * SECOND,
-        FAKE_CUPTI_DRIFT_PPM=drift_ppm,
-        FAKE_CUPTI_STEPS=",".join(f"{at}:{size}" for at, size in steps),
+    trace = record_across(
+        steps, FAKE_CUPTI_OFFSET_NS=-86400 * SECOND, FAKE_CUPTI_DRIFT_PPM=drift_ppm
     )
     rows = paced_kernels(trace)
     # Between a step and the nearest reading, drift is extrapolated: to 10 ppm once it is known.
-    unknown_ppm = abs(drift_ppm) if steps and steps[0][0] < FLUSH_PERIOD_MS else 10
+    unknown_ppm = abs(drift_ppm) if steps and steps[0][0] == 0 else 10
     unfollowed = unknown_ppm * SECOND // 10**6 if steps else 0
     assert max(map(misplacement, rows)) <= trace.meta("clock_bracket_error_ns") + unfollowed
     assert problems(trace) == ({"gpu-clock-step": len(steps)} if steps else {})
@@ -170,7 +176,7 @@ def test_every_kernel_follows_its_launch_on_its_thread(drift_ppm, steps):
 
 @pytest.mark.parametrize("step", [20 * MS, -20 * MS])
 def test_a_step_shorter_than_the_flush_period_misplaces_only_what_is_reported(step):
-    trace = record(f"threads={THREADS} paced-kernels={KERNELS}", FAKE_CUPTI_STEPS=f"150:{step}")
+    trace = record_across([(1, step)])
     bracket = trace.meta("clock_bracket_error_ns")
     errors = [misplacement(row) - bracket for row in paced_kernels(trace)]
     found = problems(trace)

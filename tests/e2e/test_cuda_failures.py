@@ -78,7 +78,7 @@ def test_a_job_that_subscribes_first_keeps_cupti():
     ],
 )
 def test_a_takeover_is_named_with_its_time(takeover, evidence):
-    trace = record(f"kernels=10 sleep=500 push=1 {takeover} pop")
+    trace = record(f"kernels=10 until-delivered push=1 {takeover} pop")
     assert count(trace, "gpu_ops WHERE name = 'burst'") == 10
     assert set(problems(trace)) >= {"cupti-displaced", "gpu-tail-missing"}
     assert evidence in message(trace, "cupti-displaced")

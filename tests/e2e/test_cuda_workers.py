@@ -11,12 +11,13 @@ from fake_cuda.stand_in import count, problems, record
 pytestmark = pytest.mark.usefixtures("bpf")
 
 WORKERS = """
-import ctypes, multiprocessing, os, subprocess, sys, time
+import ctypes, multiprocessing, os, subprocess, sys
 
 def work(how):
     ctypes.CDLL(sys.argv[1]).cuCtxSynchronize()
     print(how, os.getpid(), flush=True)
-    time.sleep(0.4)  # multiprocessing leaves by _exit, with no last flush
+    if how != "bare":  # multiprocessing leaves by _exit, with no last flush
+        ctypes.CDLL("libcupti.so.13").fake_cupti_await_delivery()
 
 if sys.argv[2:]:
     work(sys.argv[2])

@@ -13,7 +13,8 @@
 
 #include "tests/fake_cuda/fake_cupti.h"
 
-#define WORKER_PERIOD_NS 5000000
+#define WORKER_PERIOD_NS  5000000
+#define FLUSH_PATIENCE_NS (30 * FAKE_NS_PER_S)
 
 struct buffer {
 	struct buffer *next;
@@ -30,6 +31,7 @@ static _Atomic CUpti_BuffersCallbackRequestFunc request;
 static _Atomic CUpti_BuffersCallbackCompleteFunc complete;
 static _Atomic uint64_t enabled_kinds;
 static _Atomic pid_t usable_in;
+static _Atomic int64_t flushes;
 static int64_t drop_every;
 static int64_t fail_at;
 static int64_t spoil_every;
@@ -270,6 +272,28 @@ uint64_t fake_cupti_enabled_kinds(void)
 	return enabled_kinds;
 }
 
+int64_t fake_cupti_flushes(void)
+{
+	return flushes;
+}
+
+void fake_cupti_await_flushes(int64_t count)
+{
+	const int64_t deadline = fake_now() + FLUSH_PATIENCE_NS;
+
+	while (flushes < count) {
+		if (fake_now() > deadline)
+			abort();
+		fake_sleep_until(fake_now() + WORKER_PERIOD_NS);
+	}
+}
+
+/* The next flush returns the work, and its caller is done with that when it begins another. */
+void fake_cupti_await_delivery(void)
+{
+	fake_cupti_await_flushes(flushes + 2);
+}
+
 static int64_t thread_cpu_ns(void)
 {
 	struct timespec used;
@@ -285,6 +309,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 
 	if (usable_in != getpid())
 		abort();
+	flushes++;
 	if (flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
 		(void)sleep((unsigned int)fake_setting("FAKE_CUPTI_LAST_FLUSH_S"));
 	deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? EVERYTHING : FINISHED);

@@ -5,15 +5,17 @@
 
 #include "tests/fake_cuda/fake_cupti.h"
 
-#define MAX_STEPS 16
+#define MAX_STEPS     16
+#define STEP_DELAY_NS 50000000
 
 static _Atomic CUpti_TimestampCallbackFunc replacement;
 static int64_t loaded_at;
 static int64_t offset;
 static int64_t drift_ppm;
 static struct step {
-	int64_t after;
+	int64_t flushes;
 	int64_t size;
+	_Atomic int64_t time; /* 0 until it is fixed */
 } steps[MAX_STEPS];
 
 int64_t fake_setting(const char *name)
@@ -23,7 +25,7 @@ int64_t fake_setting(const char *name)
 	return value ? strtoll(value, NULL, 10) : 0;
 }
 
-/* "MS:NS,MS:NS": so many ms after loading, the clock jumps by so many ns. */
+/* "N:NS,N:NS": soon after the Nth flush, the clock jumps by so many ns. */
 static void read_steps(const char *text)
 {
 	for (size_t i = 0; text && *text; i++) {
@@ -31,7 +33,7 @@ static void read_steps(const char *text)
 
 		if (i == MAX_STEPS)
 			abort();
-		steps[i].after = strtoll(text, &end, 10) * 1000000;
+		steps[i].flushes = strtoll(text, &end, 10);
 		if (*end != ':')
 			abort();
 		steps[i].size = strtoll(end + 1, &end, 10);
@@ -57,13 +59,22 @@ uint64_t fake_cupti_time(int64_t time)
 	int64_t shown = offset + elapsed + elapsed * drift_ppm / 1000000;
 
 	for (size_t i = 0; i < MAX_STEPS; i++)
-		if (elapsed >= steps[i].after)
+		if (steps[i].time && time >= steps[i].time)
 			shown += steps[i].size;
 	return (uint64_t)shown;
 }
 
+/* Counted from a reading, so that a reader that is held up still sees the clock between steps. */
+static void schedule_steps(void)
+{
+	for (size_t i = 0; i < MAX_STEPS && steps[i].size; i++)
+		if (!steps[i].time && fake_cupti_flushes() >= steps[i].flushes)
+			steps[i].time = fake_now() + STEP_DELAY_NS;
+}
+
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
 {
+	schedule_steps();
 	*timestamp = replacement ? replacement() : fake_cupti_time(fake_now());
 	return CUPTI_SUCCESS;
 }

@@ -146,13 +146,16 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 				   .name = graph->kernel->name,
 				   .graph = graph->nodes };
 	struct fake_event call = enter(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch);
-	CUresult result = CUDA_SUCCESS;
 
-	for (uint32_t i = 0; !result && i < graph->nodes; i++) {
+	/* The nodes follow each other at once, even if this thread is held up between them. */
+	fake_schedule(hStream, &node, 0);
+	for (uint32_t i = 0; i < graph->nodes; i++) {
 		node.graph_node = (uint64_t)node.graph << 32 | i;
-		result = fake_enqueue(hStream, node, graph->kernel->duration);
+		node.start = node.end;
+		node.end += graph->kernel->duration;
+		fake_prolong(hStream, &node);
 	}
-	return leave(&call, result);
+	return leave(&call, CUDA_SUCCESS);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)

@@ -26,7 +26,16 @@ void fake_cupti_fail(void);
 /* Whether cuptiSetThreadIdType() has asked for the kernel's thread ids. */
 bool fake_cupti_uses_system_ids(void);
 
+/* How many flushes have begun. */
+int64_t fake_cupti_flushes(void);
+
 /* For test programs: a bit for each activity kind that is on. */
 uint64_t fake_cupti_enabled_kinds(void);
+
+/* For test programs: returns once this many flushes have begun. */
+void fake_cupti_await_flushes(int64_t count);
+
+/* For test programs: returns once the thread that flushes has passed on all finished work. */
+void fake_cupti_await_delivery(void);
 
 #endif

@@ -178,6 +178,8 @@ static const struct {
 	{ "train", job_train },
 	{ "init", job_init },
 	{ "until-quiet", job_until_quiet },
+	{ "until-flushes", job_until_flushes },
+	{ "until-delivered", job_until_delivered },
 	{ "every-range", job_every_range },
 	{ "ranges", job_ranges },
 	{ "interrupted-ranges", job_interrupted_ranges },

@@ -34,6 +34,10 @@ void job_train(long with_cuda);
 void job_init(long unused);
 /* Launches kernels until CUPTI has no kind on but those in the mask. */
 void job_until_quiet(long kinds);
+/* Waits until CUPTI has been flushed this many times in all. */
+void job_until_flushes(long count);
+/* Waits until the injection has passed on all the work that has finished. */
+void job_until_delivered(long unused);
 
 /* Every way to push a range, nested, in three domains. */
 void job_every_range(long unused);

@@ -7,8 +7,10 @@
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExt.h>
 
-#include "tests/fake_cuda/device.h"
+#include "tests/fake_cuda/fake_cupti.h"
 #include "tests/fake_cuda/job.h"
+
+#define LOADED(function) ((__typeof__(function) *)find_in_cupti(#function))
 
 static const dim3 one = { 1, 1, 1 };
 
@@ -140,18 +142,35 @@ void job_init(long unused)
 	printf("cuInit %d\n", result);
 }
 
+static void *find_in_cupti(const char *name)
+{
+	void *const cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+	void *const address = cupti ? dlsym(cupti, name) : NULL;
+
+	if (!address)
+		errx(1, "the stand-in CUPTI is not loaded");
+	return address;
+}
+
 void job_until_quiet(long kinds)
 {
 	const int64_t deadline = fake_now() + 30 * FAKE_NS_PER_S;
-	void *const cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
-	uint64_t (*enabled_kinds)(void);
+	uint64_t (*const enabled_kinds)(void) = LOADED(fake_cupti_enabled_kinds);
 
-	if (!cupti)
-		errx(1, "CUPTI is not loaded");
-	enabled_kinds = (uint64_t(*)(void))dlsym(cupti, "fake_cupti_enabled_kinds");
 	while (enabled_kinds() != (uint64_t)kinds) {
 		expect(fake_now() < deadline, "CUPTI going quiet");
 		job_paced_kernels(20);
 	}
 	puts("quiet");
+}
+
+void job_until_flushes(long count)
+{
+	LOADED(fake_cupti_await_flushes)(count);
+}
+
+void job_until_delivered(long unused)
+{
+	(void)unused;
+	LOADED(fake_cupti_await_delivery)();
 }
