@@ -113,8 +113,9 @@ def calls_on_files(conversion):
     counts, calls = Counter(), []
     for name, rest in re.findall(r"^(\w+)\((.*)", Path("calls").read_text(), re.MULTILINE):
         counts[name] += 1
-        is_message = name == "write" and rest.startswith("2,")
-        if name not in IGNORED and not is_message and (calls or "trace.spool" in rest):
+        # A run that happens to be slow also asks stderr whether it can show a progress bar.
+        is_on_stderr = rest.startswith("2,")
+        if name not in IGNORED and not is_on_stderr and (calls or "trace.spool" in rest):
             calls.append((name, counts[name]))
     return calls
 
