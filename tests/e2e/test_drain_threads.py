@@ -1,5 +1,6 @@
 """Draining with several threads, forced so that every CPU's ring has its own."""
 
+import contextlib
 import signal
 from pathlib import Path
 
@@ -17,6 +18,13 @@ SPREAD = ["--drain-threads", "64", "--trace", "sched,syscalls"]
 def has_drain_streams(path):
     """Streams 0 and 1 are the main thread's and the stacks'."""
     return any(spool.content(frame)[0] > 1 for frame in spool.frames(path.read_bytes()))
+
+
+def thread_names(pid):
+    """Those that write a dump or expire a segment may end at any moment."""
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            yield (thread / "comm").read_text().strip()
 
 
 def record_after_a_backlog(flags, command):
@@ -60,8 +68,7 @@ def test_a_window_is_cut_exactly():
     with flying(*SPREAD, "--min-duration", "0", "--last", "1s", "sh", "-c", script) as recorder:
         wait_for_expiry()
         traces = [dump(recorder, 1)]
-        threads = Path(f"/proc/{recorder.pid}/task").glob("*/comm")
-        assert "gtrace-drain\n" in [thread.read_text() for thread in threads]
+        assert "gtrace-drain" in thread_names(recorder.pid)
         recorder.communicate("")
     for trace in [*traces, Trace("gtrace.sqlite")]:
         least, most = calls_in_window(trace)

@@ -33,6 +33,11 @@ def has_exited(pid):
         return True
 
 
+def has_pending_sigint(pid):
+    pending = Path(f"/proc/{pid}/status").read_text().split("ShdPnd:")[1].split()[0]
+    return int(pending, 16) >> signal.SIGINT - 1 & 1
+
+
 def on_terminal(*arguments):
     pid, terminal = pty.fork()
     if pid == 0:
@@ -58,9 +63,12 @@ def test_each_ctrl_c_is_one_sigint():
     pid, terminal = on_terminal("record", "/usr/bin/python3", "-c", STUBBORN)
     job = int(read_until(terminal, b"\n").split()[1])
     seen = b""
-    for awaited in b"got SIGINT", b"waiting for the job", b"got SIGINT":
+    for count_so_far, awaited in enumerate([b"", b"waiting for the job", b""], 1):
         os.write(terminal, b"\x03")
-        seen += read_until(terminal, awaited)
+        # A signal that is still pending would swallow the next.
+        while seen.count(b"got SIGINT") < count_so_far or awaited not in seen:
+            seen += read_until(terminal, b"\n")
+        wait_for(lambda: not has_pending_sigint(pid), "gtrace to take the signal")
     os.kill(job, signal.SIGTERM)
     seen += read_until(terminal, b"got SIGTERM")
     os.kill(job, signal.SIGKILL)

@@ -58,7 +58,7 @@ def test_descriptors_opened_before_the_recording():
             assert recorder.wait() == 0
     trace = Trace("gtrace.sqlite")
     assert trace.rows(TRAFFIC, "*/log") == [(f"{Path.cwd()}/log", 0, 5)]
-    assert trace.rows(TRAFFIC, "pipe:*")[0] == (pipe, 5, 0)
+    assert [row for row in trace.rows(TRAFFIC, "pipe:*") if any(row[1:])] == [(pipe, 5, 0)]
 
 
 def test_sockets_are_named_by_their_peer():

@@ -3,10 +3,11 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import socket
 import sqlite3
-import time
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -47,13 +48,22 @@ def counted(name):
     return sum(row["count"] for row in report("syscalls") if row["name"] == name)
 
 
+def spool_has_all(calls):
+    """Whether it has those calls, and the one in which the job waits after them."""
+    with tempfile.TemporaryDirectory() as folder:
+        gtrace("import", shutil.copy(SPOOL, folder), "-o", Path(folder, "so-far"))
+        trace = Trace(Path(folder, "so-far"))
+        return trace.calls("getppid")[0] == calls and trace.rows(
+            "SELECT 1 FROM syscalls WHERE unfinished")
+
+
 def leave_orphaned_spool(*flags, calls=1000):
-    """Kills the recorder a second after its job has made the calls. The job must not notice."""
+    """Kills the recorder once it has spooled its job's calls. test_kills.py tests how soon."""
     with background(GTRACE, "record", *flags, workload("call_storm"), 1, calls, "wait") as recorder:
         assert recorder.stdout.readline() == "ready\n"
         print(file=recorder.stdin, flush=True)
         assert recorder.stdout.readline() == "done\n"
-        time.sleep(1)
+        wait_for(lambda: spool_has_all(calls), "the calls to reach the spool")
         recorder.kill()
         recorder.wait()
 
@@ -143,14 +153,15 @@ def test_a_damaged_frame_costs_only_itself():
 def test_a_full_disk_stops_the_recording_but_not_the_job():
     require(has_capability(CAP_SYS_ADMIN), "mounting a small file system needs CAP_SYS_ADMIN")
     Path("small").mkdir()
-    job = f"{workload('call_storm')} 1 3000000; echo finished"
+    storm = f"{workload('call_storm')} 1 100000"
+    job = f"until grep -q space messages; do {storm}; done; {storm}; echo finished"
     result = run("unshare", "--mount", "sh", "-c", f"""
         mount -t tmpfs -o size=2m none small  # room for one frame, however large
-        {GTRACE} record --min-duration 0 --min-free 0 -o small/trace sh -c '{job}'
+        {GTRACE} record --min-duration 0 --min-free 0 -o small/trace sh -c '{job}' 2>messages
         echo $?
         {GTRACE} import small/trace.spool -o gtrace.sqlite""")
     assert result.stdout == "finished\n125\n"
-    assert "No space left on device" in result.stderr
+    assert "No space left on device" in Path("messages").read_text()
     assert Trace("gtrace.sqlite").calls("getppid")[0] > 10_000
 
 
