@@ -150,10 +150,12 @@ static void describe(const struct request *request, const struct page *page)
 	if (!page->event_count && !(filter_has_all_threads(filter) && filter_has_all_time(filter)))
 		message_info("no events match the filter; widen %s", filter_flags_given(filter));
 	if (page->item_count < page->event_count)
-		message_info(
-			"short events are merged, to fit %s into %s; --time A,B gives any stretch whole",
-			units_count((int64_t)page->event_count).text,
-			units_count((int64_t)page->item_count).text);
+		message_info("short events are merged, to fit %s into %s; %s",
+			     units_count((int64_t)page->event_count).text,
+			     units_count((int64_t)page->item_count).text,
+			     filter_has_all_time(filter)
+				     ? "--time A,B gives any stretch whole"
+				     : "without --max-events this stretch is whole");
 	if (page->size > LARGE_PAGE_BYTES)
 		message_warning(
 			"the page has %s and will be slow to open; narrow --time, or give --max-events",
@@ -167,12 +169,16 @@ static size_t events_max(const struct request *request)
 	return filter_has_all_time(&request->filter) ? USUAL_EVENTS_MAX : SIZE_MAX;
 }
 
+/* Takes the events to be spread evenly, since counting those of --time would itself take long. */
 static int warn_of_delay(struct reader *reader)
 {
-	const int is_large = reader_run(
+	sqlite3_stmt *const query = reader_prepare(
 		reader,
-		reader_prepare(reader, "SELECT 1 FROM meta WHERE key = 'events' AND value > %d",
-			       LARGE_TRACE_EVENTS));
+		"SELECT 1 FROM meta AS events, meta AS duration "
+		"WHERE events.key = 'events' AND duration.key = 'duration_ns'"
+		"  AND 1.0 * events.value * window_ns(0, duration.value) / duration.value > %d",
+		LARGE_TRACE_EVENTS);
+	const int is_large = reader_run(reader, query);
 
 	if (is_large > 0)
 		message_info("reading a large trace; allow a few seconds for each million events");

@@ -15,7 +15,7 @@ static const struct list {
 	{
 		"meta",
 		"SELECT key, value FROM meta WHERE key IN ('duration_ns', 'start_wall_ns', 'complete',"
-		"  'scope', 'command', 'cgroup', 'source', 'host', 'cpus', 'sample_hz')",
+		"  'scope', 'command', 'cgroup', 'source', 'host', 'cpus')",
 	}, {
 		"processes",
 		"SELECT process_id, pid, comm, host, rank, traced FROM processes",
@@ -24,7 +24,7 @@ static const struct list {
 		"SELECT thread_id, t.process_id, t.tid, comm, label, traced, running_ns "
 		"FROM threads AS t LEFT JOIN thread_totals USING (thread_id)",
 	}, {
-		"gpus", "SELECT gpu_id, host, name FROM gpus",
+		"gpus", "SELECT gpu_id, name FROM gpus",
 	}, {
 		"notes",
 		"SELECT" SQL_DIAGNOSTIC("sum(count)") "AS text FROM diagnostics "

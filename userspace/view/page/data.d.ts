@@ -54,7 +54,6 @@ interface Thread {
 
 interface Gpu {
   gpu_id: number;
-  host: string|null;
   name: string|null;
 }
 

@@ -34,7 +34,7 @@ function makeRemedy(from, to) {
 function showDetailLevel(events, view, showsCrowds) {
   const line = byId("detail-level");
   if (events.total === events.length) {
-    fill(line, `All ${formatCounted(events.total, "event")} are here.`);
+    fill(line, events.total > 1 && `All ${formatCount(events.total)} events are here.`);
     return;
   }
   fill(

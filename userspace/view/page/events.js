@@ -77,7 +77,7 @@ class Events {
   }
 
   /**
-   * The shortest event at a time, or else the nearest within `slack`. -1 if there is none.
+   * The last to start of the events at a time, or else the nearest within `slack`, or else -1.
    * @param {Lane} lane
    * @param {number} time
    */

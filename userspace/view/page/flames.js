@@ -37,10 +37,9 @@ function growCalls(trace, weights) {
       callee.weight += weight;
       call = callee;
     };
-    const thread = trace.threads.get(thread_id);
     const frames = trace.stack(stack);
     root.weight += weight;
-    descend((thread?.comm ?? "?") + (thread?.label ? `/${thread.label}` : ""));
+    descend(trace.threadRole(thread_id));
     if (state) descend(`[${state}]`);
     if (!frames) descend(stack === null && !is_light ? "[no stack]" : "[stacks that did not fit]");
     for (const frame of frames?.reverse() ?? []) {
@@ -80,6 +79,7 @@ class Flames {
     this.isOffCpu = isOffCpu;
     this.root = growCalls(this.trace, weights);
     this.zoom(this.root);
+    this.box.scrollTop = 0;
     byId("flame-idle-label").hidden = !isOffCpu || !off_cpu.some(row => row.state === "idle");
     const legend = [["python", "Python"], ["native", "native"], ["kernel", "kernel"]].map(
         ([kind, name]) => make("span", makeSwatch(frameColour(kind, "")), name));
@@ -136,7 +136,8 @@ class Flames {
     const {surface, box: {clientWidth}} = this;
     const wanted = inputById("flame-search").value.toLowerCase();
     /** @param {Call} call */
-    const matches = call => printable(call.name).toLowerCase().includes(wanted);
+    const matches = call =>
+        !wanted || call !== this.root && printable(call.name).toLowerCase().includes(wanted);
     this.arrange(clientWidth);
     surface.begin(clientWidth, Math.max((this.flames.at(-1)?.depth ?? 0) + 1, 3) * FLAME_HEIGHT);
     for (const {call, x, width, depth} of this.flames) {

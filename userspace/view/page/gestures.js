@@ -39,7 +39,9 @@ function attachPointer(timeline) {
     surface.invalidate();
   });
   canvas.addEventListener("pointerleave", event => showTip(event, null));
-  canvas.addEventListener("dblclick", () => frameSelection(timeline));
+  canvas.addEventListener("dblclick", event => {
+    if (timeline.hit(surface.pointOf(event)).event >= 0) frameSelection(timeline);
+  });
   canvas.addEventListener("wheel", event => turnWheel(timeline, event), {passive: false});
   scroller.addEventListener("scroll", () => surface.invalidate());
 }

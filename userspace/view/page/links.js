@@ -11,6 +11,11 @@
 
 const LINKS_MAX = 120;
 
+/** @param {Lane} lane */
+function canBeLinked({track: {kind}}) {
+  return kind === "stream" || kind === "state";
+}
+
 /**
  * @param {Trace} trace
  * @param {Lane} lane
@@ -37,9 +42,9 @@ function linkTo(trace, lane, event) {
  * @param {number} to
  */
 function linksInto(trace, lane, from, to) {
+  if (!canBeLinked(lane)) return [];
   const [first, limit] = trace.events.between(lane, from, to);
   const links = [];
-  if (lane.track.kind !== "stream" && lane.track.kind !== "state") return [];
   for (let event = first; event < limit && links.length <= LINKS_MAX; event++) {
     const link = linkTo(trace, lane, event);
     if (link && link.time >= from && link.time <= to) links.push(link);
@@ -66,7 +71,7 @@ function linksAmong(trace, view, lanes) {
 }
 
 /**
- * What an event was caused by, and the first of what its thread caused during it.
+ * What an event was caused by, and the first launches and wakes of its thread during it.
  * @param {Trace} trace
  * @param {number} event
  */
@@ -79,18 +84,20 @@ function linksOf(trace, event) {
   const wakes = states ? linksInto(trace, states, from, to) : [];
   const cause = wakes.length && wakes.length <= LINKS_MAX ? wakes.pop() : linkTo(trace, own, event);
 
-  /** @type {Link[]} */
-  const effects = [];
-  for (const lane of events.lanes) {
-    if (lane.track.kind !== "stream" && lane.track.kind !== "state") continue;
+  const caused = events.lanes.filter(canBeLinked).flatMap(lane => {
     // Work can start long after its launch and, by a clock's error, before it.
     const [first, limit] =
         lane.track.kind === "stream" ? [lane.first, lane.limit] : events.between(lane, from, to);
-    for (let other = first; other < limit && effects.length <= LINKS_MAX; other++) {
+    const links = [];
+    for (let other = first; other < limit && links.length < LINKS_MAX; other++) {
       const link = events.thread[other] === thread && linkTo(trace, lane, other);
-      if (link && link.time >= from && (link.time < to || link.time === from)) effects.push(link);
+      if (link && link.time >= from && (link.time < to || link.time === from)) links.push(link);
     }
-  }
+    return links;
+  });
+  caused.sort((one, other) => one.time - other.time);
+  const effects = [true, false].flatMap(
+      isLaunch => caused.filter(link => link.isLaunch === isLaunch).slice(0, LINKS_MAX));
   return {cause, effects};
 }
 

@@ -61,13 +61,19 @@ function attachSearch(timeline) {
   const {search, trace: {events}} = timeline;
   const input = inputById("search");
   const rest = events.total > events.length ? ", not counting merged events" : "";
-  input.addEventListener("input", () => {
+  const update = () => {
     search.set(input.value);
     fill(
         byId("matches"), search.isActive && formatCounted(search.count, "match", "matches") + rest);
     timeline.surface.invalidate();
-  });
+  };
+  input.addEventListener("input", update);
   input.addEventListener("keydown", ({key, shiftKey}) => {
+    if (key === "Escape") {
+      input.value = "";
+      update();
+      timeline.scroller.focus({preventScroll: true});
+    }
     if (key !== "Enter" || !search.count) return;
     const {event, place} = search.next(timeline.selected, shiftKey ? -1 : 1);
     fill(byId("matches"), `${formatCount(place)} of ${formatCount(search.count)}${rest}`);

@@ -37,6 +37,11 @@ class SummaryTable {
     this.rowLimit = FIRST_ROWS;
   }
 
+  open() {
+    this.show();
+    byId("summary").scrollTo(0, 0);
+  }
+
   /**
    * Figures sort largest first, and what is unknown always last.
    * @param {number} column
@@ -121,6 +126,6 @@ function showSummaries({data: {summaries}}) {
   }
   fill(byId("summary"), make("p.empty", "No report has any rows."));
   fillTabs(
-      byId("summary-tabs"), tables.map(table => [table.summary.name, () => table.show()]),
+      byId("summary-tabs"), tables.map(table => [table.summary.name, () => table.open()]),
       Math.max(tables.findIndex(table => table.summary.name === "kernels"), 0));
 }

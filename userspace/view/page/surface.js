@@ -20,6 +20,8 @@ class Surface {
   }
 
   invalidate() {
+    // What it names may be about to move from under the pointer.
+    byId("tip").hidden = true;
     if (this.isStale) return;
     this.isStale = true;
     requestAnimationFrame(() => {

@@ -22,12 +22,16 @@ class Trace {
     this.gpuTracks = tracksOf("gpu");
     this.hostTracks = tracksOf("host");
 
-    const first = lanes.reduce((time, lane) => Math.min(time, start[lane.first]), 0);
+    // A CUDA call that reaches into the recording may have begun hours before it.
+    const early = lanes.filter(lane => reach[lane.first] < 0);
+    const first = early.reduce((time, lane) => Math.min(time, start[lane.first]), 0);
     const last = lanes.reduce(
         (time, lane) => Math.max(time, reach[lane.limit - 1]),
         Number(this.meta.get("duration_ns")) || 0);
     this.from = data.from_ns ?? first;
-    this.to = Math.max(Math.min(data.to_ns ?? last, last), this.from + 1);
+    // A stretch that begins after the last event is left as it was asked for.
+    const to = Math.min(data.to_ns ?? last, this.from < last ? last : Infinity);
+    this.to = Math.max(to, this.from + 1);
   }
 
   /** @param {number|null} id */
@@ -45,12 +49,20 @@ class Trace {
     return track.kind === "stream" ? names[names.length - 1] : names[0];
   }
 
-  /** @param {number|null} id */
-  threadName(id) {
+  /**
+   * What threads that do the same job have in common.
+   * @param {number|null} id
+   */
+  threadRole(id) {
     const thread = this.threads.get(id ?? NaN);
     const comm = thread?.comm ?? "thread";
-    const name = thread?.label && thread.label !== comm ? `${comm}/${thread.label}` : comm;
-    return thread?.tid ? `${name} (${thread.tid})` : name;
+    return thread?.label && thread.label !== comm ? `${comm}/${thread.label}` : comm;
+  }
+
+  /** @param {number|null} id */
+  threadName(id) {
+    const tid = this.threads.get(id ?? NaN)?.tid;
+    return this.threadRole(id) + (tid ? ` (${tid})` : "");
   }
 
   /**
