@@ -1,7 +1,6 @@
 """`gtrace merge`, on files whose every row is known, and on recordings of this machine."""
 
 import json
-import os
 import re
 import shutil
 import signal
@@ -14,8 +13,7 @@ import pytest
 import golden_files
 import real_traces
 import verbs
-from harness import (GTRACE, MS, ROOT, Trace, background, gtrace, in_pid_namespace, pick, report,
-                     run, wait_for, workload)
+from harness import GTRACE, MS, ROOT, Trace, gtrace, in_pid_namespace, pick, report, run, workload
 from ranks import WALL, copies_of, merge, recording, train
 from stories import Story, ns
 from timeline import OPEN_AT_END, OPEN_AT_START
@@ -212,6 +210,7 @@ def test_overlapping_recordings_of_the_whole_system(bpf):
         mkfifo pipe
         begin a; first=$recorder
         cat pipe & reader=$!; {workload('call_storm')} 1 100
+        until grep -q '(cat) S ' /proc/$reader/stat; do sleep 0.01; done
         begin b
         {workload('call_storm')} 1 2000
         kill -INT $first; wait $first
@@ -361,15 +360,9 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_output():
     result = run("prlimit", "--fsize=500000", GTRACE, "merge", *files, status=1)
     assert result.stderr.startswith("gtrace: cannot write gtrace.sqlite: ")
 
-    def is_writing():
-        os.kill(process.pid, signal.SIGSTOP)
-        links = list(Path(f"/proc/{process.pid}/fd").iterdir())
-        if any(f"{Path.cwd()}/#" in os.path.realpath(link) for link in links):
-            return True
-        os.kill(process.pid, signal.SIGCONT)
-
-    with background(GTRACE, "merge", *files) as process:
-        wait_for(is_writing, "the output to be begun")
+    killed = run("strace", "-y", "-e", "trace=fsync", "-e", "inject=fsync:signal=KILL",
+                 GTRACE, "merge", *files, status=-signal.SIGKILL)
+    assert f"<{Path.cwd()}/#" in killed.stderr, "it had written the output, which has no name yet"
     assert set(Path().iterdir()) == before and Path("gtrace.sqlite").read_text() == "earlier"
 
 

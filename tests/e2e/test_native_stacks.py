@@ -15,6 +15,7 @@ import pytest
 from harness import (
     BUILD, CAP_SYS_ADMIN, GTRACE, MS, ROOT, Trace, background, has_capability, record, require, run,
 )
+from python.stacks import HANDSHAKES
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -24,6 +25,9 @@ FETCH_TIMEOUT_S = 1200
 NAP_MS = 200
 NOBODY = 65534
 WAIT_KINDS = 24
+AWAIT_RECORDER = f"/usr/bin/python3 -S {HANDSHAKES}"
+# The recorder has the file open before the nap is over, or else before the script goes on.
+RUN_NAP = f"./nap {NAP_MS} & {AWAIT_RECORDER} $!; wait $!"
 
 Frame = namedtuple("Frame", "kind function module file line address")
 
@@ -94,14 +98,14 @@ def line_marked(mark):
     return number
 
 
-def check_waits(trace, kinds=WAIT_KINDS, tolerance=0.05):
+def check_waits(trace, kinds=WAIT_KINDS):
     """Compares the trace with what waits.c says of itself."""
     waits = [line.split() for line in trace.run.stdout.splitlines()]
     assert len(waits) == kinds
-    for tid, waiter, function, line, ns in waits:
+    for tid, waiter, function, line, least_ns, most_ns in waits:
         called, traced_ns, frames = longest_call(trace, "tid = ?", int(tid))
         assert (waiter, called) == (waiter, function)
-        assert traced_ns == pytest.approx(int(ns), rel=tolerance), waiter
+        assert int(least_ns) <= traced_ns <= int(most_ns), waiter
         assert is_complete(frames), frames
 
         own = [(f.function, f.line) for f in frames if (f.file or "").endswith("/waits.c")]
@@ -143,7 +147,7 @@ def test_a_stripped_program_still_says_what_it_called(stripped_libc):
         for fields in map(str.split, run("nm", PROGRAMS / "waits-plt").stdout.splitlines())
         if len(fields) == 3
     }
-    for tid, waiter, function, _, _ in map(str.split, trace.run.stdout.splitlines()):
+    for tid, waiter, function, *_ in map(str.split, trace.run.stdout.splitlines()):
         called, _, frames = longest_call(trace, "tid = ?", int(tid))
         own = [(f.function, f.address) for f in frames if f.module.endswith("/waits")]
         assert (called, own[0]) == (function, (None, starts[waiter]))
@@ -295,13 +299,13 @@ def test_a_linked_debug_file_is_used_only_if_it_matches(build_id):
 def test_names_outlast_the_binary(change):
     build_nap("nap")
     build_nap("new", "-DNAP=new")
-    assert_nap_is_named(record("sh", "-ec", f"./nap {NAP_MS}; {change}"))
+    assert_nap_is_named(record("sh", "-ec", f"{RUN_NAP}; {change}"))
 
 
 def test_two_builds_at_one_path_each_keep_their_names():
     build_nap("nap", "-DNAP=old")
     build_nap("new", "-DNAP=new")
-    trace = record("sh", "-ec", f"./nap {NAP_MS}; cp new nap; ./nap {NAP_MS}")
+    trace = record("sh", "-ec", f"{RUN_NAP}; cp new nap; ./nap {NAP_MS}")
     sql = "SELECT stack_id FROM syscalls WHERE function = 'usleep' ORDER BY start_ns"
     stacks = trace.column(sql)
     assert [names(frames_of(trace, stack), "nap")[0] for stack in stacks] == ["old", "new"]
@@ -340,6 +344,7 @@ def test_under_sudo_a_binary_that_only_root_can_read():
 
 JIT_PROGRAM = r"""
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -356,6 +361,10 @@ int main(void) {
                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(code, start, end - start);
     __builtin___clear_cache(code, code + 4096);
+#ifdef AWAIT
+    if (system(AWAIT))
+        return 1;
+#endif
     sprintf(path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
 #ifdef OWNER
@@ -373,7 +382,8 @@ int main(void) {
 @pytest.mark.parametrize("contained", [False, True], ids=["plain", "in-a-pid-namespace"])
 def test_generated_code_is_named_by_its_perf_map(contained):
     Path("jit.c").write_text(JIT_PROGRAM)
-    command = [compile_c("jit", "jit.c")]
+    # Only a process that still lives says which namespaces it has.
+    command = [compile_c("jit", "jit.c", *[f'-DAWAIT="{AWAIT_RECORDER}"'] * contained)]
     if contained:
         require(has_capability(CAP_SYS_ADMIN), "a PID namespace needs CAP_SYS_ADMIN")
         command = ["unshare", "--pid", "--fork", *command]

@@ -7,11 +7,14 @@ import pytest
 
 from harness import background, record, report, run, wait_for
 from python.interpreters import EVERY, SYSTEM, interpreter
-from python.stacks import SCENES, python_frames, recorded, sleeps, user_frames, witnessed
+from python.stacks import (
+    SCENES, python_frames, recorded, sleeps, user_frames, with_handshakes, witnessed,
+)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
 MAX_FRAMES = 224
+NAP = "import select; select.select([], [], [], 0.003)"
 EXACT = "calls generators threads forks names reused_addresses long_function deep callback".split()
 
 
@@ -102,8 +105,10 @@ def test_samples(python):
 
 
 def test_first_line_of_each_interpreter_started(python):
-    one = f"{python.path} -S -c 'import time; time.sleep(0.05)'"
-    trace = record("sh", "-c", f"{one}; {one}")
+    # The first passes only if its start woke the recorder, and the second needs no recorder.
+    script = f"""{python.path} -S -c 'import handshakes; handshakes.wait_for_recorder(); {NAP}'
+                 {python.path} -S -c '{NAP}'"""
+    trace = record("sh", "-c", script, env=with_handshakes())
     assert list(recorded(trace).values()) == [[[("<module>", "<string>", 1)]]] * 2
 
 
@@ -138,8 +143,8 @@ def test_gil_waits_under_a_hog(python):
     addresses = [futex for _, futex, _ in rows]
     assert max(addresses) - min(addresses) < 208
     innermost = [python_frames(trace, stack_id)[:1] for is_main, _, stack_id in rows if is_main]
-    # Each nap ends in a wait for the hog to let go.
-    assert sum(frames[0][0] == "nap" for frames in innermost if frames) >= 10
+    # Each doze ends in a wait for the hog to let go.
+    assert sum(frames[0][0].endswith("doze") for frames in innermost if frames) >= 10
 
 
 def test_other_locks_are_not_the_gil(python):
@@ -171,22 +176,27 @@ def test_version_from_the_future_is_refused():
     assert f"{Path('future').resolve()} is newer than" in message
 
 
-TWO_LOCKS = """import threading, time
+TWO_LOCKS = """import handshakes, threading, time
 first, second = threading.Lock(), threading.Lock()
 def work(lock):
     if lock is first:
-        with first: time.sleep(0.1)
+        with first: time.sleep(0.01)
     else:
-        with second: time.sleep(0.1)
-threads = [threading.Thread(target=work, args=(lock,)) for lock in [first] * 3 + [second] * 4]
-for thread in threads: thread.start()
+        with second: time.sleep(0.01)
+threads = [threading.Thread(target=work, args=(lock,)) for lock in [first] * 2 + [second] * 3]
+handshakes.wait_for_recorder()
+with first, second:
+    for thread in threads:
+        thread.start()
+        handshakes.wait_until_asleep(thread.native_id)
+    time.sleep(0.01)
 for thread in threads: thread.join()
 """
 
 
 def test_each_lock_has_one_row(python):
     Path("job.py").write_text(TWO_LOCKS)
-    record(python.path, "job.py")
+    record(python.path, "job.py", env=with_handshakes())
     rows = [row for row in report("locks") if row["wait_function"] == "work"]
     locks = [(row["wait_line"], row["waiters"]) for row in rows if row["kind"] == "python-lock"]
     assert sorted(locks) == [(5, 2), (7, 3)]

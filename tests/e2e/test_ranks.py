@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import socket
 from pathlib import Path
 
 import pytest
 
-from harness import MS, Trace, gtrace, pick, record, report
+from harness import MS, Trace, gtrace, pick, record, report, wait_for, wait_for_recording
 from ranks import STEPS, merge, recording, train
 from stories import Story, blame, subjects, why
 from timeline import libc, python
@@ -144,16 +145,27 @@ def test_a_trace_without_ranks_says_so(timeline):
     ("SLURM_PROCID=3 OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8 RANK=first", 5, True),
     ("PMI_RANK=1 PMI_SIZE=2 RANK=12 WORLD_SIZE=16", 12, True),
 ], ids=["srun", "sbatch", "mpirun", "torchrun"])
-def test_without_privilege_a_rank_has_its_label_and_its_file(user, variables, rank, has_own_name):
-    script = "env -i sleep 0.3 & RANK=40 sleep 0.3; wait"
-    user.run("gtrace", "record", "sh", "-c", script,
-             env=dict(word.split("=") for word in variables.split()))
-    (path,) = Path().iterdir()
-    assert path.name == (f"gtrace.{HOST}.{rank}.sqlite" if has_own_name else "gtrace.sqlite")
-    trace = Trace(path)
+def test_without_privilege_a_rank_has_its_label_and_its_file(
+    user, tmp_path, variables, rank, has_own_name
+):
+    name = f"gtrace.{HOST}.{rank}.sqlite" if has_own_name else "gtrace.sqlite"
+    labels = "SELECT comm, rank, host FROM processes ORDER BY 1, 2"
+    expected = [("cat", rank, HOST), ("cat", 40, HOST), ("sh", rank, HOST)]
+
+    def has_seen_all():
+        gtrace("import", shutil.copy(f"{name}.spool", tmp_path / "so-far.spool"))
+        return Trace(tmp_path / "so-far").rows(labels) == expected
+
+    # The recorder looks only now and then, so the job lives until it has been seen.
+    job = "sh", "-c", "exec 3<&0; env -i cat <&3 & RANK=40 cat; wait"
+    with user.background("env", *variables.split(), "gtrace", "record", *job) as recorder:
+        wait_for_recording(name)
+        wait_for(has_seen_all, "the ranks")
+        recorder.communicate()
+    assert (recorder.returncode, os.listdir()) == (0, [name])
+    trace = Trace(name)
     assert "kernel-unavailable" in trace.diagnostics()
-    assert trace.rows("SELECT comm, rank, host FROM processes ORDER BY 1, 2") == [
-        ("sh", rank, HOST), ("sleep", rank, HOST), ("sleep", 40, HOST)]
+    assert trace.rows(labels) == expected
 
 
 def test_a_name_with_the_rank_needs_one(bpf):

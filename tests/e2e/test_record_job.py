@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import GTRACE, Trace, background, gtrace, record, run
+from python.handshakes import wait_until_asleep
 from signals import SIGNAL_COUNTER, read_until
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -64,9 +65,10 @@ def test_the_job_gets_a_signal_once(number, send):
 
 @pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGUSR1, signal.SIGRTMIN])
 def test_the_recorder_outlives_a_signal_that_the_job_handles(number):
-    script = f"trap 'exit 7' {number.value}; echo; read never"
+    script = f"trap 'exit 7' {number.value}; echo $$; read never"
     with background(GTRACE, "record", "sh", "-c", script, start_new_session=True) as recorder:
-        recorder.stdout.readline()
+        # The shell overlooks a signal that comes just before its read.
+        wait_until_asleep(int(recorder.stdout.readline()))
         os.killpg(recorder.pid, number)
         assert recorder.wait() == 7
 
@@ -109,7 +111,9 @@ def test_ctrl_c_lets_the_job_clean_up_on_the_record():
 
 
 def test_a_survivor_is_named_and_left_alone():
-    trace = record("sh", "-c", "sleep 30 >/dev/null 2>&1 & echo $!; sleep 0.1")
+    script = """sleep 30 >/dev/null 2>&1 & echo $!
+                until grep -q '(sleep) S ' /proc/$!/stat; do :; done"""
+    trace = record("sh", "-c", script)
     survivor = int(trace.run.stdout)
     os.kill(survivor, signal.SIGKILL)  # raises if it is gone
     assert trace.column("SELECT pid FROM diagnostics WHERE code = 'survivor'") == [survivor]

@@ -60,9 +60,9 @@ def test_calls_open_at_either_end_are_marked():
 
 
 def test_pid_takes_old_and_new_descendants_and_ends_with_them():
-    script = f"sleep 30 & echo; read go; kill $!; {workload('call_storm')} 2 1000"
+    script = f"sleep 30 & echo $!; read go; kill $!; {workload('call_storm')} 2 1000"
     with background("sh", "-c", script) as shell:
-        shell.stdout.readline()
+        wait_until_asleep(int(shell.stdout.readline()))
         with background(GTRACE, "record", "-p", shell.pid) as recorder:
             wait_for_recording()
             shell.communicate("\n")

@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 from harness import gtrace, pick, record, report, require, run, workload
+from python.stacks import with_handshakes
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -30,7 +31,7 @@ print(os.fstat(ours).st_ino, server.getsockname()[1])
 """
 
 PYTHON_JOB = """
-import queue, threading, time
+import handshakes, queue, select, threading, time
 
 def crunch():
     end = time.thread_time() + 0.4
@@ -48,9 +49,10 @@ def want():
         pass
 
 def serve():
-    time.sleep(0.005)  # its other wait ends only after the interpreter has gone
+    select.select([], [], [], 0.005)  # its other wait ends only after the interpreter has gone
     queue.Queue().get()
 
+handshakes.wait_for_recorder()
 lock = threading.Lock()
 waiter = threading.Thread(target=want)
 threading.Thread(target=serve, daemon=True).start()
@@ -126,7 +128,7 @@ def test_files_go_by_path_pipe_and_peer():
 def test_python_is_reported_by_its_own_functions():
     with open("job.py", "w") as file:
         file.write(PYTHON_JOB)
-    record("-F", 499, "--", sys.executable, "job.py")
+    record("-F", 499, "--", sys.executable, "job.py", env=with_handshakes())
     top = report("cpu")[0]
     assert (top["name"], os.path.basename(top["module"])) == ("crunch", "job.py")
     assert re.search(r"job\.py +crunch +job\.py:[78]\n", gtrace("report").stdout)

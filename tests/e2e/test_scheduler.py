@@ -24,22 +24,29 @@ def total(trace, column, tid):
     return trace.value(f"SELECT {column} FROM thread_totals WHERE tid = ?", tid)
 
 
-def test_states_add_up_and_running_time_matches_the_kernel():
+def record_spinners(*arguments):
+    """Also asserts that each one's running time is the kernel's."""
     before = stolen_ns()
-    trace = record(workload("spinners"), 3, 20, 20, 10)
+    trace = record(workload("spinners"), *arguments)
     stolen = stolen_ns() - before
+    for tid, kernel_ns in cpu_times(trace).items():
+        assert 0.95 * kernel_ns <= total(trace, "running_ns", tid) <= 1.05 * kernel_ns + stolen
+    return trace
+
+
+def test_states_add_up_and_running_time_matches_the_kernel():
+    trace = record_spinners(3, 20, 20, 10)
     trace.check_states()
     trace.check_nothing_lost()
     assert len(cpu_times(trace)) == 3
-    for tid, kernel_ns in cpu_times(trace).items():
-        assert 0.95 * kernel_ns <= total(trace, "running_ns", tid) <= 1.05 * kernel_ns + stolen
+    for tid in cpu_times(trace):
         sleeps = "SELECT count(*) FROM thread_states WHERE tid = ? AND state = 'sleeping'"
         by_timer = trace.value(sleeps + " AND wake_source = 'hardirq'", tid)
         assert max(20 - trace.unreported(), 15) <= by_timer <= 20
 
 
 def test_spinners_on_one_cpu_wait_for_each_other():
-    trace = record(workload("spinners"), 2, 1, 400, 0)
+    trace = record_spinners(2, 1, 400, 0)
     first, second = cpu_times(trace)
     for tid, rival in (first, second), (second, first):
         assert total(trace, "runnable_ns", tid) > 0.8 * total(trace, "running_ns", rival)
@@ -48,9 +55,6 @@ def test_spinners_on_one_cpu_wait_for_each_other():
                JOIN threads t ON t.thread_id = s.preempted_by_thread_id WHERE s.tid = ?""", tid
         )
         assert rival in rivals and 0 not in rivals
-        assert total(trace, "running_ns", tid) == pytest.approx(
-            total(trace, "running_ns", rival), rel=0.5
-        )
     trace.check_states()
     assert trace.rows("SELECT * FROM threads WHERE comm GLOB 'swapper*'") == []
     assert not trace.rows(
@@ -72,7 +76,9 @@ def test_each_wait_names_its_waker():
 
 
 def test_a_stopped_thread():
-    script = 'sleep 30 & sleep 0.1; kill -STOP $!; sleep 0.3; kill -KILL $!; wait; echo $!'
+    script = """sleep 30 & until grep -q ') S ' /proc/$!/stat; do :; done
+                kill -STOP $!; until grep -q ') T ' /proc/$!/stat; do :; done
+                sleep 0.3; kill -KILL $!; wait; echo $!"""
     trace = record("sh", "-c", script)
     pid = int(trace.run.stdout)
     assert total(trace, "stopped_ns", pid) > 200 * MS

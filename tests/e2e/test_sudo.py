@@ -31,7 +31,9 @@ def owner_and_mode(path):
 
 def test_a_job_from_a_virtualenv_runs_as_the_caller_who_owns_the_trace(user):
     user.run("python3", "-m", "venv", "--without-pip", "venv")
-    script = "import os, sys; print(sys.prefix, *os.getresuid(), *os.getgroups())"
+    # Only a wait is sure to have a kernel stack.
+    script = ("import os, select, sys; select.select([], [], [], 0.01);"
+              " print(sys.prefix, *os.getresuid(), *os.getgroups())")
     result = user.run("sh", "-c", f". venv/bin/activate; gtrace record --sudo python -c '{script}'")
     assert result.stdout.split() == [
         f"{user.home}/venv", *map(str, [users.ID] * 4 + [users.TEAM_ID])

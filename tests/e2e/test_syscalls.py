@@ -153,7 +153,7 @@ def test_min_duration_zero_keeps_every_call_in_order():
 def test_more_kinds_of_call_than_counters():
     trace = record(workload("odd_calls"), "variety")
     for number in range(900, 950):
-        assert trace.calls(f"syscall_{number}") == (1000, 1000)
+        assert trace.calls(f"syscall_{number}") == (250, 250)
 
 
 def test_yields_are_counted_but_get_no_rows():

@@ -11,6 +11,8 @@ import threading
 import time
 import zlib
 
+from handshakes import wait_for_recorder
+
 CPU_S_PER_PHASE = 0.25
 HEAP = []
 
@@ -140,4 +142,5 @@ def fork():
 
 
 if __name__ == "__main__":
+    wait_for_recorder()
     globals()[sys.argv[1]]()

@@ -9,10 +9,12 @@ import ctypes
 import json
 import multiprocessing
 import os
+import select
 import sys
 import threading
-import time
 import types
+
+from handshakes import wait_for_recorder
 
 NAP_S = 0.003
 
@@ -31,7 +33,8 @@ def witness(result):
 
 
 def nap(seconds=NAP_S):
-    time.sleep(witness(seconds))
+    """time.sleep() names a deadline, and does not sleep if it is held up on its way there."""
+    select.select([], [], [], witness(seconds))
 
 
 class Sleeper:
@@ -143,6 +146,7 @@ def much_code():
     for function in functions:
         function(NAP_S)
     nap(0.3)
+    wait_for_recorder()
     functions[0](NAP_S)
 
 
@@ -185,14 +189,17 @@ def hog():
         while not done:
             turns += 1
 
+    def doze():
+        before = turns
+        select.select([], [], [], NAP_S)
+        return turns != before
+
     thread = threading.Thread(target=compute)
     thread.start()
-    # On a busy machine a nap can be over before the other thread has had a CPU.
+    # On a busy machine a doze can be over before the other thread has had a CPU.
     overtaken = 0
     while overtaken < 10:
-        before = turns
-        nap()
-        overtaken += turns != before
+        overtaken += doze()
     done = True
     thread.join()
 
@@ -218,5 +225,6 @@ def replace_self():
 
 
 if __name__ == "__main__":
+    wait_for_recorder()
     for scene in sys.argv[1:]:
         globals()[scene]()

@@ -1,11 +1,18 @@
 """Comparing recorded stacks with those that scenes.py saw for itself."""
 
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 
 SCENES = Path(__file__).with_name("scenes.py")
+HANDSHAKES = SCENES.with_name("handshakes.py")
 SLEEPS = "name IN ('clock_nanosleep', 'pselect6', 'select')"
+
+
+def with_handshakes():
+    """An environment in which any script can import handshakes.py."""
+    return os.environ | {"PYTHONPATH": str(HANDSHAKES.parent)}
 
 
 def witnessed(directory="."):

@@ -1,6 +1,7 @@
 /*
  * Has a thread wait about a second in each of the C library's ways. For each it prints: the tid,
- * the function that waited, the library function that it called, the line, and the ns it took.
+ * the function that waited, the library function that it called, the line, and the least and the
+ * most ns that its syscall can have taken.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +26,7 @@ struct wait {
 	const char *waiter;
 	const char *function;
 	int line;
-	int64_t ns;
+	int64_t ns; /* negative while it waits */
 };
 
 #define TIMED(name, condition)                                                    \
@@ -303,6 +304,25 @@ static void withhold(void)
 		MUST(write(full_pipe[1], page, sizeof(page)) == sizeof(page));
 }
 
+static bool is_asleep(pid_t tid)
+{
+	char text[64];
+
+	MUST(snprintf(text, sizeof(text), "/proc/self/task/%d/stat", tid) > 0);
+
+	FILE *const file = fopen(text, "r");
+	const bool asleep = file && fgets(text, sizeof(text), file) && strstr(text, ") S ");
+
+	MUST(!file || fclose(file) == 0);
+	return asleep;
+}
+
+static void await_start(const volatile struct wait *wait)
+{
+	while (!wait->ns || (wait->ns < 0 && !is_asleep(wait->tid)))
+		sleep_ns(MS / 10);
+}
+
 static void release(void)
 {
 	static char drained[64 * 1024];
@@ -323,16 +343,25 @@ int main(void)
 	pthread_t threads[ARRAY_SIZE(waits)];
 
 	withhold();
+
+	const int64_t earliest_end = clock_ns(CLOCK_MONOTONIC) + WAIT_MS * MS;
+
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
 		MUST(pthread_create(&threads[i], NULL, run_thread, &waits[i]) == 0);
+	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
+		await_start(&waits[i]);
+
+	/* A thread's own figure also holds whatever delayed it on its way in or out. */
+	const int64_t least_ns = earliest_end - clock_ns(CLOCK_MONOTONIC);
+
 	sleep_ns(WAIT_MS * MS);
 	release();
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
 		const struct wait *const wait = &waits[i];
 
 		MUST(pthread_join(threads[i], NULL) == 0);
-		printf("%d %s %s %d %lld\n", wait->tid, wait->waiter, wait->function, wait->line,
-		       (long long)wait->ns);
+		printf("%d %s %s %d %lld %lld\n", wait->tid, wait->waiter, wait->function,
+		       wait->line, (long long)least_ns, (long long)wait->ns);
 	}
 	return 0;
 }

@@ -37,7 +37,7 @@ def test_unit(guest, name):
 def test_each_wait_has_its_name_its_length_and_its_callers(guest, build):
     trace = guest.trace()
     trace.run = SimpleNamespace(stdout=guest.stdout)
-    check_waits(trace, tolerance=0.5)  # the emulated code around each call takes time too
+    check_waits(trace)
 
 
 @in_guest("""

@@ -1,6 +1,9 @@
 /* usage: cpu_split MS. Spends 60%, 30% and 10% of that much CPU time in three functions. */
 #include "workload.h"
 
+/* So that a stretch without samples, as when a host holds the CPU, costs each function alike. */
+#define ROUNDS 10
+
 /* Each has a loop of its own, so that it is the innermost frame of its samples. */
 static inline __attribute__((always_inline)) void spin(int64_t ns)
 {
@@ -29,10 +32,12 @@ static __attribute__((noinline)) void ten(int64_t total_ns)
 
 int main(int argc, char **argv)
 {
-	const int64_t total_ns = number_argument(argc, argv, 1) * MS;
+	const int64_t round_ns = number_argument(argc, argv, 1) * MS / ROUNDS;
 
-	sixty(total_ns);
-	thirty(total_ns);
-	ten(total_ns);
+	for (int round = 0; round < ROUNDS; round++) {
+		sixty(round_ns);
+		thirty(round_ns);
+		ten(round_ns);
+	}
 	return 0;
 }

@@ -16,12 +16,16 @@
 #define REPEATS           1000
 #define UNASSIGNED_NUMBER 900
 #define UNASSIGNED_COUNT  50
+#define VARIETY_REPEATS   250
 #define COMPAT_GETPPID    64
 
-/* More different calls than a thread has counters for. */
+/*
+ * More different calls than a thread has counters for. Nearly each sends a counter, and all of
+ * them fit in one CPU's buffer, however late the recorder is.
+ */
 static void variety(void)
 {
-	for (int i = 0; i < REPEATS; i++) {
+	for (int i = 0; i < VARIETY_REPEATS; i++) {
 		for (long call = 0; call < UNASSIGNED_COUNT; call++)
 			MUST(syscall(UNASSIGNED_NUMBER + call) == -1 && errno == ENOSYS);
 	}
