@@ -41,7 +41,9 @@ def test_four_reasons_for_no_gpu_work_have_four_messages():
 
 @pytest.mark.parametrize("blindfold", ["GTRACE_CUPTI=./absent.so", "CUDA_INJECTION64_PATH="])
 def test_a_gpu_is_not_idle_while_an_unseen_process_may_use_it(blindfold):
-    script = f"({JOB} kernels=1 sleep=500 kernels=1; echo) | {blindfold} {JOB} kernels=5 wait"
+    script = f"""mkfifo started
+        (read line <started; {JOB} kernels=1 sleep=500 kernels=1; echo) |
+            {blindfold} {JOB} kernels=5 wait >started"""
     harness.record("sh", "-c", script, env=stand_in.environment())
     (gpu,) = [gpu for gpu in report("gpus") if gpu["count"]]
     assert gpu["idle_ns"] < gpu["unknown_ns"]

@@ -15,6 +15,7 @@ import pytest
 from harness import (
     BUILD, CAP_SYS_ADMIN, GTRACE, MS, ROOT, Trace, background, has_capability, record, require, run,
 )
+from python.handshakes import wait_until_asleep
 from python.stacks import HANDSHAKES
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -325,6 +326,7 @@ def test_a_binary_and_its_debug_file_in_another_mount_namespace():
 def test_a_running_binary_that_was_deleted_before_the_recording():
     require(os.geteuid() == 0, "only root can open a deleted file through /proc")
     with background(build_nap(), 60000) as job:
+        wait_until_asleep(job.pid)
         os.unlink("nap")
         run(GTRACE, "record", "-p", job.pid, "-d", "300ms")
     assert_nap_is_named(Trace("gtrace.sqlite"))
@@ -335,6 +337,7 @@ def test_under_sudo_a_binary_that_only_root_can_read():
     build_nap().chmod(0o700)
     sudo = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
     with tempfile.TemporaryDirectory() as directory, background("./nap", 60000) as job:
+        wait_until_asleep(job.pid)
         os.chown(directory, NOBODY, NOBODY)
         output = Path(directory, "gtrace.sqlite")
         run(GTRACE, "record", "-p", job.pid, "-d", "300ms", "-o", output, env=sudo)

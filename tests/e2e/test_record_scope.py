@@ -1,6 +1,7 @@
 """What is recorded and when: -p, -a, -d and -D."""
 
 import signal
+from mmap import PAGESIZE
 from pathlib import Path
 
 import pytest
@@ -91,9 +92,10 @@ def test_a_thread_that_never_leaves_its_cpu():
 
 
 def test_a_call_that_keeps_the_cpu_busy_throughout():
-    script = "import os; print(flush=True)\nwhile True: os.getrandom(2**30)"
+    script = "import os\nwhile True: os.getrandom(2**30)"
     with background("/usr/bin/python3", "-c", script) as busy:
-        busy.stdout.readline()
+        statm = Path(f"/proc/{busy.pid}/statm")
+        wait_for(lambda: int(statm.read_text().split()[1]) * PAGESIZE > 2**25, "the call to begin")
         trace = record("-p", busy.pid, "-d", "100ms")
     assert trace.rows("SELECT name, start_ns FROM syscalls WHERE unfinished & 2") == [
         ("getrandom", 0)

@@ -9,13 +9,13 @@ import pytest
 from harness import MS, gtrace, record, report
 
 JOB = """
-import multiprocessing, os, time
+import multiprocessing, os, select
 
 def work():
     for _ in range(1000):
         os.getppid()
     for _ in range(3):
-        time.sleep(0.02)
+        select.select([], [], [], 0.02)
     for _ in range(7):
         os.access("absent", os.F_OK)
 
@@ -42,7 +42,7 @@ def test_syscalls_are_what_each_worker_called(trace):
         assert sum(row["errors"] for name, row in rows.items() if "access" in name) == 7
         name, start_ns = trace.rows(
             "SELECT name, start_ns FROM syscalls WHERE pid = ? AND end_ns - start_ns >= ? "
-            "AND (name LIKE '%sleep' OR name LIKE '%select%')", int(pid), 19 * MS)[0]
+            "AND name LIKE '%select%'", int(pid), 19 * MS)[0]
         sleeps = trace.column(
             "SELECT end_ns - start_ns FROM syscalls WHERE pid = ? AND name = ?", int(pid), name)
         assert (rows[name]["count"], rows[name]["median_estimated"]) == (3, False)
