@@ -200,6 +200,22 @@ static bool had_slack(struct walk *walk, const struct brief *brief, const struct
 	       then.blame.reason == REASON_INTERRUPTED || then.blame.reason == REASON_SILENT_PIPE;
 }
 
+/* Between two waits. Waiting for a CPU is no work. */
+static bool has_only_polled(struct walk *walk, int64_t thread, int64_t start, int64_t end)
+{
+	int64_t worked = 0;
+
+	for (struct span state; worked + end - start > POLL_AGAIN_NS; end = state.start) {
+		if (worked > POLL_AGAIN_NS ||
+		    !history_before(&walk->evidence->history, thread, SERIES_STATE, end, &state) ||
+		    state.end < end)
+			return false;
+		state.start = MAX(state.start, start);
+		worked += state.state.state == STATE_RUNNABLE ? 0 : end - state.start;
+	}
+	return true;
+}
+
 /*
  * The path of the next wait from the same place may not have led back to the waiter yet. It takes
  * this wait too if that timed out, or was for a thread with time to spare: ending it sooner would
@@ -210,7 +226,8 @@ static bool resume(struct walk *walk, const struct brief *brief, struct path *pa
 {
 	if (!path->thread || path->time < wait->end || !wait->site)
 		return false;
-	if (wait->verdict != VERDICT_WOKEN && path->last_wait.start - wait->ended > POLL_AGAIN_NS)
+	if (wait->verdict != VERDICT_WOKEN &&
+	    !has_only_polled(walk, wait->link.thread, wait->ended, path->last_wait.start))
 		return false;
 	follow(walk, NULL, path, wait->end);
 	return path->thread && (wait->verdict != VERDICT_WOKEN || wait->other == path->thread ||

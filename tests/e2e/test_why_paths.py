@@ -165,6 +165,14 @@ def test_a_time_out_that_is_followed_by_work_is_a_sleep(timeline):
     assert blame(why("--pid", 100)) == [("sleep", 30, "main"), ("cpu", 15, "decoder")]
 
 
+def test_a_wait_for_a_cpu_between_two_polls_is_no_work(timeline):
+    main, decoder = cast(timeline, "main", "decoder")
+    main.waits(30, "poll", ret=0).state("runnable", 5).runs(1)
+    main.waits(10, "poll", by=decoder, ret=1).end()
+    decoder.runs(47).end()
+    assert blame(why("--pid", 100)) == [("cpu", 41, "decoder"), ("cpu-contention", 5, "main")]
+
+
 def test_each_stretch_of_a_convoy_goes_to_the_thread_that_had_the_lock(timeline):
     main, second, first = threads(timeline, "main", "second", "first")
     main.locks(50, by=second).end()
