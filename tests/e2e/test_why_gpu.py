@@ -55,6 +55,7 @@ def test_a_monitor_thread_is_blamed_for_no_more_than_the_wait_to_join_it(name):
 
 def test_time_outs_of_a_polling_consumer_are_no_cause():
     scene = play("polled-producer")
+    scene.less_queue("sleep", waiter="trainer")
     check_stall(scene.why(), scene, "sleep", "trainer", "producer")
 
 

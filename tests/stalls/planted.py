@@ -37,21 +37,24 @@ class Scene:
         (entry,) = self.stalls(name)
         return entry
 
-    def less_queue(self, name):
-        """Takes from a stall that was booked whole what its thread then waited for a CPU.
+    def less_queue(self, name, waiter=None):
+        """Takes from a stall's whole time what its thread, or one that polls, waited for a CPU.
 
         The job cannot know that: the scheduler's account lacks the way of a wake-up from one CPU
         to another, which on a busy host adds up over thousands of waits.
         """
-        stall = self.stall(name)
-        stall.ns -= self.trace.value(
-            """SELECT total(end_ns - start_ns) FROM thread_states
-               WHERE tid = ? AND state = 'runnable'
+        stall, reached = self.stall(name), 0
+        stall.ns += stall.queued_ns
+        for start, end in self.trace.rows(
+            """SELECT start_ns, end_ns FROM thread_states
+               WHERE tid IN (?, ?) AND state = 'runnable'
                    AND end_ns - start_ns > iif(behind_thread_id, ?, ?)
                    AND start_ns > (SELECT min(start_ns) FROM gpu_ops)
-                   AND end_ns < (SELECT max(end_ns) FROM gpu_ops)""",
-            stall.tid, USUAL_WAKING_NS, IDLE_WAKING_NS,
-        )
+                   AND end_ns < (SELECT max(end_ns) FROM gpu_ops) ORDER BY start_ns""",
+            stall.tid, waiter and self.roles[waiter].tid, USUAL_WAKING_NS, IDLE_WAKING_NS,
+        ):
+            stall.ns -= max(0, end - max(start, reached))
+            reached = max(reached, end)
         return stall
 
     def text(self, *arguments):
