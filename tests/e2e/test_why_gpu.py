@@ -12,7 +12,7 @@ from harness import MS, pick
 from python.interpreters import EVERY, interpreter
 from stalls import planted
 from stalls.planted import about, check_culprit, check_place, check_stall, play
-from stalls.planted import check_two_stalls, time_of, top
+from stalls.planted import time_of, top
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -160,9 +160,9 @@ def test_a_late_rank():
 def test_two_causes_keep_their_shares():
     scene = play("mixed")
     gpu = scene.why()
-    sleep, cpu = check_two_stalls(gpu, scene, sleep=["trainer", "producer"], cpu=["trainer"])
-    slept, computed = scene.stall("sleep").ns, scene.stall("cpu").ns
-    assert sleep["ns"] / (sleep["ns"] + cpu["ns"]) == about(slept / (slept + computed))
+    sleep = check_stall(gpu, scene, "sleep", "trainer", "producer")
+    cpu = check_stall({"causes": gpu["causes"][1:]}, scene, "cpu", "trainer")
+    assert sleep["ns"] / (sleep["ns"] + cpu["ns"]) == about(0.7)
 
 
 def test_the_worst_instance_is_the_longest_stall():

@@ -125,6 +125,11 @@ int64_t ledger_book(const struct stall *stall)
 	return off_cpu;
 }
 
+int64_t ledger_total(const char *name)
+{
+	return find_entry(name)->ns;
+}
+
 void ledger_print(void)
 {
 	for (const struct role *role = ledger->roles; role < ledger->roles + ledger->role_count;

@@ -71,6 +71,9 @@ struct stall ledger_begin(const char *name, const char *function, int line, bool
 /* Books a stall that ends now, and returns how long its thread was off the CPU in it. */
 int64_t ledger_book(const struct stall *stall);
 
+/* What has been booked under that name so far, by any process. */
+int64_t ledger_total(const char *name);
+
 void ledger_print(void);
 
 /* Puts this thread and its children ahead of the machine's other work, if that is allowed. */

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #include <nvtx3/nvToolsExt.h>
 
@@ -96,24 +97,28 @@ void scene_busy_decoder(int unused)
 	train(STEPS, next_batch, KERNEL_NS);
 }
 
+/* If a host held up one cause of the mix, the other catches up, so that they stay at 70 to 30. */
 static OWN_FRAME void produce_on_request(void)
 {
 	for (int step = 0; step < STEPS; step++) {
 		await_token(requests.read);
-		PLANT("sleep", MUST(usleep(STALL_US * 7 / 10) == 0));
+
+		const int64_t owed = MAX(0, ledger_total("cpu") * 7 / 3 - ledger_total("sleep"));
+
+		PLANT("sleep", MUST(usleep((useconds_t)(STALL_US * 7 / 10 + owed / 1000)) == 0));
 		send_token(batches.write);
 	}
 }
 
-static OWN_FRAME void augment(void)
+static OWN_FRAME void augment(int64_t ns)
 {
-	PLANT("cpu", BURN(STALL_NS * 3 / 10));
+	PLANT("cpu", BURN(ns));
 }
 
 static void request_and_augment(void)
 {
 	request_batch();
-	augment();
+	augment(MAX(STALL_NS * 3 / 10, ledger_total("sleep") * 3 / 7 - ledger_total("cpu")));
 }
 
 void scene_mixed(int unused)
@@ -140,7 +145,8 @@ static void take_step_in_range(void)
 
 	const int64_t start = now_ns();
 
-	request_and_augment();
+	request_batch();
+	augment(STALL_NS * 3 / 10);
 
 	const int64_t length = now_ns() - start;
 
