@@ -163,6 +163,12 @@ def wait_for_recording(path="gtrace.sqlite"):
     wait_for(lambda: spool.exists() and spool.stat().st_size > 20, "the recording to begin")
 
 
+def own_mounts(script):
+    """The command line of a shell script whose mounts nobody else sees. What follows is its $@."""
+    require(has_capability(CAP_SYS_ADMIN), "mounting needs CAP_SYS_ADMIN")
+    return "unshare", "--mount", "sh", "-ec", script, "sh"
+
+
 def in_pid_namespace(script, **options):
     """Runs a shell script as pid 1, so that `record -a` sees only what the script starts."""
     require(has_capability(CAP_SYS_ADMIN), "a PID namespace needs CAP_SYS_ADMIN")

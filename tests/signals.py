@@ -2,8 +2,9 @@
 
 import os
 import select
+from pathlib import Path
 
-from harness import TIMEOUT_S
+from harness import TIMEOUT_S, wait_for
 
 # Counts the signals that arrive until a second after the first.
 COUNT_SIGNALS = """
@@ -18,6 +19,15 @@ print("got", *(signal.Signals(info.si_signo).name for info in got), flush=True)
 sys.exit(21)
 """
 SIGNAL_COUNTER = ["/usr/bin/python3", "-c", COUNT_SIGNALS]
+
+
+def wait_until_taken(pid, number):
+    """A signal that is sent while the last is still pending merges with it."""
+    def is_pending():
+        status = Path(f"/proc/{pid}/status").read_text()
+        return int(status.split("ShdPnd:")[1].split()[0], 16) >> number - 1 & 1
+
+    wait_for(lambda: not is_pending(), "a signal to be taken")
 
 
 def read_until(terminal, text):

@@ -55,9 +55,7 @@ def test_a_job_that_never_uses_cuda_is_told_so():
 
 
 def test_wsl_is_named():
-    harness.require(harness.has_capability(harness.CAP_SYS_ADMIN), "mounting needs CAP_SYS_ADMIN")
-    script = 'mount -t tmpfs none /dev && : >/dev/dxg && exec "$@"'
-    trace = record("kernels=5", wrapper=("unshare", "--mount", "sh", "-c", script, "sh"))
+    trace = record("kernels=5", wrapper=stand_in.with_device("dxg"))
     assert (count(trace, "gpu_ops"), problems(trace)) == (5, {"cupti-wsl": None})
     assert message(trace, "cupti-wsl") in trace.run.stderr
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-import harness
 import users
-from harness import GTRACE, background, gtrace, run
+from harness import GTRACE, background, gtrace, own_mounts, run
 from timeline import Timeline, busy_timeline
 
 CHROME = ["export", "--format", "chrome"]
@@ -25,11 +24,6 @@ def files():
     return {path.name: path.read_text() for path in Path().iterdir() if path.suffix != ".sqlite"}
 
 
-def in_mount_namespace(script, **options):
-    harness.require(harness.has_capability(harness.CAP_SYS_ADMIN), "mounting needs CAP_SYS_ADMIN")
-    return run("unshare", "--mount", "sh", "-c", script, **options)
-
-
 @pytest.mark.parametrize("writer", WRITERS, ids=" ".join)
 def test_passing_the_limit_on_a_files_size_changes_nothing(writer):
     Path("older").write_text("precious")
@@ -43,10 +37,11 @@ def test_passing_the_limit_on_a_files_size_changes_nothing(writer):
 @pytest.mark.parametrize("setup", ["true", "mount -t tmpfs none /proc"], ids=["nameless", "named"])
 def test_a_full_disk_changes_nothing(setup):
     os.mkdir("small")
-    result = in_mount_namespace(f"""
+    result = run(*own_mounts(f"""
         mount -t tmpfs -o size=8k none small && {setup} && cd small && echo precious > older
-        {GTRACE} view -i ../gtrace.sqlite -o older; echo $? * $(cat older)
-        {GTRACE} export --format folded -i ../gtrace.sqlite -o older; echo $? * $(wc -l < older)""")
+        {GTRACE} view -i ../gtrace.sqlite -o older || echo $? * $(cat older)
+        {GTRACE} export --format folded -i ../gtrace.sqlite -o older
+        echo $? * $(wc -l < older)"""))
     assert result.stdout.splitlines() == ["1 older precious", "0 older 8"]
     assert "cannot write older: No space left on device" in result.stderr
 
@@ -89,7 +84,7 @@ def test_pipes_links_and_stdout_are_written_in_place():
 
 
 def test_a_file_that_is_mounted_into_a_container_is_written_in_place():
-    in_mount_namespace(f"touch outer inner && mount --bind outer inner && {GTRACE} view -o inner")
+    run(*own_mounts(f"touch outer inner; mount --bind outer inner; {GTRACE} view -o inner"))
     assert Path("outer").read_text() == gtrace("view", "-o", "-").stdout
 
 

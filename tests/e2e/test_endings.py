@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from e2e.test_record_job import SIGNAL_COUNTER, read_until
 from fake_cuda import stand_in
 from fake_cuda.stand_in import count, problems, recording
 from harness import GTRACE, Trace, background, gtrace, report, wait_for, workload
+from signals import SIGNAL_COUNTER, read_until, wait_until_taken
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -31,11 +31,6 @@ def has_exited(pid):
         return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
-
-
-def has_pending_sigint(pid):
-    pending = Path(f"/proc/{pid}/status").read_text().split("ShdPnd:")[1].split()[0]
-    return int(pending, 16) >> signal.SIGINT - 1 & 1
 
 
 def on_terminal(*arguments):
@@ -68,7 +63,7 @@ def test_each_ctrl_c_is_one_sigint():
         # A signal that is still pending would swallow the next.
         while seen.count(b"got SIGINT") < count_so_far or awaited not in seen:
             seen += read_until(terminal, b"\n")
-        wait_for(lambda: not has_pending_sigint(pid), "gtrace to take the signal")
+        wait_until_taken(pid, signal.SIGINT)
     os.kill(job, signal.SIGTERM)
     seen += read_until(terminal, b"got SIGTERM")
     os.kill(job, signal.SIGKILL)

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    BUILD, CAP_SYS_ADMIN, GTRACE, MS, Trace, background, gtrace, has_capability, record, report,
-    require, run, wait_for, wait_for_recording, workload,
+    BUILD, GTRACE, MS, Trace, background, gtrace, own_mounts, record, report, run, wait_for,
+    wait_for_recording, workload,
 )
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -151,15 +151,14 @@ def test_a_damaged_frame_costs_only_itself():
 
 
 def test_a_full_disk_stops_the_recording_but_not_the_job():
-    require(has_capability(CAP_SYS_ADMIN), "mounting a small file system needs CAP_SYS_ADMIN")
     Path("small").mkdir()
     storm = f"{workload('call_storm')} 1 100000"
     job = f"until grep -q space messages; do {storm}; done; {storm}; echo finished"
-    result = run("unshare", "--mount", "sh", "-c", f"""
+    result = run(*own_mounts(f"""
         mount -t tmpfs -o size=2m none small  # room for one frame, however large
-        {GTRACE} record --min-duration 0 --min-free 0 -o small/trace sh -c '{job}' 2>messages
-        echo $?
-        {GTRACE} import small/trace.spool -o gtrace.sqlite""")
+        {GTRACE} record --min-duration 0 --min-free 0 -o small/trace sh -c '{job}' 2>messages ||
+            echo $?
+        {GTRACE} import small/trace.spool -o gtrace.sqlite"""))
     assert result.stdout == "finished\n125\n"
     assert "No space left on device" in Path("messages").read_text()
     assert Trace("gtrace.sqlite").calls("getppid")[0] > 10_000

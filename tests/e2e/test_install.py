@@ -9,7 +9,7 @@ import pytest
 
 import users
 from fake_cuda import stand_in
-from harness import BUILD, GTRACE, ROOT, gtrace, require, run
+from harness import BUILD, GTRACE, ROOT, gtrace, own_mounts, require, run
 from installed import GPU_STEPS, check_installation, make_here, tarball, version
 from verbs import listed_in
 
@@ -120,7 +120,7 @@ def test_installed_from_the_package_with_no_checkout_it_records_and_goes_cleanly
     environment = stand_in.environment(
         PATH="/usr/sbin:/usr/bin:/sbin:/bin", LD_LIBRARY_PATH=Path.cwd()
     )
-    run("unshare", "--mount", "sh", "-ec", script, env=environment)
+    run(*own_mounts(script), env=environment)
     check_installation(Path("findings").read_text(), "/usr")
     assert Path("left").read_text() == ""
 

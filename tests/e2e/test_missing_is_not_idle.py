@@ -6,17 +6,10 @@ import pytest
 
 import harness
 from fake_cuda import stand_in
-from fake_cuda.stand_in import JOB, count, message, problems, record
+from fake_cuda.stand_in import JOB, count, message, problems, record, with_device
 from harness import GTRACE, MS, Trace, background, gtrace, report, wait_for_recording
 
 pytestmark = pytest.mark.usefixtures("bpf")
-
-WITH_DEVICE = 'mount -t tmpfs none /dev && : >/dev/{} && exec "$@"'
-
-
-def with_device(name):
-    harness.require(harness.has_capability(harness.CAP_SYS_ADMIN), "mounting needs CAP_SYS_ADMIN")
-    return ("unshare", "--mount", "sh", "-c", WITH_DEVICE.format(name), "sh")
 
 
 def test_four_reasons_for_no_gpu_work_have_four_messages():

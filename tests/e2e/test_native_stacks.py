@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    BUILD, CAP_SYS_ADMIN, GTRACE, MS, ROOT, Trace, background, has_capability, record, require, run,
+    BUILD, CAP_SYS_ADMIN, GTRACE, MS, ROOT, Trace, background, has_capability, own_mounts, record,
+    require, run,
 )
 from python.handshakes import wait_until_asleep
 from python.stacks import HANDSHAKES
@@ -313,13 +314,12 @@ def test_two_builds_at_one_path_each_keep_their_names():
 
 
 def test_a_binary_and_its_debug_file_in_another_mount_namespace():
-    require(has_capability(CAP_SYS_ADMIN), "a mount namespace needs CAP_SYS_ADMIN")
     split_debug_file(build_nap("inner", "-DNAP=inside"), "inner.debug")
     Path("bin").mkdir()
     build_nap("bin/nap", "-DNAP=outside")
     script = f"cp inner bin/nap; cp inner.debug bin; exec bin/nap {2 * NAP_MS}"
     mount = "import ctypes; assert not ctypes.CDLL(None).mount(b'', b'bin', b'tmpfs', 0, None)"
-    trace = record("unshare", "--mount", "sh", "-ec", f'{sys.executable} -c "{mount}"; {script}')
+    trace = record(*own_mounts(f'{sys.executable} -c "{mount}"; {script}'))
     assert_nap_is_named(trace, "inside")
 
 

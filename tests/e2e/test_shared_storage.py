@@ -7,10 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (
-    CAP_SYS_ADMIN, GTRACE, Trace, background, gtrace, has_capability, record, require, run,
-    wait_for, workload,
-)
+from harness import GTRACE, Trace, background, gtrace, own_mounts, record, run, wait_for, workload
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -62,16 +59,15 @@ def test_without_locks_a_recording_is_written_read_and_not_taken_away():
 
 
 def test_a_read_only_directory_can_be_read_from_and_worked_in():
-    require(has_capability(CAP_SYS_ADMIN), "a read-only mount needs CAP_SYS_ADMIN")
     os.mkdir("archive")
     gtrace("record", "sh", "-c", f"ln {SPOOL} kept.spool; sleep 0.01", cwd="archive")
-    result = run("unshare", "--mount", "sh", "-ec", f"""
+    result = run(*own_mounts(f"""
         mount --bind -o ro archive archive; cd archive
         {GTRACE} report syscalls; {GTRACE} report syscalls -i kept.spool
         {GTRACE} export --format nsys-sqlite -o ../exported
         {GTRACE} import kept.spool -o ../imported
         {GTRACE} record -o ../recorded true
-        {GTRACE} record true || echo $?""", env=os.environ | {"TMPDIR": "."})
+        {GTRACE} record true || echo $?"""), env=os.environ | {"TMPDIR": "."})
     assert result.stdout.count("clock_nanosleep") == 2 and result.stdout.endswith("\n125\n")
     assert result.stderr.endswith("Read-only file system; choose another place with -o\n")
     assert sorted(os.listdir()) == ["archive", "exported", "imported", "recorded"]

@@ -9,7 +9,8 @@ import pytest
 
 from fake_cuda import stand_in
 from harness import (
-    CAP_SYS_ADMIN, GTRACE, Trace, gtrace, has_capability, record, require, run, wait_for, workload,
+    CAP_SYS_ADMIN, GTRACE, Trace, gtrace, has_capability, own_mounts, record, require, run,
+    wait_for, workload,
 )
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -53,11 +54,9 @@ def test_two_containers_each_with_a_pid_1_from_inside():
 
 
 def test_nothing_is_run_from_the_temporary_directory():
-    require(has_capability(CAP_SYS_ADMIN), "a noexec mount needs CAP_SYS_ADMIN")
     os.mkdir("tmp")
     script = f"mount -t tmpfs -o noexec none tmp; {GTRACE} record {stand_in.JOB} paced-kernels=10"
-    run("unshare", "--mount", "sh", "-ec", script,
-        env=stand_in.environment(TMPDIR=Path("tmp").absolute()))
+    run(*own_mounts(script), env=stand_in.environment(TMPDIR=Path("tmp").absolute()))
     assert [count for _, count in kernels_by_thread(Trace("gtrace.sqlite"))] == [10]
 
 

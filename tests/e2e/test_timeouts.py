@@ -17,6 +17,7 @@ from fake_cuda import stand_in
 from fake_cuda.stand_in import count, message, problems
 from harness import GTRACE, TIMEOUT_S, Trace, background, gtrace, record, run, wait_for, workload
 from hung_file import OF_ITS_FILES, OPENING, READING, hung
+from signals import wait_until_taken
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -179,13 +180,8 @@ def test_a_hung_debug_file_is_named_and_costs_only_stacks(impatient):
 
 
 def interrupt_twice(recorder):
-    """A signal that is sent while the last is still pending merges with it."""
-    def is_pending():
-        status = Path(f"/proc/{recorder.pid}/status").read_text()
-        return int(status.split("ShdPnd:")[1].split()[0], 16) >> signal.SIGINT - 1 & 1
-
     recorder.send_signal(signal.SIGINT)
-    wait_for(lambda: not is_pending(), "the recorder to take the signal")
+    wait_until_taken(recorder.pid, signal.SIGINT)
     recorder.send_signal(signal.SIGINT)
 
 

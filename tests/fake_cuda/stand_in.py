@@ -37,6 +37,11 @@ def environment(**settings):
     return kept | {name: str(value) for name, value in settings.items()}
 
 
+def with_device(name):
+    """A wrapper under which /dev has nothing but a file of that name."""
+    return harness.own_mounts(f'mount -t tmpfs none /dev; : >/dev/{name}; exec "$@"')
+
+
 def record(steps, flags="", wrapper=(), status=0, **settings):
     command = [*flags.split(), "--", *wrapper, JOB, *steps.split()]
     return harness.record(*command, status=status, env=environment(**settings))
