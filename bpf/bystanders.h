@@ -17,8 +17,7 @@ struct {
 	__type(value, __u64);
 } bystanders SEC(".maps");
 
-/* The key of an untraced task, but no idle one. A stranger's name and ids never leave the kernel.
- */
+/* The key of an untraced task, if not idle. A stranger's name and ids never leave the kernel. */
 static __noinline __u64 bystander_key(const struct task_struct *task)
 {
 	/* A reaped task has lost its ids, and with them the proof that it is no stranger. */

@@ -1,5 +1,4 @@
-/* Fork, exec, rename and exit. They are followed through a delay, so that no descendant is missed.
- */
+/* Fork, exec, rename and exit. They are followed through a delay, to miss no descendant. */
 #include "bpf/mappings.h"
 #include "bpf/python_process.h"
 

@@ -76,8 +76,7 @@ static __always_inline bool is_collecting(const struct python_reader *reader, __
 	return collector == (collection | state);
 }
 
-/* Inlined, they would deepen the BPF stack under the walk of the frames, which is near its limit.
- */
+/* Inlined, they would deepen the BPF stack under the frame walk, which is near its limit. */
 static __noinline bool own_is_collecting(struct python_process *python, __u64 state,
 					 union python_object *copy)
 {

@@ -60,8 +60,7 @@ struct name_request {
 	__u64 name[KERNEL_NAME_WORDS]; /* text that ends in a NUL */
 };
 
-/* Notices tell the unwinder about address spaces. They share one ring, which keeps them in order.
- */
+/* Notices tell the unwinder about address spaces. They share one ring, to stay in order. */
 
 enum notice_kind {
 	NOTICE_FOUND,
@@ -89,8 +88,7 @@ struct mapping_notice {
 	__u64 inode;
 	__u64 size;
 	__u64 modified;
-	__u64 part_key; /* the same wherever this part of this file is mapped; 0 if there is no file
-			 */
+	__u64 part_key; /* the same wherever this part of this file is mapped; 0 if no file */
 	__u8 is_vdso;
 	struct reversed_path path; /* empty if there is no file */
 };

@@ -24,8 +24,7 @@ struct btree_writer *btree_writer_open(struct store *store, const char *name);
  */
 void btree_writer_add_keyed(struct btree_writer *writer, const uint8_t *packed);
 
-/* For any other table, whose INTEGER PRIMARY KEY is to be NULL. Returns the rowid: 1, 2 and so on.
- */
+/* For any other table, whose INTEGER PRIMARY KEY is to be NULL. Returns the rowid, from 1. */
 int64_t btree_writer_add_numbered(struct btree_writer *writer, const struct cell *cells,
 				  size_t count);
 

@@ -61,8 +61,7 @@ static void thin(struct gpu_clock_stretch *stretch)
 	stretch->count = kept;
 }
 
-/* A step leaves the rate as it was, so the last measure holds until a new stretch is long enough.
- */
+/* A step keeps the rate, so the last measure holds until a new stretch is long enough. */
 static void measure_drift(struct gpu_clock *clock, const struct gpu_clock_stretch *stretch)
 {
 	const struct gpu_clock_knot *const first = &stretch->knots[0];

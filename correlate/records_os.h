@@ -123,8 +123,7 @@ struct record_state {
 	uint64_t cpu;
 };
 
-/* Precedes the switch that ends a long wait for a CPU. A short one was behind that switch's `prev`.
- */
+/* Precedes the switch that ends a long wait for a CPU. A short one was behind its `prev`. */
 struct record_cpu_wait {
 	uint64_t time;
 	uint64_t thread;

@@ -35,8 +35,7 @@ int spool_writer_follow(struct spool_writer *writer, struct spool_writer *lead);
 /* Does not flush. Accepts NULL. */
 void spool_writer_close(struct spool_writer *writer);
 
-/* The format version, which may be newer than ours, or -EILSEQ if the file has no spool's header.
- */
+/* The format version, which may be newer than ours, or -EILSEQ if the file is no spool. */
 int spool_version(int fd);
 
 /* The same from the first sound frame, for a header that is damaged. It may read the whole file. */

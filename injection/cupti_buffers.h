@@ -32,8 +32,7 @@ void cupti_buffers_drain(void (*visit)(void *context, const struct cupti_batch *
 /* When the oldest buffer that has not been drained was lent, or `now` if there is none. */
 uint64_t cupti_buffers_held_since(uint64_t now);
 
-/* When CUPTI last asked for a buffer or returned one, or else when the callbacks were registered.
- */
+/* When CUPTI last took or returned a buffer, or else when the callbacks were registered. */
 uint64_t cupti_buffers_last_contact(void);
 
 /* The records thrown away since the previous call, for want of memory. */

@@ -1,5 +1,4 @@
-/* The part of NVTX 3's tool interface that gtrace uses. A test checks it against NVIDIA's headers.
- */
+/* What gtrace uses of NVTX 3's tool interface. A test checks it against NVIDIA's headers. */
 #ifndef INJECTION_NVTX_ABI_H
 #define INJECTION_NVTX_ABI_H
 

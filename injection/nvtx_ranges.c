@@ -17,8 +17,7 @@
 struct stack {
 	const struct text *domain;
 	int depth;
-	/* A bit for each open range whose push was not recorded. The last covers all deeper ones.
-	 */
+	/* A bit for each open range whose push went unrecorded. The last covers the rest. */
 	uint64_t missing_pushes;
 };
 

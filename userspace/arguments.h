@@ -12,8 +12,7 @@
  */
 int arguments_next(int argc, char **argv, const char *letters, const struct option *options);
 
-/* "250ms", "1.5s". A bare number counts in units of `bare_ns`; if that is 0, only "0" may be bare.
- */
+/* "250ms", "1.5s". A bare number is in units of `bare_ns`; if that is 0, only "0" may be bare. */
 int arguments_duration(const char *flag, const char *text, uint64_t bare_ns, uint64_t *ns);
 
 /* "4096", "512K", "64M", "1G". */

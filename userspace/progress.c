@@ -24,8 +24,7 @@ static void draw(struct progress *progress, enum convert_stage stage, double fra
 	static const char bar[BAR_WIDTH + 1] = "####################";
 	const int filled = (int)(fraction * BAR_WIDTH);
 
-	/* A bar stuck at 100% would look like a hang, so the last pass has a sign of life instead.
-	 */
+	/* A bar stuck at 100% would look like a hang, so the last pass has a sign of life. */
 	if (stage == CONVERT_READING)
 		(void)fprintf(stderr, "\rgtrace: converting [%-*.*s] %3d%%", BAR_WIDTH, filled, bar,
 			      (int)(fraction * 100));

@@ -1,5 +1,4 @@
-/* A progress bar on stderr, drawn only on a terminal and only once a conversion has taken a while.
- */
+/* A progress bar on stderr, drawn only on a terminal, once a conversion has taken a while. */
 #ifndef USERSPACE_PROGRESS_H
 #define USERSPACE_PROGRESS_H
 

@@ -19,8 +19,7 @@ struct trace_file {
 	enum import_format format; /* of a foreign one */
 };
 
-/* Opens `path`, or the spool beside it, which is always the newer recording. 0 or negative errno.
- */
+/* Opens `path`, or the spool beside it, which is always the newer. Returns 0 or negative errno. */
 int trace_file_open(const char *path, struct trace_file *file);
 void trace_file_close(struct trace_file *file);
 

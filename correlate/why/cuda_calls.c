@@ -50,8 +50,7 @@ static void settle_in_call(struct evidence *evidence, struct piece *piece, const
 
 bool cuda_calls_judge(struct evidence *evidence, struct piece *piece)
 {
-	/* CUPTI's overhead may be inside a call. A driver call may be too, but then it is a detail.
-	 */
+	/* CUPTI's overhead may be inside a call. So may a driver call, which is a detail. */
 	static const enum series_kind by_precedence[] = { SERIES_OVERHEAD, SERIES_RUNTIME_CALL,
 							  SERIES_DRIVER_CALL };
 	struct span call;

@@ -28,8 +28,7 @@ struct window {
 void evidence_open(struct evidence *evidence, struct store *store);
 void evidence_close(struct evidence *evidence);
 
-/* Comes before any analysis. The first call may read the whole trace, which a kept answer spares.
- */
+/* Precedes any analysis. The first call may read the whole trace, which a kept answer spares. */
 void evidence_gather(struct evidence *evidence);
 
 /* The texts behind a blame's `name` and `file`, to free(), or NULL. */

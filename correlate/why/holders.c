@@ -38,8 +38,7 @@ static const char leader_stacks_sql[] =
 	" UNION SELECT * FROM (SELECT stack_id FROM sample WHERE thread_id = ?1 LIMIT 5000)";
 /* clang-format on */
 
-/* How sure it is that a thread held the GIL: it wanted a CPU, and was in Python. 0 is not at all.
- */
+/* How sure it is that a thread held the GIL: it wanted a CPU, and was in Python. 0 is least. */
 static int claim_to_gil(struct evidence *evidence, int64_t thread, const struct span *wait)
 {
 	const int64_t middle = wait->start + (wait->end - wait->start) / 2;
@@ -94,8 +93,7 @@ int64_t holders_of_gil(struct evidence *evidence, int64_t thread, const struct s
 
 	const struct thread_memory later = *memory;
 
-	/* The wait after this one was looked at first. Time spent runnable does not part the two.
-	 */
+	/* The next wait was looked at first. Time spent runnable does not part the two. */
 	if (!holder && later.gil_wait_start >= wait->start &&
 	    history_before(&evidence->history, thread, SERIES_STATE, wait->end + 1, &between) &&
 	    later.gil_wait_start - between.end < GIL_RETRY_NS &&

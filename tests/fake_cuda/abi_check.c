@@ -1,5 +1,4 @@
-/* The injection declares CUPTI and NVTX for itself. This compiles only if NVIDIA's headers agree.
- */
+/* The injection declares CUPTI and NVTX itself. This compiles only if NVIDIA's headers agree. */
 #include <nvtx3/nvToolsExt.h>
 
 #include "correlate/records.h"

@@ -1,5 +1,4 @@
-/* CUPTI's own clock: the wall clock when the library was loaded, then offset, drifting and stepped.
- */
+/* CUPTI's own clock: the wall clock at the library's loading, then offset, drifting and stepped. */
 #include <stdlib.h>
 #include <time.h>
 

@@ -18,8 +18,7 @@ union any_record {
 	fake_memory_record memory;
 };
 
-/* Structs only grow at the end, so an older one is the start of the newest. The first match holds.
- */
+/* Structs only grow at the end, so an older one begins the newest. The first match holds. */
 static const struct stride {
 	CUpti_ActivityKind kind;
 	uint32_t before_version; /* 0 for any */

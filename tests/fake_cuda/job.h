@@ -1,5 +1,4 @@
-/* The steps that `job` can take. Each gets the number after its "=", or 0, and exits if it fails.
- */
+/* The steps of `job`. Each gets the number after its "=", or 0, and exits if it fails. */
 #ifndef TESTS_FAKE_CUDA_JOB_H
 #define TESTS_FAKE_CUDA_JOB_H
 

@@ -131,8 +131,7 @@ static void write_from_bytes(int fd, const uint8_t *data, size_t size)
 	}
 }
 
-/* A flight recorder's spool serves as its own segment, and for an odd length as an expired one too.
- */
+/* A flight recorder's spool is its own segment, and at an odd length an expired one too. */
 static void convert(int fd)
 {
 	const int64_t length = window_length_of(fd);

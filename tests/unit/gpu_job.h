@@ -1,5 +1,4 @@
-/* A collector whose records are written down as text, and a job that speaks the protocol by hand.
- */
+/* A collector that writes its records as text, and a job that speaks the protocol by hand. */
 #ifndef TESTS_UNIT_GPU_JOB_H
 #define TESTS_UNIT_GPU_JOB_H
 

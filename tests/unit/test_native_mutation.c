@@ -152,8 +152,7 @@ static void damaged_binaries_are_survived(void **state)
 	struct tally tally = { 0 };
 
 	for (uint64_t round = first_seed; round < first_seed + rounds; round++) {
-		/* Under the C library's name, its frames are also searched for the function called.
-		 */
+		/* Under the C library's name, it is also searched for the function called. */
 		const char *const path = round % 4 ? "./specimen" : "./libc.so.6";
 		uint64_t seed = round << 32;
 

@@ -122,8 +122,7 @@ static void check_tree(struct store *store, int64_t count)
 
 static void a_tree_may_end_anywhere_in_a_page(void **state)
 {
-	/* A page holds 44, so the first range passes the end of a leaf and the second of a parent.
-	 */
+	/* A page holds 44, so the first range passes a leaf's end and the second a parent's. */
 	for (int64_t count = 0; count < 100; count++)
 		check_tree(store_of(state), count);
 	for (int64_t count = 1880; count < 2040; count += count % 44 < 2 ? 1 : 7)

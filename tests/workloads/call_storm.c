@@ -1,5 +1,4 @@
-/* call_storm THREADS CALLS [wait]: getppid() CALLS times a thread; "wait" holds before and after.
- */
+/* call_storm THREADS CALLS [wait]: getppid() CALLS times a thread; "wait" pauses around them. */
 #include <pthread.h>
 #include <unistd.h>
 

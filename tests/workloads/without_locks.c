@@ -1,5 +1,4 @@
-/* without_locks CMD..: runs a command whose every file lock fails, as on NFS with no lock daemon.
- */
+/* without_locks CMD..: runs a command whose file locks all fail, as on NFS with no lock daemon. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>

@@ -1,5 +1,4 @@
-/* Printing a comparison. Each function returns 0, or a negative errno once it has printed a line.
- */
+/* Printing a comparison. Each function returns 0, or a negative errno after printing a line. */
 #ifndef USERSPACE_DIFF_PRINT_H
 #define USERSPACE_DIFF_PRINT_H
 

@@ -1,5 +1,4 @@
-/* Writing a trace for other tools. To add a format, define it in a file and list it in formats.c.
- */
+/* Writing a trace for other tools. A new format needs a file, and a line in formats.c. */
 #ifndef USERSPACE_EXPORT_EXPORT_H
 #define USERSPACE_EXPORT_EXPORT_H
 
@@ -16,8 +15,7 @@ struct export_format {
 	const char *summary;
 	bool takes_options; /* or else they are refused */
 
-	/* The caller checks the output. Returns 0, or a negative errno once it has printed a line.
-	 */
+	/* The caller checks the output. Returns 0, or a negative errno after printing a line. */
 	int (*write)(struct reader *reader, const struct export_options *options,
 		     struct output *output);
 };

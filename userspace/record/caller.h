@@ -24,8 +24,7 @@ int caller_assume_file_access(struct caller *caller);
 /* Gives up root for good. For the job, between fork and exec. Returns 0 or a negative errno. */
 int caller_become(const struct caller *caller);
 
-/* For verbs that have no use for root. On failure it prints one line and returns a negative errno.
- */
+/* For verbs that have no use for root. A failure prints a line and returns a negative errno. */
 int caller_give_up_root(void);
 
 #endif

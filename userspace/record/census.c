@@ -39,8 +39,7 @@ struct census {
 	struct key_map entries; /* by tid */
 	bool started;
 	bool is_last_look;
-	uint64_t earliest_start; /* a launch's time, which /proc would round to before the recording
-				  */
+	uint64_t earliest_start; /* a launch's, which /proc would round to before the recording */
 	uint64_t looks;
 	uint64_t now;
 	uint64_t next_look;
@@ -202,8 +201,7 @@ static void look_for_rank(struct census *census, struct entry *leader)
 	    (struct record){ RECORD_RANK, .rank = { census->now, leader->key, (uint64_t)rank } });
 }
 
-/* Reading its memory or mappings holds up a process that is changing them, so it gets ever rarer.
- */
+/* Reading its memory or mappings holds up a process that changes them, so it gets ever rarer. */
 static void search_memory(struct census *census, struct entry *leader)
 {
 	if (!leader->key || census->looks < leader->next_search)

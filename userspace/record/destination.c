@@ -90,8 +90,7 @@ static char *expand(const char *pattern)
 	return NULL;
 }
 
-/* Only an earlier run's trace may be displaced: not a quicker rank's, nor one at a name we chose.
- */
+/* Only an earlier run's trace is displaced: not a quicker rank's, nor one at a name we chose. */
 static bool must_spare(const struct destination *destination, bool is_our_choice)
 {
 	struct stat status;

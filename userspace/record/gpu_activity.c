@@ -55,8 +55,7 @@ static const char *format_uuid(const struct protocol_device *device, char text[U
 	return text;
 }
 
-/* The _v7000 of cudaLaunchKernel_v7000 is CUPTI's, but the _v2 of cuMemAlloc_v2 is the function's.
- */
+/* The suffix of cudaLaunchKernel_v7000 is CUPTI's, but that of cuMemAlloc_v2 is its own. */
 static const char *call_name(char *name)
 {
 	char *const suffix = strrchr(name, '_');

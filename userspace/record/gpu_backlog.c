@@ -152,8 +152,7 @@ static int put(void *context, const struct record *borrowed)
 	struct gpu_backlog *const backlog = context;
 	struct record record = *borrowed;
 
-	/* Only repetition, as of one diagnostic by many short processes, fills the list of facts.
-	 */
+	/* Only repetition, as of one diagnostic by many processes, fills the list of facts. */
 	if (record.kind == RECORD_DIAGNOSTIC && record.diagnostic.severity != SEVERITY_INFO)
 		keep(&backlog->facts, &record, &record.diagnostic.code, &record.diagnostic.message);
 	else if (record.kind == RECORD_GPU_DEVICE)

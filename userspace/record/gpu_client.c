@@ -182,8 +182,7 @@ int gpu_client_read_pass(struct gpu_client *client, size_t *budget)
 			return err;
 		*budget -= MIN(*budget, (size_t)size);
 	}
-	/* Before the beginning they are only noted, so that they are not charged to the recording.
-	 */
+	/* Before the beginning they are only noted, and not charged to the recording. */
 	if (client->backlog || now - client->losses_time >= LOSS_PERIOD_NS)
 		return report_losses(client, now);
 	return 0;

@@ -18,8 +18,7 @@ struct gpu_client;
 struct gpu_client *gpu_client_new(uint64_t number, const struct gpu_arrival *arrival,
 				  struct gpu_trigger *trigger);
 
-/* Introduces the client, no earlier than `since`, and sends what it held back and all that follows.
- */
+/* Introduces the client, no earlier than `since`, and sends its backlog and all that follows. */
 int gpu_client_begin(struct gpu_client *client, const struct record_sink *sink, uint64_t since);
 
 /* Reads until nothing or no `budget` is left. The budget is in bytes. */

@@ -43,8 +43,7 @@ struct gpu_diagnostic {
 
 int gpu_diagnostics_put(const struct record_sink *sink, struct gpu_diagnostic diagnostic);
 
-/* A sink for when there is no trace to hold them: it prints warnings and errors, each problem once.
- */
+/* A sink for when no trace can hold them: it prints warnings and errors, each problem once. */
 struct gpu_diagnostics_printer {
 	uint64_t printed;
 };

@@ -1,5 +1,4 @@
-/* The launched command: starting it untouched, passing on signals that missed it, and its status.
- */
+/* The job: starting it untouched, passing on signals that missed it, and its status. */
 #ifndef USERSPACE_RECORD_JOB_H
 #define USERSPACE_RECORD_JOB_H
 

@@ -56,8 +56,7 @@ static const char *scope(const struct record_options *options)
 	return options->pid_count ? "pids" : "command";
 }
 
-/* With these, a merge can tell whether two recordings share a clock and pids. They may be hidden.
- */
+/* With these, a merge can tell if two recordings share a clock and pids. They may be hidden. */
 static int describe_identity(const struct record_sink *sink)
 {
 	FILE *const file = fopen("/proc/sys/kernel/random/boot_id", "re");

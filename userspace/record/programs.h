@@ -45,8 +45,7 @@ size_t programs_map_entries(const struct programs *programs, const char *name);
 int programs_forget_bystanders(const struct programs *programs);
 void programs_forget_seen(const struct programs *programs);
 
-/* Runs an iterator, and calls `drain` after every `batch` tasks that it worked on. Prints nothing.
- */
+/* Runs an iterator, and calls `drain` after every `batch` tasks it worked on. Prints nothing. */
 int programs_iterate(const struct programs *programs, enum iterator iterator, size_t batch,
 		     int (*drain)(void *context), void *context);
 

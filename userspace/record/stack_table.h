@@ -1,5 +1,4 @@
-/* Gives stacks and frames their keys, and defines each to the sink when it is not known to have it.
- */
+/* Gives stacks and frames their keys, and defines each to a sink that may lack it. */
 #ifndef USERSPACE_RECORD_STACK_TABLE_H
 #define USERSPACE_RECORD_STACK_TABLE_H
 

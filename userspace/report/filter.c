@@ -239,8 +239,7 @@ static struct overlap overlap_of(sqlite3_context *context, sqlite3_value **argv)
 	const int64_t from = filter->has_from ? filter->from_ns : INT64_MIN;
 	const int64_t to = filter->has_to ? filter->to_ns : INT64_MAX;
 	struct overlap overlap = {
-		/* An instant at the window's start is inside; an interval that ends there is not.
-		 */
+		/* An instant at the window's start is inside; an interval ending there is not. */
 		.any = start < to && (end > from || start >= from),
 		.cut = start < from || end > to,
 	};

@@ -106,8 +106,7 @@ struct report {
 	/* If not 0, --sort chooses the facets, these are the default, and rows have a `command`. */
 	int grouping;
 
-	/* Rows for which this is true would bury the rest. They follow, with shares of their own.
-	 */
+	/* Rows of which this holds would bury the rest. They follow, with their own shares. */
 	const char *apart;
 	const char *apart_title;
 

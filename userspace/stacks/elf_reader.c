@@ -8,8 +8,7 @@
 #define SECTION_NAMES_SIZE_MAX (1 << 20)
 #define DECOMPRESSED_SIZE_MAX  (32 << 20) /* about 0.2 s of zlib */
 
-/* With extended numbering, libelf would allocate for millions of sections before we could object.
- */
+/* With extended numbering, libelf would allocate for millions of sections before our check. */
 static bool has_plain_header(struct pinned_file *file)
 {
 	Elf64_Ehdr header;

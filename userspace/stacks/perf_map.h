@@ -29,8 +29,7 @@ void perf_map_free(struct perf_map *map);
 /* Reads what has been added to the file. */
 void perf_map_update(struct perf_map *map);
 
-/* The latest name for the address, which lasts as long as the map; or NULL, even after an update.
- */
+/* The address's latest name, which lasts as long as the map; or NULL, even after an update. */
 const char *perf_map_name(struct perf_map *map, uint64_t address, uint64_t time);
 
 #endif

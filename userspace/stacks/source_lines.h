@@ -1,5 +1,4 @@
-/* Files, lines and inlined calls from DWARF. A unit is decoded when an address first falls in it.
- */
+/* Files, lines and inlined calls from DWARF. A unit is decoded when it is first needed. */
 #ifndef USERSPACE_STACKS_SOURCE_LINES_H
 #define USERSPACE_STACKS_SOURCE_LINES_H
 
