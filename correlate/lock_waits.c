@@ -262,8 +262,9 @@ static void add_wait(struct search *search, const struct wait *wait)
 
 static void end_gil_wait(struct search *search)
 {
-	if (search->has_gil_wait)
-		add_wait(search, &search->gil_wait);
+	if (!search->has_gil_wait)
+		return;
+	add_wait(search, &search->gil_wait);
 	search->has_gil_wait = false;
 	key_map_clear(&search->gil_ns_by_stack, free);
 }
@@ -293,7 +294,10 @@ static void weigh_gil_stack(struct search *search, const struct wait *call)
 	}
 }
 
-/* A wait for the GIL times out every few ms and starts again. */
+/*
+ * A wait for the GIL times out every few ms and starts again, unless the holder lets go at once. A
+ * call for something else shows that it did, and so parts two waits.
+ */
 static void take_gil_call(struct search *search, const struct wait *call, bool timed_out)
 {
 	struct wait *const wait = &search->gil_wait;
@@ -338,10 +342,13 @@ static void take_call(struct search *search, const struct cell *call)
 			call[SYSCALL_RET].type != CELL_NULL && call[SYSCALL_RET].integer >= 0,
 	};
 
-	if (meaning_of(search, wait.function).is_gil)
+	if (meaning_of(search, wait.function).is_gil) {
 		take_gil_call(search, &wait, call[SYSCALL_RET].integer == -ETIMEDOUT);
-	else
-		add_wait(search, &wait);
+		return;
+	}
+	if (wait.function != SUMMARY_NULL)
+		end_gil_wait(search);
+	add_wait(search, &wait);
 }
 
 static void take_thread(struct search *search, int64_t thread)
@@ -355,6 +362,9 @@ static void take_thread(struct search *search, int64_t thread)
 	       call[SYSCALL_THREAD].integer == thread) {
 		if (call[SYSCALL_FUTEX].type != CELL_NULL)
 			take_call(search, call);
+		else if (search->has_gil_wait &&
+			 !meaning_of(search, summary_key(call[SYSCALL_NAME])).is_futex_call)
+			end_gil_wait(search);
 	}
 	end_gil_wait(search);
 }

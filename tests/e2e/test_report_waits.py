@@ -156,6 +156,20 @@ def test_a_wait_for_the_gil_spans_its_time_outs(timeline, job):
     ]
 
 
+@pytest.mark.parametrize("call, columns, waits", [
+    ("futex", {}, (1, 10 * MS)),
+    ("pselect6", {}, (2, 5 * MS)),
+    ("futex", {"futex": 0x70, "function": "sem_wait"}, (2, 5 * MS)),
+], ids=["a wake", "a sleep", "another wait"])
+def test_other_work_parts_two_time_outs_of_the_gil(timeline, job, call, columns, waits):
+    stack = timeline.stack(python("step", "/a.py", 7))
+    timeline.kept(job, "futex", [(0, 5 * MS), (8 * MS, 5 * MS)], ret=-errno.ETIMEDOUT, futex=0x50,
+                  function="GIL", stack=stack)
+    timeline.kept(job, call, [(6 * MS, MS)], stack=stack, **columns)
+    assert pick([row for row in report("locks") if row["kind"] == "gil"], "count", "max_ns") == [
+        waits]
+
+
 @pytest.mark.parametrize("function, callers, kind, contention, site", [
     ("pthread_rwlock_wrlock", [], "rwlock", True, "main"),
     ("malloc", [], "libc", True, "main"),
