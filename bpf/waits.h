@@ -9,6 +9,8 @@
 #define WHOLE_STACK_BURST       32
 /* Waits closer together than this may be parts of one page fault. */
 #define SAME_FAULT_NS 200000
+/* From a time-out to the next try. Taking the time-out's stack is part of it. */
+#define RETRY_NS 1000000
 
 static __always_inline bool is_inside_call(struct task_struct *task, const struct thread *thread)
 {
@@ -80,7 +82,7 @@ static __always_inline void note_release(struct thread *waker, const struct thre
 	if (waker->call_phase != CALL_INSIDE || !is_futex_class(waker->call_class))
 		return;
 	/* A wait for the GIL is a long one that times out, and then one of microseconds. */
-	if (now - woken->left >= LONG_WAIT_NS || woken->left - woken->timed_out < LONG_WAIT_NS)
+	if (now - woken->left >= LONG_WAIT_NS || woken->left - woken->timed_out < RETRY_NS)
 		waker->call_released = RELEASED_LONG_WAIT;
 	else if (!waker->call_released)
 		waker->call_released = RELEASED_SHORT_WAIT;

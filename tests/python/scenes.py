@@ -181,6 +181,8 @@ def spin():
 
 
 def hog():
+    # From another CPU the hog may let go before it is waited for again, and then wakes nobody.
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     done = False
     turns = 0
 
