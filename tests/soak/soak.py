@@ -65,10 +65,10 @@ def start_recorder(name, *flags):
     return recorder
 
 
-def start_gently(*command, **options):
-    """On one CPU and at the lowest priority, so that the machine stays of use."""
-    gently = ["taskset", "-c", str(max(os.sched_getaffinity(0))), "nice", "-n", "19"]
-    return subprocess.Popen([*gently, *command], **options)
+def start_load(*command, **options):
+    """On one CPU, so that the machine stays of use, and first there, so that its pace is steady."""
+    steadily = ["taskset", "-c", str(max(os.sched_getaffinity(0))), "nice", "-n", "-10"]
+    return subprocess.Popen([*steadily, *command], **options)
 
 
 def run_storm(seconds, window):
@@ -76,8 +76,8 @@ def run_storm(seconds, window):
     plain = start_recorder("plain")
     flight = start_recorder("flight", "--last", f"{window}s")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    storm = start_gently("stress-ng", *STORM, "--timeout", str(2 * seconds))
-    counter = start_gently(workload("steady_calls"), **pipes)
+    storm = start_load("stress-ng", *STORM, "--timeout", str(2 * seconds))
+    counter = start_load(workload("steady_calls"), **pipes)
     samples = []
     for second in range(seconds):
         time.sleep(1)
