@@ -46,9 +46,12 @@ struct witness_kind {
 #define SQL_KERNELS \
 	"SELECT start_ns + duration_ns, name_id, start_ns, NULL FROM gpu_op" \
 	" WHERE gpu_id = ?1 AND name_id IN collective_name"
+/* Ranks set up by the same quick calls, each in its own time. Those did not sleep (state 3). */
 #define SQL_WAITS \
-	"SELECT start_ns + duration_ns, 0, start_ns, stack_id FROM wait_stack" \
-	" WHERE thread_id = ?1 AND duration_ns > 0 AND stack_id NOT NULL"
+	"SELECT start_ns + duration_ns, 0, start_ns, stack_id FROM wait_stack w" \
+	" WHERE thread_id = ?1 AND stack_id NOT NULL AND EXISTS (" \
+	"  SELECT 1 FROM thread_state s WHERE s.thread_id = ?1 AND s.state = 3" \
+	"    AND s.start_ns >= w.start_ns AND s.start_ns < w.start_ns + w.duration_ns)"
 
 static const struct witness_kind kinds[] = {
 	{

@@ -109,6 +109,21 @@ def test_gloo_is_followed_to_another_host_and_joining_the_job_does_not_count():
         ("collective", "cpu", "node1")]
 
 
+def test_calls_that_did_not_sleep_say_nothing_of_the_clocks():
+    """Each rank makes the same quick calls as it sets gloo up, but in its own time."""
+    for rank, delay in enumerate([40, 5]):
+        timeline = recording(f"rank{rank}", f"node{rank}")
+        story = Story(timeline, timeline.process(100, "python", host=f"node{rank}", rank=rank))
+        calls = [(delay * MS + n * n * 10_000, 5000) for n in range(3 * STEPS)]
+        timeline.kept(story.thread, "socket", calls, stack=timeline.stack("gloo::Socket::create"))
+        story.runs(100)
+        for step in range(STEPS):
+            story.waits(10 + step, "futex", "c10d::Work::wait").runs(1)
+        story.end()
+    assert merge("rank0", "rank1").rows("SELECT clock_error_ns, clock_matches FROM inputs") == [
+        (0, None), (0, STEPS)]
+
+
 def test_an_mpi_rank_that_no_sample_found_waiting_waited_least(timeline):
     for rank, stacks in enumerate([("MPI_Allreduce", "main"), ("solve", "main"), ()]):
         thread = timeline.process(100 + rank, "solver", rank=rank)
