@@ -30,4 +30,4 @@ check-arm64: $(ARM64)/tools-unpacked
 	GTRACE_BUILD=$(ARM64) scripts/run-tests tests/vm $(TESTS)
 
 guest-programs: all $(WORKLOADS) $(WAITS) $(UNIT_NAMES:%=$(BUILD)/tests/unit/%) \
-	$(FAKE)/job $(FAKE)/libcupti.so.13
+	$(FAKE)/job $(FAKE)/stalls $(FAKE)/libcupti.so.13
