@@ -26,6 +26,7 @@ arm64: arm64-libraries
 check-arm64: $(ARM64)/tools-unpacked
 	scripts/install-packages build test cross arm64-vm
 	BUILD=$(ARM64) scripts/find-cupti --fetch >/dev/null
+	$(MAKE) $(SUBMAKE_FLAGS) all
 	+$(ARM64_MAKE) guest-programs
 	GTRACE_BUILD=$(ARM64) scripts/run-tests tests/vm $(TESTS)
 

@@ -15,6 +15,8 @@ from vm.architectures import guest_architecture
 
 BOOT_TIMEOUT_S = 180
 SCRIPT_TIMEOUT_S = 90
+# Only a foreign guest runs the unit tests, of which the longest takes minutes in emulation.
+FOREIGN_SCRIPT_TIMEOUT_S = 400
 DISK_BYTES = 1 << 30
 # These stop the guest before it can write its results, so that no kernel bug goes unseen.
 KERNEL_ARGUMENTS = "quiet panic=-1 oops=panic panic_on_warn=1"
@@ -72,13 +74,14 @@ def boot(kernel, initramfs, disk, script_count):
     # kernel writes while it enables a tracepoint, and the guest then traps on it for ever.
     # NVMe is the one disk driver that the cloud kernels have built in.
     guest = guest_architecture()
+    script_timeout_s = FOREIGN_SCRIPT_TIMEOUT_S if guest.is_foreign else SCRIPT_TIMEOUT_S
     command = [
         f"qemu-system-{guest.name}", *guest.qemu_options,
         "-accel", "tcg,thread=single", "-smp", "2", "-m", "1G",
         "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
         "-kernel", kernel, "-initrd", initramfs,
         "-append",
-        f"console={guest.console} {KERNEL_ARGUMENTS} SCRIPT_TIMEOUT_S={SCRIPT_TIMEOUT_S}",
+        f"console={guest.console} {KERNEL_ARGUMENTS} SCRIPT_TIMEOUT_S={script_timeout_s}",
         "-drive", f"file={disk.name},format=raw,if=none,id=results",
         "-device", "nvme,drive=results,serial=results",
     ]
@@ -89,7 +92,7 @@ def boot(kernel, initramfs, disk, script_count):
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=BOOT_TIMEOUT_S + SCRIPT_TIMEOUT_S * script_count,
+            timeout=BOOT_TIMEOUT_S + script_timeout_s * script_count,
         ).stdout
     except subprocess.TimeoutExpired as expired:
         console = (expired.stdout or b"") + b"\n[stopped: the guest did not power off]"

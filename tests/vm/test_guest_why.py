@@ -3,14 +3,23 @@
 import pytest
 
 from fake_cuda import stand_in
-from harness import pick
+from harness import BUILD, pick
 from stalls import planted
 from stalls.planted import about, check_chain, check_culprit, check_place, top
+from vm.architectures import guest_architecture
 
 pytestmark = pytest.mark.slow
 
 # Where they are here, so that the program finds its libraries.
-FILES = {str(path): path for path in (planted.PROGRAM, stand_in.CUPTI) if path.exists()}
+NEEDED = planted.PROGRAM, stand_in.CUPTI, stand_in.DIRECTORY / "libcuda.so.1"
+FILES = {str(path): path for path in NEEDED if path.exists()}
+
+
+@pytest.fixture(autouse=True)
+def native_reader(monkeypatch):
+    """The trace is read on this machine, whose build holds that of a foreign guest."""
+    if guest_architecture().is_foreign:
+        monkeypatch.setattr("harness.GTRACE", BUILD.parent / "gtrace")
 
 
 def limited(scene, file, value):
