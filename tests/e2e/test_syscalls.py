@@ -78,7 +78,8 @@ def test_python_multiprocessing_matches_strace():
         "    worker.join()\n"
     )
     # start() polls the workers that are still alive, and the heap depends on random addresses.
-    counted = assert_same_counts(["/usr/bin/python3", "job.py"], {"wait4", "brk"})
+    # Without -I, an import lists this directory again if a tracer has made a file in it since.
+    counted = assert_same_counts(["/usr/bin/python3", "-I", "job.py"], {"wait4", "brk"})
     assert counted["getpgid"] == (600, 0)
 
 
