@@ -31,6 +31,11 @@ def require(available, reason):
     pytest.skip(reason)
 
 
+def skip_without_a_disk():
+    if run("stat", "-f", "-c", "%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
+        pytest.skip("a file in memory is never read from a disk")
+
+
 def has_capability(number):
     status = Path("/proc/self/status").read_text()
     return bool(int(status.split("CapEff:")[1].split()[0], 16) >> number & 1)

@@ -1,12 +1,13 @@
 """Calls and major faults are attributed to the files that they work on."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import GTRACE, Trace, background, record, wait_for_recording, workload
+from harness import (
+    GTRACE, Trace, background, record, skip_without_a_disk, wait_for_recording, workload
+)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -92,11 +93,12 @@ def test_paths_cross_mounts_and_a_very_deep_one_is_marked():
 
 
 def test_major_faults_name_the_mapped_file():
-    kind = subprocess.check_output(["stat", "-f", "-c", "%T", "."], text=True).strip()
-    if kind in ("tmpfs", "ramfs"):
-        pytest.skip("a file in memory has no major faults")
+    skip_without_a_disk()
     trace = record(workload("cold_pages"), "data", 40)
-    faults = trace.rows("SELECT end_ns - start_ns FROM major_faults WHERE path GLOB '*/data'")
-    assert len(faults) == int(trace.run.stdout) >= 40
+    faults, sleeps = map(int, trace.run.stdout.split())
+    lengths = trace.column("SELECT end_ns - start_ns FROM major_faults WHERE path GLOB '*/data'")
+    assert len(lengths) == faults >= 40
+    # A fault may sleep twice, and has no length if it never does.
+    assert sleeps / 2 <= sum(length > 0 for length in lengths) <= sleeps
     blocked = "SELECT total(end_ns - start_ns) FROM thread_states WHERE state != 'running'"
-    assert 0 < sum(length for (length,) in faults) <= trace.value(blocked)
+    assert sum(lengths) <= trace.value(blocked)

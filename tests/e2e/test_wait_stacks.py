@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    GTRACE, Trace, background, gtrace, in_pid_namespace, record, require, run, wait_for, workload
+    GTRACE, Trace, background, gtrace, in_pid_namespace, record, require, run, skip_without_a_disk,
+    wait_for, workload,
 )
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -88,13 +89,15 @@ def test_preemption_has_the_interrupted_stack():
 
 
 def test_a_page_fault_has_the_faulting_stack():
-    if run("stat", "-f", "-c", "%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
-        pytest.skip("a file in memory has no major faults")
+    skip_without_a_disk()
     trace = record(workload("cold_pages"), "data", 20)
+    if trace.run.stdout.split()[1] == "0":
+        pytest.skip("this disk ends every read before its thread can sleep")
     stacks = trace.column(
-        """SELECT s.stack_id FROM thread_states s JOIN major_faults f USING (thread_id)
-           WHERE f.path GLOB '*/data' AND s.state = 'blocked'
-               AND s.start_ns >= f.start_ns - 50000 AND s.end_ns <= f.end_ns"""
+        """SELECT (SELECT stack_id FROM thread_states s
+                   WHERE s.thread_id = f.thread_id AND state = 'blocked' AND s.start_ns < f.end_ns
+                   ORDER BY s.start_ns DESC)
+           FROM major_faults f WHERE path GLOB '*/data' AND end_ns > start_ns"""
     )
     assert stacks
     for stack_id in stacks:

@@ -28,11 +28,6 @@ CHAINS = {
 }
 
 
-def require_a_disk():
-    if harness.run("stat", "-f", "-c", "%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
-        pytest.skip("a file in memory is never waited for")
-
-
 def note_codes(subject):
     return pick(subject["notes"], "code")
 
@@ -73,7 +68,7 @@ def test_text_names_the_cause_the_culprit_and_the_line():
 
 
 def test_fsync_in_a_logger():
-    require_a_disk()
+    harness.skip_without_a_disk()
     scene = play("fsync")
     scene.less_queue("file-io")
     cause = check_stall(scene.why(), scene, "file-io", "trainer", "logger")
@@ -81,7 +76,7 @@ def test_fsync_in_a_logger():
 
 
 def test_cold_reads_through_mmap():
-    require_a_disk()
+    harness.skip_without_a_disk()
     # Half of a fault is work, which only samples show, and the usual rate gives too few.
     scene = play("cold-pages", flags=("-F", 999))
     scene.less_queue("page-fault")
