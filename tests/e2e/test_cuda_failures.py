@@ -113,7 +113,7 @@ def test_the_cupti_that_the_job_has_loaded_comes_first():
 
 
 def test_cupti_giving_up_ends_the_cuda_trace():
-    trace = record("kernels=10 sleep=1000 kernels=10 ranges=3", FAKE_CUPTI_FAIL_AT=11)
+    trace = record("kernels=10 until-delivered kernels=10 ranges=3", FAKE_CUPTI_FAIL_AT=11)
     assert (count(trace, "gpu_ops"), count(trace, "nvtx_ranges")) == (10, 3)
     assert problems(trace) == {"cupti-stopped": None, "gpu-tail-missing": None}
     assert "as requested" in message(trace, "cupti-stopped")

@@ -210,7 +210,7 @@ def test_script_has_marks_synchronisations_allocations_and_overheads(timeline, j
 
 
 def test_a_recorded_job_that_is_killed_leaves_unknown_time(bpf):
-    stand_in.record("paced-kernels=5 sleep=400 long-kernel=5000 sleep=300 _exit=0")
+    stand_in.record("paced-kernels=5 until-delivered long-kernel=5000 sleep=300 _exit=0")
     (gpu,) = report("gpus")
     assert gpu["count"] == 5 and gpu["unknown_ns"] >= 300 * MS
     assert pick(report("nvtx"), "count", "gpu_ops", "gpu_ns") == [

@@ -208,14 +208,14 @@ def test_callers_that_say_nothing_hold_up_neither_a_job_nor_the_end():
 
 @slow
 def test_a_flush_that_never_returns_does_not_keep_the_job_from_exiting():
-    trace = stand_in.record("kernels=10 sleep=1000", FAKE_CUPTI_LAST_FLUSH_S=10 * TIMEOUT_S)
+    trace = stand_in.record("kernels=10 until-delivered", FAKE_CUPTI_LAST_FLUSH_S=10 * TIMEOUT_S)
     assert count(trace, "gpu_ops") == 10
     assert problems(trace).keys() == {"cupti-timeout", "gpu-tail-missing"}
     assert "exiting process waited in vain for a call to CUPTI" in trace.run.stderr
 
 
 def test_a_stopped_job_does_not_keep_the_recorder_from_ending():
-    with stand_in.recording("kernels=10 sleep=500 wait _exit") as recorder:
+    with stand_in.recording("kernels=10 until-delivered wait _exit") as recorder:
         (job,) = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
         os.kill(int(job), signal.SIGSTOP)
         interrupt_twice(recorder)

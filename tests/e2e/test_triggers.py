@@ -92,7 +92,7 @@ def test_an_open_range_fires_and_ranges_that_close_do_not():
 
 
 def test_a_gpu_that_completes_nothing_fires():
-    steps = "kernels=5 sleep=500 long-kernel=600000 kernels=0".split()
+    steps = "kernels=5 until-delivered long-kernel=600000 kernels=0".split()
     options = {"env": stand_in.environment()}
     with flying("--trigger", "gpu-idle:1s", "--", stand_in.JOB, *steps, **options) as recorder:
         trace = wait_for_dump(1)
