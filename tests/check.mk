@@ -12,7 +12,7 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 # Shows a command that the user may want to type again, and runs it.
 show = printf '\n$$ %s\n' '$(strip $(1))' && $(1)
 
-.PHONY: demo check check-full lint generated
+.PHONY: demo check check-full check-prepare lint generated
 demo:
 	scripts/install-packages build demo
 	$(MAKE) $(SUBMAKE_FLAGS) all
@@ -22,16 +22,19 @@ demo:
 	printf '\n%s\n' 'examples/log_archiver.py has the cure: record it again with --fixed.'
 
 check: SELECTION := -m 'not slow'
-check check-full:
-	scripts/install-packages build test $(if $(SELECTION),,slow)
+check-full: WITH_SLOW := yes
+check check-full: check-prepare
+	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(or $(TESTS),$(IN_PARALLEL))
+
+check-prepare:
+	scripts/install-packages build test $(if $(WITH_SLOW),slow)
 	BUILD=$(BUILD) scripts/find-cupti --fetch >/dev/null || \
 		echo 'WARNING: no CUPTI; the GPU tests cannot run' >&2
 	BUILD=$(BUILD) scripts/fetch-trace-viewer || \
 		echo 'WARNING: no Trace-Viewer; most tests of the Chrome export cannot run' >&2
-	$(if $(SELECTION),,BUILD=$(BUILD) scripts/fetch-pythons || \
+	$(if $(WITH_SLOW),BUILD=$(BUILD) scripts/fetch-pythons || \
 		echo 'WARNING: no interpreters; most Python tests cannot run' >&2)
-	$(MAKE) $(SUBMAKE_FLAGS) test-programs $(if $(SELECTION),,fuzzers)
-	GTRACE_BUILD=$(BUILD) scripts/run-tests $(SELECTION) $(or $(TESTS),$(IN_PARALLEL))
+	$(MAKE) $(SUBMAKE_FLAGS) test-programs $(if $(WITH_SLOW),fuzzers)
 
 # The long forms of tests that the goals above run briefly.
 .PHONY: check-faults check-kills check-long fuzz
