@@ -46,7 +46,8 @@ struct witness_kind {
 #define SQL_KERNELS \
 	"SELECT start_ns + duration_ns, name_id, start_ns, NULL FROM gpu_op" \
 	" WHERE gpu_id = ?1 AND name_id IN collective_name"
-/* Ranks set up by the same quick calls, each in its own time. Those did not sleep (state 3). */
+/* Ranks set up by the same quick calls, each in its own time. Those did not sleep. */
+_Static_assert(STATE_SLEEPING == 3, "SQL_WAITS names the state by its number");
 #define SQL_WAITS \
 	"SELECT start_ns + duration_ns, 0, start_ns, stack_id FROM wait_stack w" \
 	" WHERE thread_id = ?1 AND stack_id NOT NULL AND EXISTS (" \
