@@ -10,6 +10,9 @@ from browser import browser  # noqa: F401 (a fixture)
 from timeline import Timeline
 from users import user  # noqa: F401 (a fixture)
 
+# So that a planted stall's failed check shows its figures.
+pytest.register_assert_rewrite("stalls")
+
 
 @pytest.fixture(autouse=True)
 def own_directory(tmp_path, monkeypatch):
