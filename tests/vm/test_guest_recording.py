@@ -106,6 +106,7 @@ def test_loopback_tcp_wakes_from_a_soft_interrupt(guest):
     assert set(wakers) - {None} == {"sender"}
 
 
+@pytest.mark.slow
 @in_guest(f"gtrace record -- {WRITER}")
 def test_syscalls_are_counted_exactly(guest):
     assert write_count(guest.trace()) == WRITES
@@ -148,6 +149,7 @@ def cpus_of_writer(trace):
     ))
 
 
+@pytest.mark.slow
 @in_guest(with_second_cpu_offline(f"gtrace record -- {WRITER}"))
 def test_a_cpu_may_be_offline(guest):
     trace = guest.trace()

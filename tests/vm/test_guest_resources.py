@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 BUDGET = 2 << 20
 RING_BUFFER = 27  # BPF_MAP_TYPE_RINGBUF
 DESCRIBE_RECORDER = f"gtrace record --buffer-size {BUDGET} -- sh -c 'cat /proc/$PPID/fdinfo/*'"
