@@ -20,6 +20,14 @@ static __always_inline bool may_infer(const struct task_struct *task, const stru
 	return has_accounting(task) && thread->knowledge == STATE_CURRENT;
 }
 
+/* For the current task: it was seen to leave its CPU, and has come back once, unseen. */
+static __always_inline bool has_missed_arrival(const struct task_struct *task,
+					       const struct thread *thread)
+{
+	return thread->position >= QUEUED && may_infer(task, thread) &&
+	       task->sched_info.pcount == thread->arrivals + 1;
+}
+
 static __noinline void send_missed_wake(const struct thread *thread, __u64 time)
 {
 	const struct outgoing out = reserve(sizeof(struct wake_event));
@@ -83,10 +91,8 @@ static __always_inline void check_leaving(const struct task_struct *task, struct
 
 	const __u64 runtime = task->se.sum_exec_runtime;
 	const __u64 run_delay = task->sched_info.run_delay;
-	const __u64 arrivals = task->sched_info.pcount;
 
-	if (thread->position >= QUEUED && arrivals == thread->arrivals + 1 &&
-	    may_infer(task, thread)) {
+	if (has_missed_arrival(task, thread)) {
 		const __u64 arrived = bpf_ktime_get_ns() - (runtime - thread->runtime);
 
 		if (arrived > thread->left && arrived > thread->since) {
@@ -99,7 +105,7 @@ static __always_inline void check_leaving(const struct task_struct *task, struct
 	thread->position = state == EVENT_STATE_RUNNABLE ? QUEUED : ASLEEP;
 	thread->runtime = runtime;
 	thread->run_delay = run_delay;
-	thread->arrivals = arrivals;
+	thread->arrivals = task->sched_info.pcount;
 }
 
 #endif

@@ -1,6 +1,8 @@
 /* The two perf events: a timer on each CPU, and every major page fault. */
 #include "bpf/mappings.h"
+#include "bpf/missed_events.h"
 #include "bpf/stacks.h"
+#include "bpf/waits.h"
 
 /* As in linux/bpf_perf_event.h, whose struct pt_regs would clash with the kernel's own. */
 struct bpf_perf_event_data {
@@ -29,6 +31,19 @@ int on_sample(struct bpf_perf_event_data *context)
 	return 0;
 }
 
+static __always_inline __u64 time_blocked(const struct task_struct *task,
+					  const struct thread *thread, __u64 now)
+{
+	if (!thread->left_blocked || !has_missed_arrival(task, thread))
+		return now - thread->arrived < FAULT_TAIL_NS ? thread->blocked_lately : 0;
+
+	/* Running time is booked only at ticks and switches, so the fault's tail stays in. */
+	const __u64 ran = task->se.sum_exec_runtime - thread->runtime;
+	const __u64 away = now - thread->left;
+
+	return ran < FAULT_TAIL_NS && ran < away ? thread->blocked_lately + away - ran : 0;
+}
+
 /* It fires as the fault ends. A hook at the start would tax every minor fault too. */
 SEC("perf_event")
 int on_major_fault(struct bpf_perf_event_data *context)
@@ -53,14 +68,13 @@ int on_major_fault(struct bpf_perf_event_data *context)
 			.kind = EVENT_MAJOR_FAULT,
 			.time = now,
 			.thread = thread->key,
-			.waited =
-				now - thread->arrived < FAULT_TAIL_NS ? thread->blocked_lately : 0,
+			.waited = time_blocked(task, thread, now),
 			.file = file,
 		};
 		submit(out);
 	} else {
 		count_loss(LOSS_FAULTS, 1);
 	}
-	thread->blocked_lately = 0;
+	forget_blocking(thread);
 	return 0;
 }

@@ -2,6 +2,7 @@
 #include "bpf/mappings.h"
 #include "bpf/stacks.h"
 #include "bpf/syscall_counters.h"
+#include "bpf/waits.h"
 
 static __always_inline __u8 result_flags(__u32 number, long result)
 {
@@ -82,7 +83,7 @@ static __always_inline void note_result(struct task_struct *task, struct thread 
 	const enum syscall_class class = thread->call_class;
 
 	/* Or the next page fault would be charged with this call's waits. */
-	thread->blocked_lately = 0;
+	forget_blocking(thread);
 	if (result == -ETIMEDOUT && is_futex_class(class))
 		thread->timed_out = thread->arrived;
 	if (class == CLASS_CONNECT || (class == CLASS_OPEN && result >= 0))

@@ -32,6 +32,12 @@ static __always_inline bool take_whole_stack_turn(struct thread *thread, __u64 n
 	return true;
 }
 
+static __always_inline void forget_blocking(struct thread *thread)
+{
+	thread->blocked_lately = 0;
+	thread->left_blocked = false;
+}
+
 /* A syscall's stack is taken as it returns. For any other wait, this is the only chance. */
 static __always_inline void note_leaving(void *context, struct task_struct *task,
 					 struct thread *thread, enum event_state state, __u64 now)

@@ -96,9 +96,15 @@ def test_major_faults_name_the_mapped_file():
     skip_without_a_disk()
     trace = record(workload("cold_pages"), "data", 40)
     faults, sleeps = map(int, trace.run.stdout.split())
-    lengths = trace.column("SELECT end_ns - start_ns FROM major_faults WHERE path GLOB '*/data'")
-    assert len(lengths) == faults >= 40
+    spans = trace.rows(
+        "SELECT start_ns, end_ns FROM major_faults WHERE path GLOB '*/data' ORDER BY end_ns"
+    )
+    assert len(spans) == faults >= 40
+    assert all(end <= start for (_, end), (start, _) in zip(spans, spans[1:]))
+    lengths = [end - start for start, end in spans if end > start]
     # A fault may sleep twice, and has no length if it never does.
-    assert sleeps / 2 <= sum(length > 0 for length in lengths) <= sleeps
-    blocked = "SELECT total(end_ns - start_ns) FROM thread_states WHERE state != 'running'"
-    assert sum(lengths) <= trace.value(blocked)
+    assert sleeps / 2 <= len(lengths) <= sleeps
+    # If no hook saw the thread return, a length also has the rest of its fault.
+    if "state-inferred" not in trace.diagnostics():
+        blocked = "SELECT total(end_ns - start_ns) FROM thread_states WHERE state != 'running'"
+        assert sum(lengths) <= trace.value(blocked)
