@@ -10,13 +10,16 @@ from harness import (
     GTRACE, MS, Trace, background, gtrace, in_pid_namespace, record, wait_for, wait_for_recording,
     workload,
 )
-from python.handshakes import wait_until_asleep
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
 
 def traced_names(trace):
     return trace.column("SELECT comm FROM processes WHERE traced ORDER BY comm")
+
+
+def wait_until_asleep(pid):
+    wait_for(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == "S", "a process to sleep")
 
 
 def test_a_call_that_never_returns_covers_the_whole_trace():
