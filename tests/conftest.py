@@ -1,6 +1,7 @@
 """Fixtures for every test, and the lines that end a run. Plain functions are in harness.py."""
 
 import os
+import signal
 from collections import Counter
 
 import pytest
@@ -21,6 +22,14 @@ def own_directory(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith("SUDO_") or name in ("NO_COLOR", "PAGER", "COLUMNS", "MAKEFLAGS"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_ignored_signals():
+    """Programs inherit what nohup or a shell's & ignores, but not a handler that does nothing."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,8 @@
 """For tests of what a job is sent, by another process or by its terminal."""
 
-import os
-import select
 from pathlib import Path
 
-from harness import TIMEOUT_S, wait_for
+from harness import wait_for
 
 # Counts the signals that arrive until a second after the first.
 COUNT_SIGNALS = """
@@ -28,11 +26,3 @@ def wait_until_taken(pid, number):
         return int(status.split("ShdPnd:")[1].split()[0], 16) >> number - 1 & 1
 
     wait_for(lambda: not is_pending(), "a signal to be taken")
-
-
-def read_until(terminal, text):
-    seen = b""
-    while text not in seen:
-        assert select.select([terminal], [], [], TIMEOUT_S)[0], f"{text} never followed {seen}"
-        seen += os.read(terminal, 4096)
-    return seen

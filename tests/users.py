@@ -4,7 +4,6 @@ The machine's own accounts, sudoers and logs are neither read nor changed.
 """
 
 import os
-import pty
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import terminals
 from fake_cuda import stand_in
 
 NAME = "tester"
@@ -97,10 +97,7 @@ class User:
 
     def on_terminal(self, *command):
         """The pid of the command, and the other side of its terminal."""
-        pid, terminal = pty.fork()
-        if pid == 0:
-            os.execvpe("unshare", self.command(*command), self.environment)
-        return pid, terminal
+        return terminals.start(*self.command(*command), environment=self.environment)
 
 
 @pytest.fixture

@@ -1,17 +1,18 @@
 """Ways for a recording to end that involve several signals or processes at once."""
 
 import os
-import pty
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
+import terminals
 from fake_cuda import stand_in
 from fake_cuda.stand_in import count, problems, recording
 from harness import GTRACE, Trace, background, gtrace, report, wait_for, workload
-from signals import SIGNAL_COUNTER, read_until, wait_until_taken
+from signals import SIGNAL_COUNTER, wait_until_taken
+from terminals import read_until
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -33,13 +34,6 @@ def has_exited(pid):
         return True
 
 
-def on_terminal(*arguments):
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.execv(GTRACE, [GTRACE, *map(str, arguments)])
-    return pid, terminal
-
-
 def test_sigterm_to_each_process_and_then_sigkill_as_slurm_does():
     with background(GTRACE, "record", "/usr/bin/python3", "-c", STUBBORN) as recorder:
         step = (recorder.pid, int(recorder.stdout.readline().split()[1]))
@@ -55,7 +49,7 @@ def test_sigterm_to_each_process_and_then_sigkill_as_slurm_does():
 
 
 def test_each_ctrl_c_is_one_sigint():
-    pid, terminal = on_terminal("record", "/usr/bin/python3", "-c", STUBBORN)
+    pid, terminal = terminals.start(GTRACE, "record", "/usr/bin/python3", "-c", STUBBORN)
     job = int(read_until(terminal, b"\n").split()[1])
     seen = b""
     for count_so_far, awaited in enumerate([b"", b"waiting for the job", b""], 1):
@@ -77,8 +71,8 @@ def test_each_ctrl_c_is_one_sigint():
 def test_a_second_ctrl_c_while_converting_costs_nothing():
     calls = 1_000_000
     script = f'{workload("call_storm")} 1 {calls}; exec "$@"'
-    pid, terminal = on_terminal(
-        "record", "--min-duration", "0", "sh", "-c", script, "sh", *SIGNAL_COUNTER
+    pid, terminal = terminals.start(
+        GTRACE, "record", "--min-duration", "0", "sh", "-c", script, "sh", *SIGNAL_COUNTER
     )
     seen = b""
     for awaited in b"ready", b"converting [":

@@ -1,7 +1,6 @@
 """Traces and spools: their names, their survival, and what is said about bad ones."""
 
 import os
-import pty
 import re
 import shutil
 import signal
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import terminals
 from harness import (
     BUILD, GTRACE, MS, Trace, background, gtrace, own_mounts, record, report, run, wait_for,
     wait_for_recording, workload,
@@ -165,14 +165,10 @@ def test_a_full_disk_stops_the_recording_but_not_the_job():
 
 
 def test_converting_shows_progress_and_survives_interrupts():
-    pid, terminal = pty.fork()
-    if pid == 0:
-        storm = [str(workload("call_storm")), "1", "2500000"]
-        os.execv(GTRACE, [GTRACE, "record", "--min-duration", "0", *storm])
+    storm = workload("call_storm"), 1, 2_500_000
+    pid, terminal = terminals.start(GTRACE, "record", "--min-duration", 0, *storm)
     for awaited in b"converting [", b"interrupt again", b"gtrace import":
-        seen = b""
-        while awaited not in seen:
-            seen += os.read(terminal, 4096)
+        terminals.read_until(terminal, awaited)
         os.kill(pid, signal.SIGINT)
     assert os.waitpid(pid, 0)[1] == 0
     os.close(terminal)

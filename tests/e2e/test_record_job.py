@@ -1,16 +1,17 @@
 """The job behaves as it would without gtrace: status, stdio, signals and identity."""
 
 import os
-import pty
 import random
 import signal
 from pathlib import Path
 
 import pytest
 
+import terminals
 from harness import GTRACE, Trace, background, gtrace, record, run
 from python.handshakes import wait_until_asleep
-from signals import SIGNAL_COUNTER, read_until
+from signals import SIGNAL_COUNTER
+from terminals import read_until
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -99,9 +100,7 @@ def test_nohup_keeps_the_recording_going():
 
 
 def test_ctrl_c_lets_the_job_clean_up_on_the_record():
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.execv(GTRACE, [GTRACE, "record", *SIGNAL_COUNTER])
+    pid, terminal = terminals.start(GTRACE, "record", *SIGNAL_COUNTER)
     read_until(terminal, b"ready")
     os.write(terminal, b"\x03")
     assert b"got SIGINT\r\n" in read_until(terminal, b"wrote gtrace.sqlite")

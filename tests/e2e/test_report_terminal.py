@@ -15,6 +15,7 @@ from termios import TIOCSWINSZ
 import pytest
 
 from harness import GTRACE, TIMEOUT_S, gtrace, wait_for
+from terminals import read_all
 from timeline import busy_timeline
 
 REPORTS = """cpu offcpu osrt syscalls sched locks files gpus kernels memops cuda-api launches
@@ -37,11 +38,8 @@ def terminal(arguments, width=80, **environment):
 
 
 def on_terminal(*arguments, **options):
-    shown = b""
     with terminal(arguments, **options) as (process, screen):
-        with contextlib.suppress(OSError):  # Linux ends a terminal's output with EIO.
-            while chunk := screen.read(65536):
-                shown += chunk
+        shown = read_all(screen.fileno())
         assert process.wait(TIMEOUT_S) == 0, shown
     return shown.decode().replace("\r\n", "\n")
 

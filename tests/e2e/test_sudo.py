@@ -12,7 +12,8 @@ import flight
 import users
 from fake_cuda import stand_in
 from harness import Trace, gtrace, run, wait_for_recording
-from signals import SIGNAL_COUNTER, read_until
+from signals import SIGNAL_COUNTER
+from terminals import read_until
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
