@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flight import calls_in_window
-from harness import GTRACE, Trace, wait_for_recording, workload
+from harness import GTRACE, Trace, run, wait_for_recording, workload
 
 MB = 1 << 20
 WINDOW_MAX_S = 30
@@ -25,6 +25,8 @@ WARM_UP_S = 12
 MEMORY_GROWTH_MAX = 8 * MB
 # The storm's own pace varies with what else the machine is doing.
 DISK_GROWTH_MAX = 2.5
+# How much longer than planned the storm may go on for slow dumps.
+OVERTIME_MAX = 3
 STORM = "--fork 1 --pthread 1 --pthread-max 64 --vfork 1 --quiet".split()
 
 
@@ -47,6 +49,11 @@ def size_of(path):
         return path.stat().st_size
     except FileNotFoundError:
         return 0
+
+
+def is_dumping(flight):
+    threads = run("ps", "-L", "-o", "comm=", "-p", flight.pid).stdout.split()
+    return "gtrace-dump" in threads
 
 
 def take_sample(plain, flight):
@@ -72,17 +79,23 @@ def start_load(*command, **options):
 
 
 def run_storm(seconds, window):
-    """Returns a sample for each second, and the number of calls that were made."""
+    """Returns a sample for each second, those between dumps, and the number of calls made.
+
+    Dumps yield to other work, and can take most of a short storm, so their seconds are made up for.
+    """
     plain = start_recorder("plain")
     flight = start_recorder("flight", "--last", f"{window}s")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    storm = start_load("stress-ng", *STORM, "--timeout", str(2 * seconds))
+    storm = start_load("stress-ng", *STORM, "--timeout", "0")
     counter = start_load(workload("steady_calls"), **pipes)
-    samples = []
-    for second in range(seconds):
+    samples, between_dumps = [], []
+    while len(between_dumps) < seconds:
+        assert len(samples) < OVERTIME_MAX * seconds, "the dumps do not end"
         time.sleep(1)
         samples.append(take_sample(plain, flight))
-        if second in (seconds // 4, seconds // 2):
+        if not is_dumping(flight):
+            between_dumps.append(samples[-1])
+        if len(samples) in (seconds // 4, seconds // 2):
             flight.send_signal(signal.SIGUSR2)
     calls = int(counter.communicate()[0])
     storm.send_signal(signal.SIGINT)
@@ -90,7 +103,7 @@ def run_storm(seconds, window):
     for recorder in (plain, flight):
         recorder.send_signal(signal.SIGINT)
     assert plain.wait() == 0 and flight.wait() == 0
-    return samples, calls
+    return samples, between_dumps, calls
 
 
 def check(holds, text):
@@ -98,20 +111,27 @@ def check(holds, text):
     return holds
 
 
-def check_growth(samples):
-    """Compares the first fifth that comes after the warm-up with the last.
-
-    A leak raises the least of each, which a dump or an expiry that is under way does not.
-    """
+def fifths(samples):
     fifth = len(samples) // 5
-    parts = [Sample(*zip(*samples[i * fifth:(i + 1) * fifth])) for i in range(5)]
+    return [Sample(*zip(*samples[i * fifth:(i + 1) * fifth])) for i in range(5)]
+
+
+def print_levels(samples):
     print("medians by fifth, and the peak:")
     for field in Sample._fields:
         unit = 1 if field == "flight_descriptors" else MB
-        medians = [statistics.median(getattr(part, field)) / unit for part in parts]
+        medians = [statistics.median(getattr(part, field)) / unit for part in fifths(samples)]
         peak = max(getattr(sample, field) for sample in samples) / unit
         print(f"  {field:20}", *(f"{value:8.1f}" for value in (*medians, peak)))
-    warm = parts[math.ceil(WARM_UP_S / fifth)]
+
+
+def check_growth(samples):
+    """Compares the first fifth that comes after the warm-up with the last.
+
+    A leak raises the least of each, which an expiry that is under way does not.
+    """
+    parts = fifths(samples)
+    warm = parts[math.ceil(WARM_UP_S / (len(samples) // 5))]
     early, late = (Sample(*map(min, part)) for part in (warm, parts[-1]))
     return [
         check(late.plain_memory <= early.plain_memory + MEMORY_GROWTH_MAX, "plain: flat memory"),
@@ -146,10 +166,11 @@ def main():
     assert os.getpid() == 1, "run it in a PID namespace of its own, as `make soak` does"
     os.makedirs(sys.argv[2])
     os.chdir(sys.argv[2])
-    samples, calls = run_storm(seconds, max(min(seconds // 10, WINDOW_MAX_S), 1))
+    samples, between_dumps, calls = run_storm(seconds, min(seconds // 10, WINDOW_MAX_S))
+    print_levels(samples)
     windows = sorted(Path().glob("flight*.sqlite"))
     results = [
-        *check_growth(samples),
+        *check_growth(between_dumps),
         check_calls(Path("plain.sqlite"), calls, calls),
         check(len(windows) == 3, "flight: two dumps and the last window"),
         *(check_calls(path, *calls_in_window(Trace(path))) for path in windows),
