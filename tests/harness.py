@@ -91,6 +91,11 @@ def wait_for(condition, what):
         time.sleep(0.01)
 
 
+def wait_for_state(pid, letter):
+    stat = Path(f"/proc/{pid}/stat")
+    wait_for(lambda: stat.read_text().rpartition(")")[2].split()[0] == letter, f"state {letter}")
+
+
 class Trace:
     """A timeline, read as any SQL client would."""
 

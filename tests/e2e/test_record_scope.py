@@ -8,7 +8,7 @@ import pytest
 
 from harness import (
     GTRACE, MS, Trace, background, gtrace, in_pid_namespace, record, wait_for, wait_for_recording,
-    workload,
+    wait_for_state, workload,
 )
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -18,13 +18,9 @@ def traced_names(trace):
     return trace.column("SELECT comm FROM processes WHERE traced ORDER BY comm")
 
 
-def wait_until_asleep(pid):
-    wait_for(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == "S", "a process to sleep")
-
-
 def test_a_call_that_never_returns_covers_the_whole_trace():
     with background("cat") as reader, background("cat") as other:
-        wait_until_asleep(reader.pid)
+        wait_for_state(reader.pid, "S")
         trace = record("-p", reader.pid, "-d", "300ms")
     end = trace.meta("duration_ns")
     assert end >= 300 * MS and trace.meta("stop_reason") == "duration"
@@ -43,12 +39,12 @@ def test_a_call_that_never_returns_covers_the_whole_trace():
 
 def test_calls_open_at_either_end_are_marked():
     with background("cat") as reader:
-        wait_until_asleep(reader.pid)
+        wait_for_state(reader.pid, "S")
         with background(GTRACE, "record", "-p", reader.pid) as recorder:
             wait_for_recording()
             print("hello", file=reader.stdin, flush=True)
             assert reader.stdout.readline() == "hello\n"
-            wait_until_asleep(reader.pid)
+            wait_for_state(reader.pid, "S")
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait() == 0
     trace = Trace("gtrace.sqlite")
@@ -63,7 +59,7 @@ def test_calls_open_at_either_end_are_marked():
 def test_pid_takes_old_and_new_descendants_and_ends_with_them():
     script = f"sleep 30 & echo $!; read go; kill $!; {workload('call_storm')} 2 1000"
     with background("sh", "-c", script) as shell:
-        wait_until_asleep(int(shell.stdout.readline()))
+        wait_for_state(int(shell.stdout.readline()), "S")
         with background(GTRACE, "record", "-p", shell.pid) as recorder:
             wait_for_recording()
             shell.communicate("\n")

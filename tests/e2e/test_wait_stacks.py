@@ -8,7 +8,7 @@ import pytest
 
 from harness import (
     GTRACE, Trace, background, gtrace, in_pid_namespace, record, require, run, skip_without_a_disk,
-    wait_for, workload,
+    wait_for, wait_for_state, workload,
 )
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -22,10 +22,6 @@ def frames(trace, stack_id, kind="native"):
 def kinds(trace, stack_id):
     sql = "SELECT kind FROM stack_frames WHERE stack_id = ? ORDER BY depth"
     return list(dict.fromkeys(trace.column(sql, stack_id)))
-
-
-def wait_for_state(pid, letter):
-    wait_for(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == letter, f"state {letter}")
 
 
 def test_a_slow_call_has_kernel_and_native_frames_and_lends_them_to_its_wait():
