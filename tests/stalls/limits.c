@@ -4,8 +4,6 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include <cuda.h>
-
 #include "tests/stalls/scenes.h"
 #include "tests/stalls/stage.h"
 
@@ -14,7 +12,6 @@
 #define PAGE           4096L
 #define HEAP_BYTES     (256L << 20)
 #define GROWTH_BYTES   (16 * PAGE)
-#define HEADROOM_BYTES (2L << 20)
 #define PRESSURE_NS    (1500 * MS)
 #define PRESSURE_STEPS 3
 
@@ -25,7 +22,6 @@ static atomic_int *parts_done;
 
 static char *heap;
 static long heap_used;
-static long heap_allowed;
 
 static atomic_int *resumed;
 
@@ -128,17 +124,13 @@ static OWN_FRAME int64_t grow_heap(void)
 	return ledger_book(&stall);
 }
 
-static void shrink_heap(void)
-{
-	MUST(madvise(heap + heap_allowed, (size_t)(heap_used - heap_allowed), MADV_DONTNEED) == 0);
-	heap_used = heap_allowed;
-}
-
+/* Gives it all back, so that the stall is here and not in the next launch. */
 static void outgrow_limit(void)
 {
 	for (int64_t held_up = 0; held_up < PRESSURE_NS;)
 		held_up += grow_heap();
-	shrink_heap();
+	MUST(madvise(heap, (size_t)heap_used, MADV_DONTNEED) == 0);
+	heap_used = 0;
 }
 
 /* memory.high delays a thread the longer, the further its cgroup is over the limit. */
@@ -147,12 +139,6 @@ void scene_memory_limit(int unused)
 	(void)unused;
 	heap = mmap(NULL, HEAP_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	MUST(heap != MAP_FAILED && madvise(heap, HEAP_BYTES, MADV_NOHUGEPAGE) == 0);
-	/* CUDA's own memory first, and then all that is left. */
-	MUST(cuInit(0) == CUDA_SUCCESS);
-	while (grow_heap() < PRESSURE_NS / 5)
-		continue;
-	heap_allowed = heap_used - HEADROOM_BYTES;
-	shrink_heap();
 	train_under_limit(PRESSURE_STEPS, outgrow_limit);
 }
 
