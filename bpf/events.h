@@ -117,7 +117,7 @@ enum loss_counter {
 	LOSS_SYSCALL_ROWS,   /* still in the totals */
 	LOSS_SYSCALL_COUNTS, /* not even there */
 	LOSS_LIFECYCLE,
-	LOSS_ADOPTION, /* no memory to follow a thread */
+	LOSS_ADOPTION, /* no storage to follow a thread */
 	LOSS_FAULTS,
 	LOSS_MEMORY_STALLS,
 	LOSS_STACKS,

@@ -26,7 +26,7 @@ static const struct loss_kind counted_kinds[LOSS_COUNTERS] = {
 				     "exec, rename or exit events were lost; raise --buffer-size" },
 	[LOSS_ADOPTION] = { "threads-lost",
 			    .message =
-				    "the kernel had no memory to follow threads, which are traced late or not at all; free some memory" },
+				    "the kernel refused the storage to follow threads, which are traced late or not at all; free some memory, or stop other tracers" },
 	[LOSS_INFERRED] = { "state-inferred",
 			    .message =
 				    "the kernel ran no hook for some state changes; their times come from its accounting, and they have no waker",
