@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from python import handshakes
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("GTRACE_BUILD", "build")
 GTRACE = BUILD / "gtrace"
@@ -92,8 +94,7 @@ def wait_for(condition, what):
 
 
 def wait_for_state(pid, letter):
-    stat = Path(f"/proc/{pid}/stat")
-    wait_for(lambda: stat.read_text().rpartition(")")[2].split()[0] == letter, f"state {letter}")
+    wait_for(lambda: handshakes.status(pid)[1] == letter, f"state {letter}")
 
 
 class Trace:

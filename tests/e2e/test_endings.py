@@ -11,6 +11,7 @@ import terminals
 from fake_cuda import stand_in
 from fake_cuda.stand_in import count, problems, recording
 from harness import GTRACE, Trace, background, gtrace, report, wait_for, workload
+from python import handshakes
 from signals import SIGNAL_COUNTER, wait_until_taken
 from terminals import read_until
 
@@ -28,10 +29,7 @@ while True: print("got", signal.Signals(signal.sigwaitinfo(wanted).si_signo).nam
 
 
 def has_exited(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
+    return handshakes.status(pid)[1] in "ZX"
 
 
 def test_sigterm_to_each_process_and_then_sigkill_as_slurm_does():
